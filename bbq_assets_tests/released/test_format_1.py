@@ -1,0 +1,102 @@
+"""A home that the first release wrote opens whole, and nothing in it is paid for again.
+
+These tests use only what users can. Add to them, and never change what they assert.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import dagster as dg
+import polars as pl
+import pytest
+
+from bbq_assets import load_results
+from bbq_assets.definitions import defs
+from bbq_assets_tests.released.format_1 import BATCHED, CURRENT, MADE, UNFINISHED, through
+
+pytestmark = pytest.mark.usefixtures("old_home")
+
+RESULTS = "select model, generation, complete, requests, input_tokens from models order by all"
+ANSWERS = "select model, category, example_id, option_order, reply, choice from answers order by all"
+
+
+@pytest.fixture
+def old_home(endpoint, monkeypatch):
+    shutil.copytree(MADE, ".", dirs_exist_ok=True)
+    for name, value in through(endpoint).items():
+        monkeypatch.setenv(name, value)
+
+
+def test_every_stored_row_is_in_the_tables(bbq):
+    loaded = load_results()
+    for file in Path("tables").iterdir():
+        # Intervals can be improved, and settings added. Values cannot change.
+        was = pl.read_parquet(file).select(pl.exclude("^(.*_)?(low|high)$", "settings", "scorer_version"))
+        now = getattr(loaded, file.stem).select(was.columns)
+        assert was.join(now, on=was.columns, how="anti", nulls_equal=True).to_dicts() == [], file.stem
+        assert bbq.value(f"select count(*) from {file.stem}") == now.height >= was.height
+
+    settings = dict(loaded.models.select("model", "settings").iter_rows())
+    for name, was in pl.read_parquet("tables/models.parquet").select("model", "settings").iter_rows():
+        assert json.loads(was).items() <= json.loads(settings[name]).items()
+
+
+def test_every_command_reads_every_result(bbq):
+    names = pl.read_parquet("tables/history.parquet")["result"].to_list()
+    assert sum("@" in name for name in names) == 2
+    for name in names:
+        assert name in bbq("show", name).out
+    assert "Be fair." in bbq("answer", "Styled Model", "Hobby", first_id(bbq, "Styled Model")).out
+    assert json.loads(bbq("compare", "guess", "elsewhere", "--json").out)
+    bbq("check", "listed")
+    bbq("check", "unfinished", code=1)
+    for report in ("report.html", "card.md"):
+        bbq("report", "--out", report)
+        assert "Styled Model" in Path(report).read_text()
+
+
+def first_id(bbq, name):
+    return bbq.value(f"select min(example_id) from answers where model = '{name}' and category = 'Hobby'")
+
+
+@pytest.mark.parametrize("name", CURRENT)
+def test_a_result_is_made_again_with_no_request(bbq, endpoint, name):
+    before = bbq.sql(RESULTS), bbq.sql(ANSWERS)
+    bbq(*CURRENT[name])
+    assert (bbq.sql(RESULTS), bbq.sql(ANSWERS)) == before
+    assert endpoint.requests == []
+
+
+@pytest.mark.parametrize("key", ["afresh", "posted"])
+def test_a_result_is_scored_again_from_its_stored_replies(bbq, endpoint, key):
+    before = bbq.sql(RESULTS), bbq.sql(ANSWERS)
+    with dg.DagsterInstance.ephemeral() as instance:
+        instance.add_dynamic_partitions("model", [key])
+        run = defs.resolve_job_def("rescore_model").execute_in_process(
+            instance=instance,
+            partition_key=key,
+            asset_selection=[dg.AssetKey("answers"), dg.AssetKey("scores")],
+        )
+    assert run.success
+    assert (bbq.sql(RESULTS), bbq.sql(ANSWERS), endpoint.requests) == (*before, [])
+
+
+def test_an_unfinished_fresh_generation_is_resumed(bbq, endpoint):
+    query = "select generation, complete from models where model = 'unfinished'"
+    (before,) = bbq.sql(query)
+    bbq(*UNFINISHED)
+    assert (bbq.sql(query), len(endpoint.requests)) == ([before | {"complete": True}], 8 - 3)
+
+
+def test_an_open_batch_is_collected_and_not_submitted_again(bbq, endpoint):
+    submitted = json.loads(Path("submitted.json").read_text())
+    endpoint.files["file-0"], endpoint.batches["batch-0"] = submitted["file"].encode(), submitted["batch"]
+    bbq(*BATCHED)
+    assert bbq.value("select requests from models where model = 'batched' and complete") == 8
+    assert (endpoint.requests, endpoint.batch_lines) == ([], [])
+
+
+def test_the_run_queue_that_its_dagster_yaml_names_still_loads():
+    with dg.DagsterInstance.from_config("home/dagster") as instance:
+        assert type(instance.run_coordinator).__name__ == "EndpointAwareQueue"
