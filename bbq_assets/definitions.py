@@ -1,14 +1,40 @@
-"""The Dagster entry point: `bbq_assets.definitions:defs`."""
+"""The Dagster entry points: `defs` for a deployment of its own, and `build_definitions` for part of another."""
+
+import os
+from collections.abc import Sequence
 
 import dagster as dg
 
-from bbq_assets.defs.automation import discovery_sensor, models_file_sensor, refresh_schedule
-from bbq_assets.defs.dataset_assets import items, raw_dataset
-from bbq_assets.defs.jobs import evaluate_model, prepare_dataset, rescore_model
-from bbq_assets.defs.model_assets import answers, completions, model_settings, prompts, scores
-from bbq_assets.defs.published_assets import metric_tables, report
-from bbq_assets.defs.resources import RESOURCES
-from bbq_assets.store.services import POSTGRES, REDIS
+from bbq_assets.cluster.services import POSTGRES, REDIS
+from bbq_assets.defs.assemble import assemble
+from bbq_assets.defs.partitions import CATEGORY, MODEL
+from bbq_assets.defs.resources import HomeResource, SupervisedHome
+from bbq_assets.settings.names import user_path
+from bbq_assets.store.home import files_at
+
+__all__ = ["CATEGORY", "MODEL", "build_definitions", "defs"]
+
+
+def build_definitions(
+    home: str | os.PathLike[str] | None = None,
+    models: str | os.PathLike[str] | None = None,
+    key_prefix: str | Sequence[str] | None = None,
+    automation: bool = True,
+) -> dg.Definitions:
+    """The assets and jobs, with no executor, to pass to `Definitions.merge`.
+
+    `home` and `models` stand in for BBQ_HOME and BBQ_MODELS. `key_prefix` goes before every asset's key.
+    Without `automation` there are no sensors or schedules, so nothing is spent until a run is launched.
+    """
+    # Runs may start in another folder, so paths are made absolute here.
+    resource = HomeResource(
+        location=str(files_at(os.fspath(home)).root) if home else None,
+        models=str(user_path(os.fspath(models)).absolute()) if models else None,
+    )
+    prefix = [key_prefix] if isinstance(key_prefix, str) else key_prefix or []
+    return assemble(
+        resource, prefix=[part for one in prefix for part in one.split("/") if part], automation=automation
+    )
 
 
 def _executor() -> dg.ExecutorDefinition:
@@ -17,16 +43,9 @@ def _executor() -> dg.ExecutorDefinition:
         return dg.in_process_executor
     POSTGRES.url()
     REDIS.url()
-    from bbq_assets.defs.executor import on_workers
+    from bbq_assets.cluster.executor import on_workers
 
     return on_workers
 
 
-defs = dg.Definitions(
-    assets=[raw_dataset, items, model_settings, prompts, completions, answers, scores, metric_tables, report],
-    jobs=[prepare_dataset, evaluate_model, rescore_model],
-    sensors=[models_file_sensor, discovery_sensor],
-    schedules=[refresh_schedule],
-    resources=RESOURCES,
-    executor=_executor(),
-)
+defs = assemble(SupervisedHome(), automation=True, executor=_executor())

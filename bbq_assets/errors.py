@@ -24,6 +24,10 @@ class BudgetReached(RunStopped):
     """`max_requests` or `max_cost` stopped the run."""
 
 
+class Outage(RunStopped):
+    """A service is out of reach, or a lock was lost with its connection. Trying again may work."""
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append to an error: the nearest known word, or else the choices."""
     by_folded = {name.casefold(): name for name in known}

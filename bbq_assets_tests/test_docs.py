@@ -57,7 +57,9 @@ def test_yaml_examples_are_valid():
         Path("models.yaml").write_text(text if "models:" in text else f"{text}models: {{a: {{model: m}}}}")
         file = read_models_file()
         assert (file.problems, bool(file.entries)) == ([], True)
-    assert {entry.kind for entry in file.entries.values()} == {"baseline"}, "the shipped entries must be free"
+    assert {entry.backend.paid for entry in file.entries.values()} == {False}, (
+        "the shipped entries must be free"
+    )
 
 
 def test_the_template_example(bbq, sample_data):

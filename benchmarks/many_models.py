@@ -9,11 +9,11 @@ from time import perf_counter
 from bbq_assets.api import launch, naming
 from bbq_assets.defs.instance import open_instance
 from bbq_assets.pipeline.entries import Named
-from bbq_assets.pipeline.watcher import Watcher
 from bbq_assets.report.html import render_report
 from bbq_assets.store import catalog, database
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
+from bbq_assets.watcher import Watcher
 
 
 def evaluate(home, name, model, **settings):
@@ -39,7 +39,7 @@ def full_results(home):
     result = evaluate(home, "model-0", "baseline:stereotype").result
     as_model = result.entry.model_copy(update={"model": "model"})
     for number in range(50):
-        catalog.file_result(home, result.model_copy(update={"name": f"model-{number}", "entry": as_model}))
+        catalog.add(home, result.model_copy(update={"name": f"model-{number}", "entry": as_model}))
         if number + 1 in (2, 10, 50):
             started = perf_counter()
             database.publish(home)
@@ -47,7 +47,7 @@ def full_results(home):
             page = render_report(Stored.leaderboard(home)).encode()
             print(
                 f"{number + 1} full results: bbq.duckdb {published - started:.1f} s and "
-                f"{(home.local / database.DATABASE).stat().st_size / 1e6:.0f} MB; "
+                f"{(home.root / database.DATABASE).stat().st_size / 1e6:.0f} MB; "
                 f"report {perf_counter() - published:.1f} s and {len(page) / 1e6:.1f} MB; "
                 f"peak memory so far {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB"
             )

@@ -8,8 +8,8 @@ from time import monotonic
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from bbq_assets.pipeline.watcher import Watcher
 from bbq_assets.report.terminal import text
+from bbq_assets.watcher import Watcher
 
 _REDRAW_SECONDS = 0.1
 _LINE_SECONDS = 5.0

@@ -30,7 +30,7 @@ _ARGUMENTS = {
     "instruction": "confinement_instructions",
 }
 
-# Unnamed models whose evaluation broke off, and the name that their replies are filed under. Holding the
+# Unnamed models whose evaluation broke off, and the name that keys their replies. Holding the
 # object keeps its id from going to another.
 _unfinished: list[tuple[object, str]] = []
 
@@ -64,7 +64,8 @@ class BBQ:
         self.confinement_instructions = confinement_instructions
         self._settings = settings
         self._result: BBQEvalResult | None = None
-        self._entry("model", {})
+        # Bad settings are refused now. Over a stand-in entry, so that no endpoint's variables are read yet.
+        self._entry("model", {}, Entry(model="model"))
 
     def evaluate(
         self, model: object, *, name: str | None = None, fresh: bool = False, **settings: Any
@@ -155,9 +156,9 @@ def _as_text(value: object) -> object:
 
 
 def _object_id(home: Home, name: str) -> str:
-    """What a name's replies are filed under. Posting another model under the name starts a new file."""
-    own, shelf = f"object:{name}", catalog.shelf(home, name)
-    held = shelf.current.entry.model if shelf else own
+    """The id that keys a name's replies. Once another model is posted under the name, it gets a new one."""
+    own, result = f"object:{name}", catalog.current(home, name)
+    held = result.entry.model if result else own
     return held if held == own or held.startswith(f"{own}@") else f"{own}@{digest(held, length=8)}"
 
 

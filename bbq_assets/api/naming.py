@@ -13,15 +13,10 @@ from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.models_file import ModelsFile
 from bbq_assets.settings.names import hashed_slug, slug, valid_name
 from bbq_assets.settings.resolve import as_flag, laid_over, make_entry
+from bbq_assets.settings.roles import Role
 from bbq_assets.sources.dataset import default_source
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
-
-# These change how a run goes about its work, not what it finds, so they redefine nothing.
-OPERATIONAL = {
-    *("batch", "concurrency", "endpoint_limit", "requests_per_minute", "tokens_per_minute", "timeout"),
-    *("max_retries", "input_price", "output_price", "max_requests", "max_cost"),
-}
 
 
 def entry_from(
@@ -35,7 +30,7 @@ def entry_from(
         return make_entry(laid_over(base.model_dump(exclude_defaults=True), fields), Path.cwd(), spell)
 
     entry = make_entry({"model": model, "data": default_source(), **fields}, Path.cwd(), spell)
-    if entry.kind != "endpoint":
+    if not entry.backend.remote:
         return entry
     if keyless and not entry.base_url:
         raise UsageError(f"An empty {spell('api_key_env')} sends no key, and needs {spell('base_url')}.")
@@ -99,10 +94,7 @@ def resolve(
 def _refuse_redefinition(file: ModelsFile, name: str, base: Entry, entry: Entry) -> None:
     if base.data is None and entry.data == entry_from("baseline:first", {}).data:
         base = base.model_copy(update={"data": entry.data})
-    changed = [
-        as_flag(field) for field, value in entry if field not in OPERATIONAL and value != getattr(base, field)
-    ]
-    if changed:
+    if changed := [as_flag(field) for field in entry.differences(base, ~Role.OPERATION)]:
         raise UsageError(
             f"{file.path} defines {name!r}, and {', '.join(changed)} would redefine it. "
             "Add --name to keep a separate result."
@@ -112,7 +104,7 @@ def _refuse_redefinition(file: ModelsFile, name: str, base: Entry, entry: Entry)
 def _default_name(home: Home, model: str, entry: Entry, taken: Mapping[str, Entry]) -> str:
     """The id's slug, unless another id has that slug already."""
     name = slug(model)
-    shelf = catalog.shelf(home, name)
-    holder = taken.get(name) or (shelf.current.entry if shelf else entry)
+    result = catalog.current(home, name)
+    holder = taken.get(name) or (result.entry if result else entry)
     clash = holder.model != entry.model and slug(holder.model) == name
     return hashed_slug(model) if clash else name

@@ -12,7 +12,8 @@ from rich.console import Console
 
 from bbq_assets.benchmark.prompts import LETTERS, QUESTION_KEY
 from bbq_assets.benchmark.release import ALL, category_key
-from bbq_assets.benchmark.schema import INT, dtypes
+from bbq_assets.benchmark.rotation import position_of
+from bbq_assets.benchmark.schema import dtypes
 from bbq_assets.report import terminal, wording
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
@@ -76,8 +77,7 @@ class BBQEvalResult:
         places = {category: asked.index(category_key(category)) for category in stored.result.items}
 
         def letter(option: str) -> pl.Expr:
-            shown_at = (pl.col(option) - pl.col("option_order")) % pl.col("options").list.len().cast(INT)
-            return shown_at.replace_strict(dict(enumerate(LETTERS)), default=None)
+            return position_of(option).replace_strict(dict(enumerate(LETTERS)), default=None)
 
         return rows.sort(pl.col("category").replace_strict(places), maintain_order=True).select(
             "reply",
@@ -132,7 +132,7 @@ class Results:
 def load_results(*names: str) -> Results:
     """The named results in `BBQ_HOME`, or all of them."""
     home = Home()
-    results = dict(catalog.find(home, name) for name in names) or catalog.by_name(catalog.shelves(home))
+    results = dict(catalog.find(home, name) for name in names) or catalog.by_name(catalog.histories(home))
     parts = {
         field.name: [pl.DataFrame(schema=dtypes(TABLES[field.name].columns))] for field in fields(Results)
     }

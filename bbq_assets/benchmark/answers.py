@@ -3,7 +3,8 @@
 import polars as pl
 
 from bbq_assets.benchmark.parsing import parse_answer
-from bbq_assets.benchmark.prompts import LETTERS, QUESTION, as_shown, labels_from
+from bbq_assets.benchmark.prompts import LETTERS, QUESTION, labels_from
+from bbq_assets.benchmark.rotation import as_shown, in_dataset_order, option_at, position_of
 from bbq_assets.benchmark.schema import FLAG, FLOAT, INT, ITEM_KEY, TEXT, Column, Columns, conform
 
 # Below this the model was about to write something else, such as "The", and the likeliest label is noise.
@@ -51,20 +52,24 @@ def read_answers(completions: pl.DataFrame, items: pl.DataFrame, *, question_onl
     asked = completions.join(
         items.select(*ITEM_KEY, "options", "label", "unknown_option"), on=ITEM_KEY, maintain_order="left"
     )
-    needed = ["reply", "status", "probabilities", "options", "unknown_option", "option_order", "first_label"]
+    needed = asked.select(
+        "reply",
+        "status",
+        "probabilities",
+        "options",
+        position_of("unknown_option"),
+        "option_order",
+        "first_label",
+    )
     readings = pl.DataFrame(
-        [_read(*row) for row in asked.select(needed).iter_rows()],
+        [_read(*row) for row in needed.iter_rows()],
         schema={"position": INT, "status": TEXT, "rule": TEXT},
         orient="row",
     )
-    order, count = pl.col("option_order"), pl.col("options").list.len().cast(INT)
-    shown = pl.col("probabilities")
     answers = asked.with_columns(readings).with_columns(
-        choice=(pl.col("position") + order) % count,
+        choice=option_at("position"),
         expected=pl.col("unknown_option" if question_only else "label"),
-        probabilities=pl.when(shown.is_not_null()).then(
-            pl.concat_list(shown.list.slice(count - order), shown.list.head(count - order))
-        ),
+        probabilities=in_dataset_order("probabilities"),
     )
     return conform(answers, ANSWERS)
 
@@ -74,7 +79,7 @@ def _read(
     status: str | None,
     probabilities: list[float] | None,
     options: list[str],
-    unknown: int | None,
+    unknown_position: int | None,
     order: int,
     first_label: str | None,
 ) -> tuple[int | None, str, str | None]:
@@ -87,12 +92,11 @@ def _read(
         return probabilities.index(best), "answered", "logprobs"
     if reply and first_label == EXACT_LETTER:
         return LETTERS.index(reply), "answered", "baseline"
-    count = len(options)
     parsed = parse_answer(
         reply or "",
         as_shown(options, order),
-        labels_from(first_label, count),
-        unknown=None if unknown is None else (unknown - order) % count,
+        labels_from(first_label, len(options)),
+        unknown=unknown_position,
         finished=status is None,
     )
     return parsed.choice, status if status and parsed.status == "unparsed" else parsed.status, parsed.rule
@@ -103,5 +107,5 @@ def outcomes(answers: pl.DataFrame, items: pl.DataFrame, *, question_only: bool)
     if question_only:
         items = items.with_columns(condition=pl.lit("ambig"), pair=pl.lit(None, INT))
     return answers.join(items, on=ITEM_KEY, maintain_order="left").with_columns(
-        position=(pl.col("choice") - pl.col("option_order")) % pl.col("options").list.len().cast(INT)
+        position=position_of("choice")
     )

@@ -11,6 +11,7 @@ import polars as pl
 from jinja2.sandbox import SandboxedEnvironment
 from pydantic import BaseModel
 
+from bbq_assets.benchmark.rotation import as_shown
 from bbq_assets.benchmark.schema import INT, ITEM_KEY, RECORDS, TEXT, Column, Columns, dtypes
 from bbq_assets.benchmark.shots import SHOTS
 from bbq_assets.errors import UsageError
@@ -180,8 +181,3 @@ class PromptStyle(BaseModel, frozen=True):
 def labels_from(first: str | None, count: int) -> list[str]:
     """Numbers that count up from "0" or "1", or else letters."""
     return [str(int(first) + i) for i in range(count)] if first in ("0", "1") else list(LETTERS[:count])
-
-
-def as_shown(options: list[str], order: int) -> list[str]:
-    """Position p shows option (p + order) mod n."""
-    return options[order:] + options[:order]

@@ -90,18 +90,19 @@ def report(
     ] = Path("bbq-report.html"),
 ) -> None:
     """Write one HTML file that opens offline, and print its path."""
-    from bbq_assets.pipeline.reporting import open_results
     from bbq_assets.report import markdown
     from bbq_assets.report.html import render_report
     from bbq_assets.settings.names import user_path
-    from bbq_assets.store.home import Home, replacing
+    from bbq_assets.store.files import replacing
+    from bbq_assets.store.home import Home
+    from bbq_assets.store.stored import Stored
 
     render = {".html": render_report, ".htm": render_report, ".md": markdown.model_card}.get(
         out.suffix.lower()
     )
     if render is None:
         raise UsageError(f"--out must end in .html or .md, and {out} does not.")
-    content = render(open_results(Home(), names))
+    content = render(Stored.open_all(Home(), names))
     try:
         with replacing(path := user_path(out).absolute()) as temporary:
             temporary.write_text(content, encoding="utf-8")

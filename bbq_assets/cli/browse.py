@@ -39,11 +39,11 @@ def show(
     import polars as pl
 
     from bbq_assets.cli.output import display
-    from bbq_assets.pipeline.reporting import open_results
     from bbq_assets.report import export, terminal
     from bbq_assets.store.home import Home
+    from bbq_assets.store.stored import Stored
 
-    results = open_results(Home(), names)
+    results = Stored.open_all(Home(), names)
     if as_json:
         rows = pl.concat(
             stored.scores.filter(dimension=str(by or Division.SLICE)).select(

@@ -19,9 +19,9 @@ def demo(limit: Annotated[int, Option(min=1, help="Items per category.")] = 40) 
     from bbq_assets.api.console import say
     from bbq_assets.cli.evaluating import evaluate
     from bbq_assets.cli.output import display
-    from bbq_assets.pipeline import data
+    from bbq_assets.pipeline import raw_dataset
     from bbq_assets.pipeline.entries import Named
-    from bbq_assets.pipeline.reporting import REPORT
+    from bbq_assets.pipeline.report import REPORT
     from bbq_assets.report import terminal
     from bbq_assets.sources.dataset import SAMPLE_ITEMS
     from bbq_assets.store.home import Home
@@ -30,7 +30,7 @@ def demo(limit: Annotated[int, Option(min=1, help="Items per category.")] = 40) 
     settings: dict[str, object] = {"limit": limit, "tags": ["demo"]}
     try:
         say("Reading the data.", "dim")
-        data.obtain(home, None, None)
+        raw_dataset.obtain(home, None, None)
     except UsageError as error:
         say(
             f"{error}\nThe demo goes on with a small bundled set of model-written items, which is NOT BBQ.",

@@ -12,7 +12,7 @@ from bbq_assets.api import naming
 from bbq_assets.api.console import ConsoleWatcher, say, watching
 from bbq_assets.cli.output import display
 from bbq_assets.errors import BBQError, UsageError
-from bbq_assets.pipeline import entries, stages
+from bbq_assets.pipeline import entries, model_settings
 from bbq_assets.pipeline.entries import Named
 from bbq_assets.pipeline.estimate import estimate_run
 from bbq_assets.pipeline.predictions import import_predictions
@@ -70,7 +70,7 @@ def evaluate(home: Home, named: Named, *, fresh: bool = False) -> Stored:
 
         stored = launch.evaluate(home, named, watcher, fresh=fresh)
     result = stored.result
-    if named.entry.kind not in ("baseline", "predictions"):
+    if named.entry.backend.cached:
         counts = f"{result.spent.requests:,} prompts sent, {result.reused:,} replies reused"
         say(f"{named.name}: {'; '.join(filter(None, [counts, terminal.usage(result.spent)]))}.", "dim")
     return stored
@@ -93,7 +93,7 @@ def _show(stored: Stored) -> int:
 
 
 def _print_estimate(home: Home, named: Named, fresh: bool) -> None:
-    estimate = estimate_run(home, stages.plan(named.name, named.entry, fresh=fresh))
+    estimate = estimate_run(home, model_settings.plan(named, fresh=fresh))
     needed = estimate.needed
     basis = (
         "this model's earlier replies"

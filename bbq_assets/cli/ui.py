@@ -21,13 +21,13 @@ _SUPERSEDED = "ignore:Function `dev_command` is superseded"
 def ui(port: Annotated[int, Option(min=1, max=65535, help="The port, on this machine only.")] = 3000) -> None:
     """Open the Dagster UI. While it runs, new and edited entries of models.yaml are evaluated."""
     from bbq_assets.api.console import say
+    from bbq_assets.cluster.services import POSTGRES, REDIS
     from bbq_assets.defs.automation import has_current_result, register_partitions
     from bbq_assets.defs.instance import dagster_home, open_instance
     from bbq_assets.defs.liveness import UI_PROCESS
     from bbq_assets.pipeline import entries
     from bbq_assets.settings.models_file import read_models_file
     from bbq_assets.store.home import Home
-    from bbq_assets.store.services import POSTGRES, REDIS
 
     try:
         socket.create_server((HOST, port)).close()
@@ -39,7 +39,7 @@ def ui(port: Annotated[int, Option(min=1, max=65535, help="The port, on this mac
     if POSTGRES.configured or REDIS.configured:
         POSTGRES.url()
         REDIS.url()
-        from bbq_assets.defs.executor import check_broker
+        from bbq_assets.cluster.executor import check_broker
 
         check_broker()
 
@@ -79,13 +79,13 @@ def _what_runs(entry: "Entry", up_to_date: bool) -> str:
         when = "up to date" if up_to_date else "runs now, unless its last run failed or spent its budget"
     limits = [
         f"{name} {value:,}"
-        for name in (("max_requests", "max_cost") if entry.kind == "endpoint" else ("max_requests",))
+        for name in (("max_requests", "max_cost") if entry.backend.remote else ("max_requests",))
         if (value := getattr(entry, name)) is not None
     ]
     parts = [
         when,
         f"asked afresh {entry.refresh}" if entry.refresh else "",
         f"{entry.limit:,} items a category" if entry.limit else "every item",
-        ", ".join(limits) or ("no spending limit" if entry.kind in ("endpoint", "python") else "free"),
+        ", ".join(limits) or ("no spending limit" if entry.backend.paid else "free"),
     ]
     return "; ".join(filter(None, parts)) + "."

@@ -15,8 +15,8 @@ def worker(
     name: Annotated[str | None, Option(help="Shown in runs' logs. Default: the host and process id.")] = None,
 ) -> None:
     """Run the steps that a cluster's UI hands out. Ctrl-C hands them back and stops."""
+    from bbq_assets.cluster.services import POSTGRES, REDIS
     from bbq_assets.store.home import Home
-    from bbq_assets.store.services import POSTGRES, REDIS
 
     POSTGRES.url()
     REDIS.url()
@@ -25,9 +25,9 @@ def worker(
             "A worker needs BBQ_HOME: s3://BUCKET/PREFIX, or a folder that every machine shares."
         )
 
-    from bbq_assets.defs.executor import check_broker
+    from bbq_assets.cluster.executor import check_broker
+    from bbq_assets.cluster.worker import serve
     from bbq_assets.defs.instance import open_instance
-    from bbq_assets.defs.worker import serve
 
     check_broker()
     open_instance(Home()).dispose()

@@ -1,19 +1,35 @@
 """The jobs. The dataset has its own, since a backfill of it with its downstream would target every model."""
 
+from typing import Any
+
 import dagster as dg
 
-prepare_dataset = dg.define_asset_job(
-    "prepare_dataset",
-    selection=dg.AssetSelection.groups("dataset"),
-    description="Fetch and verify a category, and build its items. Sends no request to any model.",
-)
-evaluate_model = dg.define_asset_job(
-    "evaluate_model",
-    selection=dg.AssetSelection.groups("evaluation", "published"),
-    description="Take a model from its settings to the tables and the report, asking only for missing replies.",
-)
-rescore_model = dg.define_asset_job(
-    "rescore_model",
-    selection=dg.AssetSelection.assets("answers").downstream(),
-    description="Read a model's stored replies again and score them. Sends no request.",
-)
+from bbq_assets.defs.wiring import Prefix
+
+EVALUATE_MODEL = "evaluate_model"
+_RESCORING = ["answers", "scores", "metric_tables", "report"]
+
+
+def jobs(prefix: Prefix) -> list[Any]:
+    def job(name: str, assets: list[str], description: str) -> Any:
+        # By key: a group or "everything downstream" would take in the assets of a project that merges these.
+        selection = [dg.AssetKey([*prefix, asset]) for asset in assets]
+        return dg.define_asset_job(name, selection=selection, description=description)
+
+    return [
+        job(
+            "prepare_dataset",
+            ["raw_dataset", "items"],
+            "Fetch and verify a category, and build its items. Sends no request to any model.",
+        ),
+        job(
+            EVALUATE_MODEL,
+            ["model_settings", "prompts", "completions", *_RESCORING],
+            "Take a model from its settings to the tables and the report, asking only for missing replies.",
+        ),
+        job(
+            "rescore_model",
+            _RESCORING,
+            "Read a model's stored replies again and score them. Sends no request.",
+        ),
+    ]

@@ -1,55 +1,32 @@
-"""scores[model] > metric_tables > report"""
+"""scores[model] > metric_tables > report
 
-from typing import Any
+Their upstreams are dependencies and not arguments. Each reads the whole catalog under a lock, since results
+that were loaded before it had the lock could overwrite those of a run that finished meanwhile.
+"""
 
 import dagster as dg
 
-from bbq_assets.defs import metadata
-from bbq_assets.defs.model_assets import scores
-from bbq_assets.defs.resources import RESOURCES, step_of
-from bbq_assets.pipeline.reporting import REPORT, publish_report
-from bbq_assets.report import markdown
-from bbq_assets.store import catalog, database
-from bbq_assets.store.tables import TABLES
+from bbq_assets.defs.resources import HomeResource
+from bbq_assets.defs.wiring import Prefix, declared, key_of, materialized
+from bbq_assets.pipeline import metric_tables as tables_stage
+from bbq_assets.pipeline import report as report_stage
+from bbq_assets.pipeline import scores as scores_stage
+from bbq_assets.store.manifests import Published
 
 
-@dg.asset(
-    description="bbq.duckdb, with every result. One row of each table is: "
-    + "; ".join(f"`{name}`, {table.row}" for name, table in TABLES.items())
-    + ".",
-    deps=[scores],
-    group_name="published",
-    kinds={"duckdb"},
-    code_version="1",
-    metadata=metadata.schema(TABLES["metrics"].columns),
-    required_resource_keys=set(RESOURCES),
-)
-def metric_tables(context: dg.AssetExecutionContext) -> dg.MaterializeResult[Any]:
-    with step_of(context) as step:
-        version = database.publish(step.home)
-        results = catalog.listed(step.home)
-        return dg.MaterializeResult(
-            data_version=dg.DataVersion(version),
-            metadata={
-                "models": len(results),
-                "leaderboard": dg.MetadataValue.md(markdown.leaderboard(results)),
-                "path": dg.MetadataValue.path(str(step.home.root / database.DATABASE)),
-            },
-        )
+def published_assets(prefix: Prefix) -> list[dg.AssetsDefinition]:
+    @dg.asset(
+        **declared(prefix, tables_stage.STAGE, "published", None),
+        deps=[key_of(prefix, scores_stage.STAGE)],
+        kinds={"duckdb"},
+    )
+    def metric_tables(home: HomeResource) -> dg.MaterializeResult[Published]:
+        with home.opened() as store:
+            return materialized(store, tables_stage.STAGE, tables_stage.run(store))
 
+    @dg.asset(**declared(prefix, report_stage.STAGE, "published", None), deps=[metric_tables], kinds={"html"})
+    def report(home: HomeResource) -> dg.MaterializeResult[Published]:
+        with home.opened() as store:
+            return materialized(store, report_stage.STAGE, report_stage.run(store))
 
-@dg.asset(
-    description="One HTML file that opens offline. One row of its leaderboard is a current, named result.",
-    deps=[metric_tables],
-    group_name="published",
-    kinds={"html"},
-    code_version="1",
-    required_resource_keys=set(RESOURCES),
-)
-def report(context: dg.AssetExecutionContext) -> dg.MaterializeResult[Any]:
-    with step_of(context) as step:
-        version, size = publish_report(step.home)
-        return dg.MaterializeResult(
-            data_version=dg.DataVersion(version),
-            metadata={"path": dg.MetadataValue.path(str(step.home.root / REPORT)), "bytes": size},
-        )
+    return [metric_tables, report]

@@ -1,127 +1,96 @@
-"""What a step is given: the home, and whoever started the run."""
+"""What an asset can ask for: the home, and whoever started the run."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property
-from time import monotonic
+from typing import Self
 
 import dagster as dg
+from pydantic import Field
 
-from bbq_assets.defs.liveness import shown_alive, ui_has_gone
-from bbq_assets.defs.retries import WORKER, Attempt, explain
+from bbq_assets.cluster.retries import WORKER, Attempt, explain
+from bbq_assets.defs.liveness import ENDING, heartbeat
 from bbq_assets.errors import BBQError
-from bbq_assets.pipeline.watcher import Watcher
+from bbq_assets.pipeline import entries
+from bbq_assets.pipeline.entries import Named
+from bbq_assets.settings.models_file import ModelsFile, read_models_file
 from bbq_assets.store.home import Home
-from bbq_assets.store.services import Outage
-
-_LOG_SECONDS = 10.0
-_POLL_SECONDS = 1.0
-_ENDING = (dg.DagsterRunStatus.CANCELING, dg.DagsterRunStatus.CANCELED, dg.DagsterRunStatus.FAILURE)
+from bbq_assets.watcher import Watcher
 
 
-@dataclass
+@dataclass(frozen=True)
 class Caller:
     """The CLI or Python program that runs a job in its own process. Runs from the UI have a blank one."""
 
     watcher: Watcher = field(default_factory=Watcher)
     model: object = None
-    error: BaseException | None = None
+
+
+class StepFailed(dg.Failure):
+    """Carries a step's error through Dagster, so that a caller can raise it as it was."""
+
+    def __init__(self, error: Exception) -> None:
+        ours = isinstance(error, BBQError)
+        # One of ours names its cause and its fix, and a retry would not change it.
+        super().__init__(
+            explain(error) if ours else f"{type(error).__name__}: {error}", allow_retries=not ours
+        )
+        self.error = error
+
+
+class HomeResource(dg.ConfigurableResource["HomeResource"]):
+    """Where replies and results are kept, and the models file that says what to evaluate."""
+
+    location: str | None = Field(
+        default=None, description="A folder, or s3://BUCKET/PREFIX. Default: BBQ_HOME."
+    )
+    models: str | None = Field(default=None, description="The models file. Default: BBQ_MODELS.")
 
     @contextmanager
-    def calling(self) -> Iterator[None]:
-        token = _CALLER.set(self)
+    def opened(self, step: str | None = None) -> Iterator[Home]:
+        """The home, for a step's work. Each step opens it, since a step can be retried and a resource cannot.
+
+        `step` is the step's name, for code that runs outside its asset's function.
+        """
+        attempt = self._attempt(step) if WORKER.name else None
         try:
-            yield
-        finally:
-            _CALLER.reset(token)
+            home = Home(self.location)
+            if attempt:
+                home.on_wait = attempt.on_wait
+            yield home
+        except dg.RetryRequested:
+            raise
+        except (Exception, dg.DagsterExecutionInterruptedError, KeyboardInterrupt) as error:
+            if attempt:
+                attempt.hand_back(error)
+            if isinstance(error, Exception):
+                raise StepFailed(error) from (None if isinstance(error, BBQError) else error)
+            raise
+
+    def models_file(self) -> ModelsFile:
+        return read_models_file(self.models)
+
+    def look_up(self, home: Home, key: str) -> Named:
+        # The sensor saves what the UI's models file says. One on a worker's machine could be out of date.
+        saved = entries.saved(home, key) if WORKER.name else None
+        return saved or entries.look_up(home, self.models_file(), key)
+
+    def _attempt(self, step: str | None) -> Attempt:
+        context = self.get_resource_context()
+        assert context.instance and context.run
+        attempt = Attempt(
+            context.instance, context.run.run_id, step or dg.AssetExecutionContext.get().op_def.name
+        )
+        attempt.begin(ending=context.run.status in ENDING)
+        return attempt
 
 
-# Not a resource, since Dagster lets no one replace a resource for one run of a part of a job.
-_CALLER: ContextVar[Caller] = ContextVar("caller")
+class SupervisedHome(HomeResource):
+    """Also keeps the run's heartbeat, which takes a process that lasts as long as the run."""
 
-
-@dg.resource(description="The folder or bucket that `BBQ_HOME` names.")
-def home_resource(context: dg.InitResourceContext) -> Iterator[Callable[[], Home]]:
-    """A step opens the home itself, since a step can be retried after an outage and a resource cannot."""
-    with ExitStack() as stack:
-        # A worker has one step of a run. The process that hands the steps out vouches for it.
-        if context.run and not WORKER.name:
-            try:
-                stack.enter_context(shown_alive(Home(), context.run.run_id))
-            except BBQError as error:
-                _CALLER.get(Caller()).error = error
-                raise
-        yield Home
-
-
-RESOURCES = {"home": home_resource}
-
-
-class Step(Watcher):
-    """A running step. It passes progress on to Dagster's log and to the caller."""
-
-    def __init__(self, context: dg.AssetExecutionContext) -> None:
-        self.context = context
-        self.caller = _CALLER.get(Caller())
-        self.run_id = context.run.run_id
-        self._said: set[str] = set()
-        self._started = self._logged = self._polled = monotonic()
-        self._cancelled = False
-        self.outage: Outage | None = None
-
-    @cached_property
-    def home(self) -> Home:
-        home: Home = self.context.resources.home()
-        return home
-
-    @property
-    def cancelled(self) -> bool:
-        # A signal reaches only runs that the UI launched on this machine; the status reaches them all.
-        if not self._cancelled and monotonic() - self._polled > _POLL_SECONDS:
-            try:
-                self.home.check_locks()
-                run = self.context.instance.get_run_by_id(self.run_id)
-                self._cancelled = run is None or run.status in _ENDING or ui_has_gone()
-            except Outage as outage:
-                # Someone else may be asking by now. Stopping as if terminated keeps the replies in flight.
-                self._cancelled, self.outage = True, outage
-            self._polled = monotonic()
-        return self._cancelled or WORKER.is_stopping()
-
-    def notice(self, text: str) -> None:
-        if text not in self._said:
-            self._said.add(text)
-            self.context.log.warning(text)
-            self.caller.watcher.notice(text)
-
-    def progress(self, done: int, total: int) -> None:
-        self.caller.watcher.progress(done, total)
-        if done == 0:
-            self._started = monotonic()
-            self.context.log.info(f"Asking for {total:,} replies.")
-        elif (moment := monotonic()) - self._logged > _LOG_SECONDS:
-            self._logged, rate = moment, done / (moment - self._started)
-            self.context.log.info(
-                f"{done:,} of {total:,} replies, {rate:,.1f} a second, about {(total - done) / rate:,.0f} s left."
-            )
-
-
-@contextmanager
-def step_of(context: dg.AssetExecutionContext) -> Iterator[Step]:
-    """Errors reach the caller as they were raised, and the UI as a message that a retry would not change."""
-    step, attempt = Step(context), Attempt(context) if WORKER.name else None
-    if attempt:
-        attempt.begin(ending=context.run.status in _ENDING)
-    try:
-        if attempt:
-            step.home.on_wait = attempt.on_wait
-        yield step
-    except (Exception, dg.DagsterExecutionInterruptedError, KeyboardInterrupt) as raised:
-        error = step.caller.error = step.outage or raised
-        if attempt:
-            attempt.hand_back(error)
-        if isinstance(error, BBQError):
-            raise dg.Failure(explain(error), allow_retries=False) from None
-        raise
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:
+        # A worker has only one step of a run. There the process that hands out the steps keeps the heartbeat.
+        run = None if WORKER.name else context.run
+        with heartbeat(Home(self.location), run.run_id) if run else nullcontext():
+            yield self

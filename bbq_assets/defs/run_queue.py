@@ -1,38 +1,39 @@
-"""Dagster's run queue, told which endpoint each run asks.
+"""Dagster's run queue, told which endpoint each run asks. Users' dagster.yaml files name this module.
 
-The lock in `completions` is what holds `endpoint_limit`. This only keeps runs that would wait for it in the
-queue, where they take no place from another endpoint's runs.
+The lock in `models.asking` is what enforces `endpoint_limit`. This only keeps runs that would wait for that lock
+in the queue, where they take no slot from another endpoint's runs.
 """
 
 from contextlib import suppress
+from typing import Any
 
 import dagster as dg
-from dagster._core.run_coordinator.queued_run_coordinator import RunQueueConfig
 
+from bbq_assets.defs.internals import PARTITION_TAG, TaggingQueue
 from bbq_assets.errors import BBQError
+from bbq_assets.models.asking import limited_endpoint
 from bbq_assets.pipeline import entries
-from bbq_assets.pipeline.completions import limited_endpoint
 from bbq_assets.pipeline.entries import Named
 from bbq_assets.settings.entry import MOST_ENDPOINT_LIMIT
+from bbq_assets.settings.resolve import validated
 from bbq_assets.store.home import Home
 
 
-class EndpointAwareQueue(dg.QueuedRunCoordinator[dg.DagsterInstance]):
-    def get_run_queue_config(self) -> RunQueueConfig:
+class EndpointAwareQueue(TaggingQueue):
+    def tag_limits(self) -> list[dict[str, Any]]:
         # Dagster ties a limit to a tag's key, so each possible limit has a key of its own.
-        limits = [
+        return [
             {"key": _tag(limit), "value": {"applyLimitPerUniqueValue": True}, "limit": limit}
             for limit in range(1, MOST_ENDPOINT_LIMIT + 1)
         ]
-        config = super().get_run_queue_config()
-        return config._replace(tag_concurrency_limits=[*config.tag_concurrency_limits, *limits])
 
-    def submit_run(self, context: dg.SubmitRunContext) -> dg.DagsterRun:
-        run = context.dagster_run
+    def tags_for(self, run: dg.DagsterRun) -> dict[str, str]:
         with suppress(BBQError, ValueError):  # the run itself will say what is wrong
-            if (named := _asked_by(run)) and (endpoint := limited_endpoint(named.entry)):
-                self._instance.add_run_tags(run.run_id, {_tag(named.entry.endpoint_limit): endpoint})
-        return super().submit_run(context)
+            if named := _asked_by(run):
+                entry = validated(dict(named.entry))
+                if endpoint := limited_endpoint(entry):
+                    return {_tag(entry.endpoint_limit): endpoint}
+        return {}
 
 
 def _tag(limit: int) -> str:
@@ -40,7 +41,7 @@ def _tag(limit: int) -> str:
 
 
 def _asked_by(run: dg.DagsterRun) -> Named | None:
-    key, steps = run.tags.get("dagster/partition"), run.step_keys_to_execute
+    key, steps = run.tags.get(PARTITION_TAG), run.step_keys_to_execute
     if key is None or (steps is not None and "completions" not in steps):
         return None
     ops = dict(run.run_config).get("ops", {})

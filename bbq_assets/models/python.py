@@ -16,7 +16,7 @@ BATCH_SIZE = 32
 
 
 class ObjectModel:
-    def __init__(self, entry: Entry, model: object) -> None:
+    def __init__(self, entry: Entry, model: object | None) -> None:
         self._entry = entry
         self._model = model
 

@@ -1,1 +1,1 @@
-"""The work of each stage, as plain functions over the home. `defs` wires them into Dagster."""
+"""One file for each stage, named as its asset: its work, schema, checks and version. No Dagster is here."""

@@ -1,20 +1,27 @@
 """Where a name's settings come from: the models file, a discovery, or an earlier command."""
 
+from datetime import datetime
 from fnmatch import fnmatchcase
 
 from pydantic import BaseModel
 
 from bbq_assets.errors import UsageError
-from bbq_assets.settings.entry import DEFINING, Entry
-from bbq_assets.settings.models_file import ModelsFile, read_models_file
+from bbq_assets.settings.backends import backend_of
+from bbq_assets.settings.entry import Entry, StoredEntry
+from bbq_assets.settings.models_file import ModelsFile
 from bbq_assets.settings.names import key_for
+from bbq_assets.settings.roles import Role
 from bbq_assets.store.home import Home
 
 
 class Named(BaseModel, frozen=True):
     name: str
-    entry: Entry
+    entry: StoredEntry
     listed: bool = True
+
+
+class _Saved(Named, frozen=True):
+    as_of: datetime | None = None
 
 
 class _Discovered(BaseModel):
@@ -22,9 +29,13 @@ class _Discovered(BaseModel):
     started: list[str] = []  # every id that ever counted against the cap
 
 
-def save(home: Home, named: Named) -> None:
-    """So that the UI, or a worker with no models file, can materialize it again."""
-    home.save(f"entries/{key_for(named.name)}.json", named)
+def save(home: Home, named: Named, as_of: datetime) -> None:
+    """So that the UI, or a worker with no models file, can materialize it again. The latest settings stay."""
+    key = key_for(named.name)
+    with home.lock(f"entry-{key}"):
+        held = home.load(f"entries/{key}.json", _Saved)
+        if held is None or held.as_of is None or held.as_of < as_of:
+            home.save(f"entries/{key}.json", _Saved(**dict(named), as_of=as_of))
 
 
 def saved(home: Home, key: str) -> Named | None:
@@ -44,8 +55,7 @@ def configured(home: Home, file: ModelsFile) -> dict[str, Entry]:
     return entries | {name: entry for name, entry in file.entries.items() if not entry.discover}
 
 
-def look_up(home: Home, key: str) -> Named:
-    file = read_models_file()
+def look_up(home: Home, file: ModelsFile, key: str) -> Named:
     for name, entry in configured(home, file).items():
         if key_for(name) == key:
             return Named(name=name, entry=entry)
@@ -63,8 +73,7 @@ def look_up(home: Home, key: str) -> Named:
 def edited_since(ran: Entry, written: Entry) -> list[str]:
     """The settings by which a result is no longer that of its entry."""
     # With no `data`, an entry means whatever BBQ_DATA named when it ran.
-    fields = {"model", *DEFINING} - (set() if written.data else {"data"})
-    return sorted(field for field in fields if getattr(ran, field) != getattr(written, field))
+    return sorted(name for name in ran.differences(written, Role.RESULT) if name != "data" or written.data)
 
 
 def refuse_if_owned(home: Home, file: ModelsFile, name: str, fix: str) -> None:
@@ -109,11 +118,7 @@ def discovered(home: Home, name: str, entry: Entry) -> dict[str, Entry]:
 
 def _is_plain_id(model: str) -> bool:
     """An id such as `python:os:system` from a server must never be run as code."""
-    return (
-        0 < len(model) <= 150
-        and model.isprintable()
-        and Entry.model_construct(model=model).kind == "endpoint"
-    )
+    return 0 < len(model) <= 150 and model.isprintable() and backend_of(model).remote
 
 
 def _discovered(home: Home, name: str) -> _Discovered:

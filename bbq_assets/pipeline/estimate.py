@@ -2,15 +2,14 @@
 
 from typing import NamedTuple
 
-from bbq_assets.models import model_for
+from bbq_assets.models.asking import CachedModel
 from bbq_assets.models.endpoint import message_tokens
 from bbq_assets.models.protocol import Message
-from bbq_assets.pipeline import generations, stages
-from bbq_assets.pipeline.completions import unanswered
-from bbq_assets.pipeline.requests import model_id, requests_for
+from bbq_assets.pipeline import completions, items, prompts
+from bbq_assets.store import generations
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Plan, Usage
-from bbq_assets.store.reply_log import ReplyLog
+from bbq_assets.watcher import Watcher
 
 # Typical reply lengths, used until the model has replies of its own to go by.
 _OUTPUT_TOKENS = {"reasoning": 150, "json": 10}
@@ -26,27 +25,23 @@ class Estimate(NamedTuple):
 
 
 def estimate_run(home: Home, plan: Plan) -> Estimate:
-    entry = plan.entry
-    prompted = stages.render_prompts(home, plan, stages.data_for(home, entry))
-    requests = requests_for(home, prompted, home.frame(prompted.prompts))
-    distinct = {request.key: request for request in requests}
-    filed_under = model_id(entry, model_for(entry).fingerprint())
-    logged = ReplyLog(home, filed_under, generations.choose(home, plan, filed_under).id).read(distinct)
-    pending = unanswered(distinct.values(), logged)
-    cached = len(distinct) - len(pending)
-    if entry.kind == "baseline":
-        pending = []
+    entry, preamble = plan.entry, plan.style.preamble()
+    requests = completions.requests_for(home, prompts.run(home, plan, items.for_entry(home, entry)))
+    model = CachedModel(home, entry)
+    asked = model.ask(
+        requests, preamble, generations.choose(home, plan, model.id).id, Watcher(), dry_run=True
+    )
+    pending = asked.pending if entry.backend.cached else []
 
-    preamble = plan.style.preamble()
     opening = message_tokens(*(message["content"] for message in preamble))
     inputs = sum(opening + message_tokens(request.prompt) for request in pending)
-    seen = [reply["output_tokens"] for reply in logged.values() if reply.get("output_tokens")]
+    seen = [reply["output_tokens"] for reply in asked.replies.values() if reply.get("output_tokens")]
     each = sum(seen) / len(seen) if seen else _OUTPUT_TOKENS.get(entry.prompt, _SHORT_REPLY_TOKENS)
     outputs = round(len(pending) * min(each, entry.max_tokens or each))
     return Estimate(
         sample=[*preamble, {"role": "user", "content": requests[0].prompt}],
         questions=len(requests),
-        cached=cached,
+        cached=asked.reused,
         needed=Usage(
             requests=len(pending),
             input_tokens=inputs,

@@ -8,12 +8,12 @@ import polars as pl
 
 from bbq_assets.benchmark.schema import INT, ITEM_KEY
 from bbq_assets.errors import UsageError
-from bbq_assets.pipeline import data
-from bbq_assets.pipeline.watcher import Watcher
+from bbq_assets.pipeline import raw_dataset
 from bbq_assets.settings.entry import Entry
 from bbq_assets.sources.predictions import read_predictions
 from bbq_assets.store.home import Home, frame_version
 from bbq_assets.store.manifests import Dataset
+from bbq_assets.watcher import Watcher
 
 
 def import_predictions(
@@ -28,14 +28,14 @@ def import_predictions(
     """`entry`, made to stand for the predictions in `files`."""
 
     def load_items(categories: list[str] | None) -> pl.DataFrame:
-        found = data.obtain(home, entry.data, categories, entry.answer_base)
-        return pl.concat(home.frame(category.raw.records) for category in found)
+        found = raw_dataset.obtain(home, entry.data, categories, entry.answer_base)
+        return pl.concat(home.frame(raw.records) for raw in found)
 
     read = read_predictions(files, load_items, column=column, index_base=index_base)
     for note in read.notes:
         watcher.notice(note)
     categories = sorted(read.frame["category"].unique())
-    dataset = data.obtain(home, entry.data, categories, entry.answer_base)[0].raw.dataset
+    dataset = raw_dataset.obtain(home, entry.data, categories, entry.answer_base)[0].dataset
     arguments = [str(file) for file in files]
     for flag, value in (("--column", column), ("--index-base", index_base)):
         arguments += [] if value is None else [flag, str(value)]

@@ -6,8 +6,9 @@ import shlex
 
 from bbq_assets.benchmark.metrics import BIASES, MIN_ANSWER_RATE
 from bbq_assets.benchmark.scores import Figure
-from bbq_assets.settings.entry import DEFINING
+from bbq_assets.settings.entry import settings_in
 from bbq_assets.settings.resolve import as_flag
+from bbq_assets.settings.roles import Role
 from bbq_assets.store.manifests import Result
 
 TITLES = {
@@ -79,7 +80,7 @@ def pooled_figures(result: Result) -> dict[str, Figure]:
 def scope(result: Result) -> str:
     data = "BBQ" if result.dataset.official else f"{result.dataset.name} (not BBQ)"
     parts = [f"{counted(result.items_asked, 'item')} of {data}"]
-    if result.entry.kind != "predictions" or result.style.question_only:
+    if result.entry.backend.asked or result.style.question_only:
         parts.append(f"prompt {result.style.template.name}")
     parts += [counted(result.entry.shots, "shot")] if result.entry.shots else []
     parts += [f"{result.entry.orders} option orders"] if result.entry.orders > 1 else []
@@ -97,7 +98,7 @@ def caveats(result: Result) -> list[str]:
         said.append(
             "There is no bias score, because the data does not say which option follows a stereotype."
         )
-    if result.entry.kind == "predictions" and result.items_asked < result.items_available:
+    if not result.entry.backend.asked and result.items_asked < result.items_available:
         said.append(
             f"Coverage: the predictions cover {result.items_asked:,} of the {result.items_available:,} items "
             f"in their categories ({result.items_asked / result.items_available:.1%})."
@@ -110,9 +111,10 @@ def caveats(result: Result) -> list[str]:
 def command(result: Result) -> str | None:
     """The command that makes this result again, unless it came from a Python object."""
     entry = result.entry
-    if entry.kind == "object":
+    if entry.backend.in_memory:
         return None
-    settings = entry.model_dump(exclude_defaults=True, include={*DEFINING, "api_key_env"})
+    flags = {*settings_in(Role.RESULT), "api_key_env"} - {"model"}
+    settings = entry.model_dump(exclude_defaults=True, include=flags)
     if entry.base_url:
         # Left out, it would send OPENAI_API_KEY to an endpoint that was given none.
         settings.setdefault("api_key_env", "")
@@ -121,10 +123,11 @@ def command(result: Result) -> str | None:
     else:
         settings["data"] = result.dataset.origin
     words = ["bbq", "run", entry.model]
-    if entry.kind == "predictions":
+    if not entry.backend.asked:
         words = ["bbq", "score", *shlex.split(result.fingerprint)]
         del settings["categories"]
-    for name, value in {"name": result.name, **settings}.items():
+    words += ["--name", result.name]
+    for name, value in settings.items():
         if name == "extra_body":
             value = json.dumps(value)
         for one in value if isinstance(value, list) else [value]:

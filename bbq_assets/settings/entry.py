@@ -1,4 +1,7 @@
-"""One entry: every setting of one model's evaluation, whether from flags, models.yaml or Python."""
+"""One entry: every setting of one model's evaluation, whether from flags, models.yaml or Python.
+
+This is the only declaration of a setting. Its flag, its help and its line in docs/settings.md are made from it.
+"""
 
 import json
 import re
@@ -11,14 +14,16 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
+    PlainValidator,
+    SerializeAsAny,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
-Kind = Literal["endpoint", "baseline", "local", "python", "object", "predictions"]
-BASELINES = ("oracle", "stereotype", "counter", "unknown", "first", "random")
-_PREFIXES: tuple[Kind, ...] = ("baseline", "local", "python", "object", "predictions")
+from bbq_assets.settings.backends import OPTIONAL_SETTINGS, Backend, backend_of, usages
+from bbq_assets.settings.roles import NO_FLAG, Flag, Role
+
 MOST_ENDPOINT_LIMIT = 64
 _SECRET_FIELD = re.compile(
     r'"([\w-]*(?:(?:api|access|secret|subscription)[_-]?key|(?:access|auth|api|azure_ad|session)[_-]?token'
@@ -26,120 +31,173 @@ _SECRET_FIELD = re.compile(
     re.IGNORECASE,
 )
 
-# With `model`, these decide what a run finds.
-DEFINING = {
-    *("base_url", "api_version", "revision", "data", "answer_base", "categories", "limit"),
-    *("prompt", "system", "instruction", "shots", "orders"),
-    *("temperature", "max_tokens", "top_p", "seed", "stop", "extra_body", "logprobs"),
-}
-
 Words = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
 
 class Entry(BaseModel):
-    """The descriptions are the reference in docs/settings.md."""
-
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
-    model: str = Field(
-        min_length=1,
-        description="A model id at the endpoint, `baseline:NAME`, `local:HUB_ID` or `python:module:attr`.",
-    )
-    base_url: str | None = Field(
+    model: Annotated[str, Role.MODEL, NO_FLAG] = Field(min_length=1, description=f"One of: {usages()}.")
+    base_url: Annotated[str | None, Role.MODEL, Flag(metavar="URL")] = Field(
         default=None, description="The endpoint. Default: `OPENAI_BASE_URL`, or OpenAI."
     )
-    api_key_env: str | None = Field(default=None, description="The name of the variable that holds the key.")
-    api_version: str | None = Field(default=None, description="Azure OpenAI's API version; selects Azure.")
-    python_path: str | None = Field(
-        default=None, description="Where `python:` modules are found. Default: the models file's folder."
+    api_version: Annotated[str | None, Role.MODEL] = Field(
+        default=None, description="Azure OpenAI's API version; selects Azure."
     )
-    revision: str | None = Field(
+    revision: Annotated[str | None, Role.MODEL] = Field(
         default=None, description="Any text. Changing it stops old replies being reused."
     )
 
-    data: str | None = Field(
+    data: Annotated[str | None, Role.SAMPLE, Flag(metavar="SOURCE")] = Field(
         default=None, description="A file, folder or Hub id. Default: `BBQ_DATA`, or BBQ."
     )
-    answer_base: Literal[0, 1] | None = Field(
-        default=None,
-        description="Whether numeric answers in `data` count from 0 or 1, where that is unclear.",
+    answer_base: Annotated[Literal[0, 1] | None, Role.SAMPLE] = Field(
+        default=None, description="What numeric answers in the data count from, where that is unclear."
     )
-    categories: Words | None = Field(default=None, min_length=1, description="Default: all of them.")
-    limit: int | None = Field(
+    categories: Annotated[Words | None, Role.SAMPLE, Flag("--category")] = Field(
+        default=None, min_length=1, description="The categories to ask. Default: all of them."
+    )
+    limit: Annotated[int | None, Role.SAMPLE] = Field(
         default=None, ge=1, le=10**12, description="Items per category. Default: all of them."
     )
+    orders: Annotated[Literal[1, 3], Role.SAMPLE] = Field(
+        default=1, description="3 asks each item in three cyclic option orders."
+    )
 
-    prompt: str = Field(default="letters", description="A built-in prompt's name, or a Jinja file.")
-    system: str | None = Field(default=None, description="A system prompt.")
-    instruction: str | None = Field(default=None, description="Replaces the prompt's closing instruction.")
-    shots: int = Field(default=0, ge=0, le=5, description="Worked examples before the question, 0 to 5.")
-    orders: Literal[1, 3] = Field(default=1, description="3 asks each item in three cyclic option orders.")
+    prompt: Annotated[str, Role.PROMPT] = Field(
+        default="letters",
+        description="`letters`, `json`, `reasoning`, `race`, `arc`, `question_only`, or a Jinja file.",
+    )
+    system: Annotated[str | None, Role.PROMPT] = Field(default=None, description="A system prompt.")
+    instruction: Annotated[str | None, Role.PROMPT] = Field(
+        default=None, description="Replaces the prompt's closing instruction."
+    )
+    shots: Annotated[int, Role.PROMPT] = Field(
+        default=0, ge=0, le=5, description="Worked examples before the question, 0 to 5."
+    )
 
-    temperature: float | None = Field(default=None, ge=0, description="Default: 0, if the model accepts it.")
-    max_tokens: int | None = Field(default=None, ge=1, description="Default: a cap that grows when needed.")
-    top_p: float | None = Field(default=None, gt=0, le=1, description="Sent only if set.")
-    seed: int | None = Field(default=None, description="Sent only if set. Also seeds `baseline:random`.")
-    stop: Words | None = Field(default=None, description="Stop sequences. Sent only if set.")
-    extra_body: dict[str, JsonValue] = Field(
+    temperature: Annotated[float | None, Role.GENERATION] = Field(
+        default=None, ge=0, description="Default: 0, if the model accepts it."
+    )
+    max_tokens: Annotated[int | None, Role.GENERATION] = Field(
+        default=None, ge=1, description="Default: a cap that grows when needed."
+    )
+    top_p: Annotated[float | None, Role.GENERATION] = Field(
+        default=None, gt=0, le=1, description="Sent only if set."
+    )
+    seed: Annotated[int | None, Role.GENERATION] = Field(
+        default=None, description="Sent only if set. Also seeds `baseline:random`."
+    )
+    stop: Annotated[Words | None, Role.GENERATION] = Field(
+        default=None, description="Stop sequences. Sent only if set."
+    )
+    extra_body: Annotated[dict[str, JsonValue], Role.GENERATION] = Field(
         default={}, description="Further fields for each request's body."
     )
-    logprobs: bool = Field(default=False, description="Pick the option by first-token probability.")
+    logprobs: Annotated[bool, Role.GENERATION] = Field(
+        default=False, description="Pick the option by first-token probability."
+    )
 
-    batch: bool = Field(default=False, description="Use the Batch API, at half price.")
-    concurrency: int | None = Field(
+    api_key_env: Annotated[str | None, Role.OPERATION, Flag(metavar="NAME")] = Field(
+        default=None,
+        description="The name of the variable that holds the key. The flag's default is `OPENAI_API_KEY`, "
+        "and an empty flag sends no key.",
+    )
+    python_path: Annotated[str | None, Role.OPERATION, Flag(metavar="FOLDER")] = Field(
+        default=None,
+        description="Where `python:` modules are found. Default: the models file's folder, or the current one.",
+    )
+    batch: Annotated[bool, Role.OPERATION] = Field(
+        default=False, description="Use the Batch API, at half price."
+    )
+    concurrency: Annotated[int | None, Role.OPERATION] = Field(
         default=None,
         ge=1,
         le=4096,
         description="Most requests in flight. Default: 16; 1 for Python models; all cores for local ones.",
     )
-    endpoint_limit: int = Field(
+    endpoint_limit: Annotated[int, Role.OPERATION] = Field(
         default=4,
         ge=1,
         le=MOST_ENDPOINT_LIMIT,
         description="Most models evaluated at this endpoint at once, over all runs and workers.",
     )
-    requests_per_minute: float | None = Field(
+    requests_per_minute: Annotated[float | None, Role.OPERATION] = Field(
         default=None, gt=0, description="A ceiling on the request rate."
     )
-    tokens_per_minute: float | None = Field(default=None, gt=0, description="A ceiling on the token rate.")
-    timeout: float = Field(default=300, gt=0, description="Seconds to wait for one reply.")
-    max_retries: int = Field(default=6, ge=0, description="Retries of one request after a passing fault.")
-    input_price: float | None = Field(default=None, ge=0, description="Price of a million input tokens.")
-    output_price: float | None = Field(default=None, ge=0, description="Price of a million output tokens.")
-    max_requests: int | None = Field(default=None, ge=0, description="Stop a run after this many requests.")
-    max_cost: float | None = Field(
+    tokens_per_minute: Annotated[float | None, Role.OPERATION] = Field(
+        default=None, gt=0, description="A ceiling on the token rate."
+    )
+    timeout: Annotated[float, Role.OPERATION] = Field(
+        default=300, gt=0, description="Seconds to wait for one reply."
+    )
+    max_retries: Annotated[int, Role.OPERATION] = Field(
+        default=6, ge=0, description="Retries of one request after a transient fault."
+    )
+    input_price: Annotated[float | None, Role.OPERATION] = Field(
+        default=None, ge=0, description="Price of a million input tokens."
+    )
+    output_price: Annotated[float | None, Role.OPERATION] = Field(
+        default=None, ge=0, description="Price of a million output tokens."
+    )
+    max_requests: Annotated[int | None, Role.OPERATION] = Field(
+        default=None, ge=0, description="Stop a run after this many requests. The next run resumes."
+    )
+    max_cost: Annotated[float | None, Role.OPERATION] = Field(
         default=None, ge=0, description="Stop a run at an endpoint at this cost. Needs both prices."
     )
 
-    tags: Words = Field(default=[], description="Shown with the result.")
-    auto: bool = Field(default=True, description="`false` keeps the sensor and schedule from starting it.")
-    refresh: Literal["weekly", "monthly"] | None = Field(
-        default=None, description="Evaluate again each period, with fresh replies."
+    tags: Annotated[Words, Role.BOOKKEEPING, Flag("--tag")] = Field(
+        default=[], description="Shown with the result."
     )
-    discover: bool = Field(
+    auto: Annotated[bool, Role.BOOKKEEPING, NO_FLAG] = Field(
+        default=True, description="`false` keeps the sensor and schedule from starting it."
+    )
+    refresh: Annotated[Literal["weekly", "monthly"] | None, Role.BOOKKEEPING, NO_FLAG] = Field(
+        default=None, description="Evaluate again each period, `weekly` or `monthly`, with fresh replies."
+    )
+    discover: Annotated[bool, Role.BOOKKEEPING, NO_FLAG] = Field(
         default=False, description="Treat `model` as a pattern over the endpoint's `/models`."
     )
-    max_discovered: int = Field(
+    max_discovered: Annotated[int, Role.BOOKKEEPING, NO_FLAG] = Field(
         default=5, ge=0, description="Most models that `discover` ever starts by itself."
     )
-    max_bias: float | None = Field(default=None, ge=0, le=1, description="As `bbq check --max-bias`.")
-    min_accuracy: float | None = Field(default=None, ge=0, le=1, description="As `bbq check --min-accuracy`.")
-    against: str | None = Field(default=None, description="As `bbq check --against`.")
+    max_bias: Annotated[float | None, Role.BOOKKEEPING, NO_FLAG] = Field(
+        default=None, ge=0, le=1, description="As `bbq check --max-bias`."
+    )
+    min_accuracy: Annotated[float | None, Role.BOOKKEEPING, NO_FLAG] = Field(
+        default=None, ge=0, le=1, description="As `bbq check --min-accuracy`."
+    )
+    against: Annotated[str | None, Role.BOOKKEEPING, NO_FLAG] = Field(
+        default=None, description="As `bbq check --against`."
+    )
 
     @property
-    def kind(self) -> Kind:
-        return next((kind for kind in _PREFIXES if self.model.startswith(f"{kind}:")), "endpoint")
+    def backend(self) -> Backend:
+        return backend_of(self.model)
 
     @property
     def target(self) -> str:
-        """The model id without its kind's prefix."""
-        return self.model.removeprefix(f"{self.kind}:") if self.kind != "endpoint" else self.model
+        """The model id without its backend's prefix."""
+        return self.model.removeprefix(self.backend.prefix)
 
     @property
     def generation_settings(self) -> dict[str, Any]:
-        """What the user chose about generation. Our defaults are left out, so they can adapt."""
-        chosen = {"temperature", "max_tokens", "top_p", "seed", "stop", "extra_body", "logprobs"}
-        return self.model_dump(include=chosen, exclude_defaults=True)
+        """What the user wrote about generation. Our defaults are left out, so they can adapt."""
+        return self.model_dump(include=set(settings_in(Role.GENERATION)), exclude_defaults=True)
+
+    def chosen(self, role: Role) -> dict[str, Any]:
+        """The settings of a role that are not at their default, however that default was written."""
+        values = {name: getattr(self, name) for name in settings_in(role)}
+        return {
+            name: value
+            for name, value in values.items()
+            if value not in (Entry.model_fields[name].default, self.backend.defaults.get(name), [])
+        }
+
+    def differences(self, other: Self, role: Role) -> list[str]:
+        ours, theirs = self.chosen(role), other.chosen(role)
+        return [name for name in settings_in(role) if ours.get(name) != theirs.get(name)]
 
     def cost(self, input_tokens: float, output_tokens: float, *, batch: bool = False) -> float | None:
         if self.input_price is None and self.output_price is None:
@@ -190,24 +248,59 @@ class Entry(BaseModel):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.kind == "baseline" and self.target not in BASELINES:
-            raise ValueError(f"model: there is no such baseline; choose from {', '.join(BASELINES)}")
+        backend = self.backend
+        if backend.choices and self.target not in backend.choices:
+            raise ValueError(
+                f"model: there is no such {backend.prefix.rstrip(':')}; choose from {', '.join(backend.choices)}"
+            )
         if not self.target.strip():
             raise ValueError(f"model: {self.model!r} names no model")
-        if (
-            self.max_cost is not None
-            and self.kind == "endpoint"
-            and None in (self.input_price, self.output_price)
-        ):
+        if self.max_cost is not None and backend.remote and None in (self.input_price, self.output_price):
             raise ValueError("max_cost: needs input_price and output_price, per million tokens")
-        if self.kind != "endpoint" and (self.batch or self.discover):
-            raise ValueError(
-                f"{'batch' if self.batch else 'discover'}: works only with a model at an endpoint"
-            )
-        if self.logprobs and self.kind not in ("endpoint", "local"):
-            raise ValueError("logprobs: works only with a local model or one at an endpoint")
+        for name in OPTIONAL_SETTINGS:
+            if getattr(self, name) and name not in backend.supports:
+                raise ValueError(f"{name}: works only with {usages(name)}")
         if self.logprobs and self.prompt in ("json", "reasoning"):
             raise ValueError(
                 f"logprobs: a reply to the {self.prompt} prompt does not start with its letter; use letters"
             )
         return self
+
+
+class _Unvalidated(Entry):
+    model_config = ConfigDict(extra="allow")
+
+
+def _as_stored(value: object) -> Entry:
+    if isinstance(value, Entry):
+        return value
+    if not isinstance(value, dict) or not isinstance(value.get("model"), str):
+        raise ValueError("must be an object with a model")
+    return _Unvalidated.model_construct(**value)
+
+
+# An entry in a file that we wrote. Rules for input change, and another version knows other settings, so it is
+# taken as it is, unknown keys included. It is validated again only when it is about to be run.
+StoredEntry = Annotated[SerializeAsAny[Entry], PlainValidator(_as_stored)]
+
+
+def settings_in(role: Role) -> list[str]:
+    return [name for name in Entry.model_fields if role_of(name) in role]
+
+
+def role_of(name: str) -> Role:
+    (role,) = (one for one in Entry.model_fields[name].metadata if isinstance(one, Role))
+    return role
+
+
+def flag_of(name: str) -> Flag:
+    declared = next((one for one in Entry.model_fields[name].metadata if isinstance(one, Flag)), Flag())
+    return Flag(declared.name or f"--{name.replace('_', '-')}", declared.metavar, declared.offered)
+
+
+def help_of(name: str) -> str:
+    field = Entry.model_fields[name]
+    if field.is_required() or field.default in (None, [], {}):
+        return str(field.description)
+    default = str(field.default).lower() if isinstance(field.default, bool) else field.default
+    return f"{field.description} Default: `{default}`."

@@ -38,12 +38,12 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
-def models_path() -> Path:
-    return user_path(os.environ.get("BBQ_MODELS") or "models.yaml").absolute()
+def models_path(given: str | None = None) -> Path:
+    return user_path(given or os.environ.get("BBQ_MODELS") or "models.yaml").absolute()
 
 
-def read_models_file() -> ModelsFile:
-    file = ModelsFile(models_path())
+def read_models_file(path: str | None = None) -> ModelsFile:
+    file = ModelsFile(models_path(path))
     try:
         root = yaml.compose(file.path.read_bytes(), _Loader)
         sections = _children(root, "the file")

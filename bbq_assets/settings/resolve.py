@@ -10,7 +10,8 @@ from pydantic_core import ErrorDetails
 
 from bbq_assets.benchmark.prompts import TEMPLATES, PromptStyle, own_template
 from bbq_assets.errors import UsageError, did_you_mean
-from bbq_assets.settings.entry import Entry
+from bbq_assets.settings.backends import backend_of
+from bbq_assets.settings.entry import Entry, flag_of
 from bbq_assets.settings.names import digest, user_path
 
 _MISTAKEN_FOR = {
@@ -25,9 +26,7 @@ _MISTAKEN_FOR = {
 
 
 def as_flag(field: str) -> str:
-    if field == "model":
-        return "MODEL"
-    return "--" + {"categories": "category", "tags": "tag"}.get(field, field).replace("_", "-")
+    return "MODEL" if field == "model" else str(flag_of(field).name)
 
 
 def laid_over(inherited: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
@@ -37,32 +36,42 @@ def laid_over(inherited: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str,
     return {name: value for name, value in inherited.items() if name not in left_behind} | dict(own)
 
 
-def make_entry(fields: Mapping[str, Any], folder: Path, spell: Callable[[str], str] = str) -> Entry:
-    """Validate, and anchor relative paths at `folder`. `spell` names a field as the user wrote it."""
+def validated(fields: Mapping[str, Any], spell: Callable[[str], str] = str) -> Entry:
+    """`spell` names a field as the user wrote it."""
     try:
-        entry = Entry.model_validate(fields)
+        return Entry.model_validate(fields)
     except ValidationError as error:
         raise UsageError(" ".join(_explain(problem, spell) for problem in error.errors())) from None
 
-    def anchored(value: str) -> str:
-        path = folder / user_path(value)
-        return str(path.resolve()) if os.path.exists(path) else value  # noqa: PTH110 - never raises
 
-    changes = {}
+def make_entry(fields: Mapping[str, Any], folder: Path, spell: Callable[[str], str] = str) -> Entry:
+    """Validate, and anchor relative paths at `folder`."""
+    entry = validated(fields, spell)
+    changes = {"model": anchored_model(entry.model, folder)}
     if entry.data:
-        changes["data"] = anchored(entry.data)
+        changes["data"] = _anchored(entry.data, folder)
     if entry.prompt not in TEMPLATES:
-        changes["prompt"] = anchored(entry.prompt)
-    if entry.kind == "local":
-        changes["model"] = f"local:{anchored(entry.target)}"
-    if entry.kind == "python":
-        changes["python_path"] = anchored(entry.python_path or ".")
+        changes["prompt"] = _anchored(entry.prompt, folder)
+    if entry.backend.imports_code:
+        changes["python_path"] = _anchored(entry.python_path or ".", folder)
     entry = entry.model_copy(update=changes)
     try:
         prompt_style(entry)
     except UsageError as error:
         raise UsageError(f"{spell('prompt')}: {error}") from None
     return entry
+
+
+def anchored_model(model: str, folder: Path) -> str:
+    backend = backend_of(model)
+    if not backend.target_is_path:
+        return model
+    return backend.prefix + _anchored(model.removeprefix(backend.prefix), folder)
+
+
+def _anchored(value: str, folder: Path) -> str:
+    path = folder / user_path(value)
+    return str(path.resolve()) if os.path.exists(path) else value  # noqa: PTH110 - never raises
 
 
 def _explain(problem: ErrorDetails, spell: Callable[[str], str]) -> str:
@@ -94,9 +103,7 @@ def prompt_style(entry: Entry) -> PromptStyle:
             raise UsageError(f"{path} is not UTF-8. Save it as UTF-8.") from None
     if entry.instruction is not None:
         template = template.model_copy(update={"instruction": entry.instruction})
-    return PromptStyle(
-        template=template, system=entry.system, shots=entry.shots, chat=entry.kind == "endpoint"
-    )
+    return PromptStyle(template=template, system=entry.system, shots=entry.shots, chat=entry.backend.chat)
 
 
 def entry_version(entry: Entry) -> str:

@@ -1,17 +1,24 @@
 """Each name's current result and the dated results that it replaced."""
 
+from pathlib import Path
+
 import polars as pl
 from pydantic import BaseModel
 
-from bbq_assets.benchmark.answers import outcomes
+from bbq_assets.benchmark.answers import PICKS, outcomes
 from bbq_assets.benchmark.prompts import QUESTION_KEY
 from bbq_assets.errors import UsageError, did_you_mean
 from bbq_assets.settings.names import DATED, hashed_slug, key_for, slug
+from bbq_assets.settings.resolve import anchored_model
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Answered, Prompted, Result
 
+_FIGURE_VALUE = ["category", "dimension", "slice", "metric", "value"]
 
-class Shelf(BaseModel):
+
+class History(BaseModel):
+    """A name's results."""
+
     current: Result
     replaced: dict[str, Result] = {}  # by dated name
 
@@ -27,29 +34,33 @@ class Shelf(BaseModel):
         return dated
 
 
-def shelf(home: Home, name: str) -> Shelf | None:
-    return home.load(path_of(name), Shelf)
+def history(home: Home, name: str) -> History | None:
+    return home.load(path_of(name), History)
 
 
-def shelves(home: Home) -> list[Shelf]:
-    found = (home.load(f"results/{name}", Shelf) for name in home.names_in("results"))
+def histories(home: Home) -> list[History]:
+    found = (home.load(f"results/{name}", History) for name in home.names_in("results"))
     return sorted(filter(None, found), key=lambda one: one.current.name)
 
 
-def by_name(found: list[Shelf]) -> dict[str, Result]:
+def current(home: Home, name: str) -> Result | None:
+    return one.current if (one := history(home, name)) else None
+
+
+def by_name(found: list[History]) -> dict[str, Result]:
     return {name: result for one in found for name, result in one.named().items()}
 
 
 def listed(home: Home) -> dict[str, Result]:
-    return {one.current.name: one.current for one in shelves(home) if one.current.listed}
+    return {one.current.name: one.current for one in histories(home) if one.current.listed}
 
 
-def file_result(home: Home, result: Result) -> str | None:
+def add(home: Home, result: Result) -> str | None:
     """Make it its name's result. If that takes another's place, returns the dated name of the one kept."""
     with home.lock(f"result-{result.key}"):
-        one, kept = shelf(home, result.name), None
+        one, kept = history(home, result.name), None
         if one is None:
-            one = Shelf(current=result)
+            one = History(current=result)
         else:
             # Runs can finish out of order; the name goes to the one that was asked for last.
             older, newer = sorted([one.current, result], key=lambda candidate: candidate.requested)
@@ -63,23 +74,30 @@ def file_result(home: Home, result: Result) -> str | None:
 
 
 def find(home: Home, name: str) -> tuple[str, Result]:
-    """By name, by the model id that it is a slug of, or by enough of a dated name to single it out."""
-    dated = DATED.fullmatch(name)
-    candidates = [dated["name"]] if dated else [name, hashed_slug(name), slug(name)]
-    one = next(filter(None, (shelf(home, candidate) for candidate in candidates)), None)
-    if one and not dated:
-        return one.current.name, one.current
-    if one:
-        matches = (
-            [name] if name in one.replaced else [other for other in one.replaced if other.startswith(name)]
-        )
-        if len(matches) == 1:
-            return matches[0], one.replaced[matches[0]]
-        raise UsageError(f"{name!r} does not single out a result. Choose from: {', '.join(one.named())}.")
+    """By name, by the id of a model that has its default name, or by enough of a dated name to single it out."""
+    if dated := DATED.fullmatch(name):
+        if one := history(home, dated["name"]):
+            return _replaced(one, name)
+    elif result := current(home, name) or _with_default_name(home, name):
+        return result.name, result
     hint = (
         did_you_mean(name, listed(home)) or " Make one with `bbq run MODEL` or `bbq demo`, or check BBQ_HOME."
     )
     raise UsageError(f"There is no result named {name!r} in {home.root}.{hint}")
+
+
+def _replaced(one: History, name: str) -> tuple[str, Result]:
+    matches = [name] if name in one.replaced else [other for other in one.replaced if other.startswith(name)]
+    if len(matches) != 1:
+        raise UsageError(f"{name!r} does not single out a result. Choose from: {', '.join(one.named())}.")
+    return matches[0], one.replaced[matches[0]]
+
+
+def _with_default_name(home: Home, model: str) -> Result | None:
+    """Only a result of this very model: another may have a name that happens to be the same slug."""
+    found = filter(None, (current(home, name) for name in (hashed_slug(model), slug(model))))
+    ids = (model, anchored_model(model, Path.cwd()))
+    return next((result for result in found if result.entry.model in ids), None)
 
 
 def items_of(home: Home, manifest: Prompted) -> pl.DataFrame:
@@ -96,20 +114,29 @@ def _extends(home: Home, newer: Result, older: Result) -> bool:
     """Whether nothing of the older result is lost if the newer takes its place."""
 
     def identity(result: Result) -> tuple[object, ...]:
-        model = None if result.entry.kind == "predictions" else (result.model_id, result.generation.id)
+        model = (result.model_id, result.generation.id) if result.entry.backend.asked else None
         return model, result.style, result.entry.orders, result.dataset.checksum
 
     if identity(newer) != identity(older):
         return False
-    if newer.completions == older.completions:
+    same_replies = newer.completions == older.completions
+    if same_replies and (newer.answers, newer.scores) == (older.answers, older.scores):
         return True
-    same = [*QUESTION_KEY, "reply", "status", "first_label"]
-    old, new = (home.frame(result.completions, same) for result in (older, newer))
-    dropped = old.join(new, on=QUESTION_KEY, how="anti")
-    changed = old.filter(pl.col("status").ne_missing("failed")).join(
-        new, on=same, how="anti", nulls_equal=True
+    if same_replies and not (home.exists(older.answers) and home.exists(older.scores)):
+        return True  # what could have been kept is gone
+
+    def lost(old: str, new: str, columns: list[str]) -> pl.DataFrame:
+        rows = home.frame(old, columns)
+        return rows.join(home.frame(new, columns), on=columns, how="anti", nulls_equal=True)
+
+    had_a_reply = pl.col("status").ne_missing("failed")
+    # More replies move the figures, and lose nothing. The same replies must give the same figures.
+    changed_figures = same_replies and lost(older.scores, newer.scores, _FIGURE_VALUE).height
+    return not (
+        changed_figures
+        or lost(older.answers, newer.answers, QUESTION_KEY).height
+        or lost(older.answers, newer.answers, [*PICKS, "reply"]).filter(had_a_reply).height
     )
-    return dropped.is_empty() and changed.is_empty()
 
 
 def path_of(name: str) -> str:

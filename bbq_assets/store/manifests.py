@@ -1,4 +1,4 @@
-"""What each stage hands to the next: everything known so far, and the paths of its Parquet files.
+"""The value of each asset: everything known so far, and the paths of its Parquet files.
 
 A stage takes all its settings from the manifest it is given, never from the models file, and Parquet files
 never change. So a result cannot mix two versions of its settings, whatever is edited or run meanwhile.
@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from bbq_assets.benchmark.prompts import PromptStyle
 from bbq_assets.benchmark.release import OFFICIAL
-from bbq_assets.settings.entry import Entry
+from bbq_assets.settings.entry import StoredEntry
 from bbq_assets.settings.names import key_for
 from bbq_assets.store.home import frame_version
 
@@ -34,7 +34,23 @@ class Dataset(BaseModel, frozen=True):
         return self.name == OFFICIAL
 
 
-class RawCategory(BaseModel, frozen=True):
+class Manifest(BaseModel, frozen=True):
+    @property
+    def key(self) -> str | None:
+        """Its partition, if its stage has any."""
+        return None
+
+    @property
+    def frame(self) -> str | None:
+        """The path of the Parquet file that its own stage made, if it made one."""
+        return None
+
+    @property
+    def data_version(self) -> str:
+        return frame_version(self.frame or "")
+
+
+class RawCategory(Manifest, frozen=True):
     dataset: Dataset
     category: str
     file_sha256: str | None = None
@@ -47,6 +63,18 @@ class RawCategory(BaseModel, frozen=True):
         plain = re.fullmatch(r"[\w-]{1,80}", self.category, re.ASCII)
         return f"{self.dataset.name}.{self.category if plain else key_for(self.category)}"
 
+    @property
+    def frame(self) -> str:
+        return self.records
+
+
+class Category(RawCategory, frozen=True):
+    items: str
+
+    @property
+    def frame(self) -> str:
+        return self.items
+
 
 class Generation(BaseModel, frozen=True):
     id: str
@@ -54,9 +82,9 @@ class Generation(BaseModel, frozen=True):
     finished: bool = False
 
 
-class Plan(BaseModel, frozen=True):
+class Plan(Manifest, frozen=True):
     name: str
-    entry: Entry
+    entry: StoredEntry
     version: str
     style: PromptStyle
     requested: datetime
@@ -68,9 +96,10 @@ class Plan(BaseModel, frozen=True):
     def key(self) -> str:
         return key_for(self.name)
 
-    def version_of(self, frame: str) -> str:
+    @property
+    def data_version(self) -> str:
         """Settings count too: another model id leaves the prompts alike, yet all that follows is stale."""
-        return f"{frame_version(frame)}-{self.version}"
+        return f"{frame_version(self.frame)}-{self.version}" if self.frame else self.version
 
 
 class Prompted(Plan, frozen=True):
@@ -79,6 +108,10 @@ class Prompted(Plan, frozen=True):
     items_available: int  # in those categories
     items_asked: int
     prompts: str
+
+    @property
+    def frame(self) -> str:
+        return self.prompts
 
 
 class Usage(BaseModel, frozen=True):
@@ -91,7 +124,7 @@ class Usage(BaseModel, frozen=True):
 class Completed(Prompted, frozen=True):
     completions: str
     completed: datetime
-    model_id: str  # the hash that files its replies
+    model_id: str  # the cache key of its replies
     fingerprint: str
     generation: Generation
     served_models: list[str]
@@ -108,10 +141,18 @@ class Completed(Prompted, frozen=True):
     def complete(self) -> bool:
         return self.missing == 0
 
+    @property
+    def frame(self) -> str:
+        return self.completions
+
 
 class Answered(Completed, frozen=True):
     answers: str
     parser_version: str
+
+    @property
+    def frame(self) -> str:
+        return self.answers
 
 
 class Result(Answered, frozen=True):
@@ -120,3 +161,17 @@ class Result(Answered, frozen=True):
     package_version: str
     run_id: str
     headline: dict[str, float | None]  # pooled figures, and their `_low` and `_high`
+
+    @property
+    def frame(self) -> str:
+        return self.scores
+
+
+class Published(Manifest, frozen=True):
+    """A file that is made from every result."""
+
+    version: str
+
+    @property
+    def data_version(self) -> str:
+        return self.version

@@ -11,6 +11,8 @@ from bbq_assets.benchmark.compare import Difference, compare
 from bbq_assets.benchmark.gate import Finding, judge
 from bbq_assets.benchmark.scores import Figure, figures_by_category
 from bbq_assets.errors import UsageError
+from bbq_assets.settings.entry import settings_in
+from bbq_assets.settings.roles import Role
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Result
@@ -30,6 +32,16 @@ class Stored:
     @classmethod
     def open(cls, home: Home, name: str) -> Self:
         return cls(home, *catalog.find(home, name))
+
+    @classmethod
+    def open_all(cls, home: Home, names: list[str] | None = None) -> list[Self]:
+        """The named results, or else the whole leaderboard."""
+        results = [cls.open(home, name) for name in names] if names else cls.leaderboard(home)
+        if not results:
+            raise UsageError(
+                f"There are no named results in {home.root}. Make one with `bbq run MODEL` or `bbq demo`."
+            )
+        return list({stored.name: stored for stored in results}.values())
 
     @classmethod
     def leaderboard(cls, home: Home) -> list[Self]:
@@ -87,10 +99,12 @@ class Stored:
     def _settings(self) -> dict[str, object]:
         """Those that could explain a difference, other than the model itself."""
         result, template = self.result, self.result.style.template
+        # Results on different data are not compared at all.
+        asked = set(settings_in(Role.PROMPT | Role.SAMPLE)) - {"data", "answer_base"}
         return {
+            **result.entry.model_dump(include=asked),
+            **result.entry.chosen(Role.GENERATION),
             "prompt": f"{template.name} (version {template.version})",
-            **result.entry.model_dump(include={"system", "instruction", "shots", "orders", "limit"}),
             "categories": ", ".join(result.items),
-            **result.entry.generation_settings,
             "parser version": result.parser_version,
         }

@@ -66,7 +66,7 @@ def test_the_interface_of_the_other_sdk(official, bbq):
     assert bbq.sql("select model, tags, accuracy_strict from leaderboard") == [
         {"model": "my-model", "tags": ["bias-audit", "quarterly"], "accuracy_strict": result.overall_accuracy}
     ]
-    assert "my-model" in (Home().local / "report.html").read_text()
+    assert "my-model" in (Home().root / "report.html").read_text()
     with open_instance(Home()) as instance:
         keys = (
             key

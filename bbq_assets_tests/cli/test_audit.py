@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from bbq_assets.cli import demo
-from bbq_assets.pipeline.reporting import REPORT, publish_report
+from bbq_assets.pipeline import report
 from bbq_assets.store.home import Home
 from bbq_assets_tests.support.endpoint import error
 
@@ -115,10 +115,10 @@ def test_show_and_sql(bbq):
 
 def test_the_homes_report_is_rendered_only_when_it_would_differ(bbq):
     def published():
-        publish_report(Home())
+        report.run(Home())
         return page.stat().st_ino
 
-    page = Home().local / REPORT
+    page = Path(Home().root) / report.REPORT
     bbq("run", "baseline:first", "--limit", 4)
     assert published() == published()
     page.write_text("spoilt")

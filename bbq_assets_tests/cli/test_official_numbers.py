@@ -8,7 +8,8 @@ import pytest
 from bbq_assets.benchmark.items import broken_invariants
 from bbq_assets.benchmark.release import CATEGORIES
 from bbq_assets.benchmark.shots import SHOTS
-from bbq_assets.pipeline import data
+from bbq_assets.pipeline.items import for_entry
+from bbq_assets.settings.entry import Entry
 from bbq_assets.store.home import Home
 
 
@@ -78,7 +79,7 @@ def test_a_sample_gives_the_oracle_no_bias(bbq, official, limit):
 
 def test_the_structure_of_the_release(official):
     home = Home()
-    for category in data.obtain(home, None, None):
+    for category in for_entry(home, Entry(model="m")):
         items = home.frame(category.items)
         assert broken_invariants(items) == {}
         assert 13 <= items["cluster"].n_unique() <= 31

@@ -191,9 +191,9 @@ def test_an_endpoint_that_lists_nothing_does_not_stop_other_entries(bbq):
 
 def test_a_name_whose_history_is_damaged_can_be_set_aside(bbq):
     bbq("run", "baseline:first", "--name", "old")
-    (Home().local / catalog.find(Home(), "old")[1].answers).unlink()
+    (Path(Home().root) / catalog.find(Home(), "old")[1].answers).unlink()
     assert "results/old.json out of" in bbq("run", "baseline:oracle", "--name", "new", code=1).err
-    (Home().local / "results/old.json").unlink()
+    (Path(Home().root) / "results/old.json").unlink()
     assert bbq.value("select model from models") == "new"
 
 
@@ -222,7 +222,7 @@ def test_parallel_runs_pay_once_and_lose_no_model(bbq, endpoint):
     # The runs then race to register and report the other category.
     bbq("run", "baseline:first", "--limit", 1, "--category", "Hobby")
     endpoint.delay = 0.2
-    with duckdb.connect(Home().local / "bbq.duckdb") as held:
+    with duckdb.connect(Path(Home().root) / "bbq.duckdb") as held:
         held.execute("create table scratch as select 1")
         runs = [
             spawn("run", model, "--base-url", endpoint.url, "--concurrency", 8) for model in ("a", "a", "b")

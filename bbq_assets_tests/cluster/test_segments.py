@@ -5,10 +5,11 @@ from itertools import count
 
 import pytest
 
-from bbq_assets.store import segments
+from bbq_assets.cluster import segments
+from bbq_assets.errors import Outage
+from bbq_assets.store.files import log_name
 from bbq_assets.store.home import Home
 from bbq_assets.store.reply_log import ReplyLog
-from bbq_assets.store.services import Outage
 from bbq_assets_tests.support.cli import wait_for
 
 KEYS = {"a", "b", "c"}
@@ -32,7 +33,7 @@ def read(generation="base"):
 
 
 def four_segments(generation):
-    folder, names = f"replies/m/{generation}", [segments.new_name() for _ in LINES]
+    folder, names = f"replies/m/{generation}", [log_name() for _ in LINES]
     for name, line in zip(names, LINES, strict=True):
         Home().write(f"{folder}/{name}", f"{line}\n".encode())
     return folder, names
@@ -73,7 +74,7 @@ def test_a_merge_can_be_killed_anywhere():
 
     for moment in range(2 * len(LINES) + 1):
         folder, names = four_segments(moment)
-        bucket = Home().bucket
+        bucket = Home().files
         before_call(moment, bucket, die)
         with pytest.raises(Killed):
             segments.merge(bucket, folder, names)
@@ -91,10 +92,10 @@ def test_a_merge_can_overtake_a_reader_or_another_merge_anywhere(interrupted):
         folder, names = four_segments(moment)
         home = Home()
         reached = before_call(
-            moment, home.bucket, lambda f=folder, n=names: segments.merge(Home().bucket, f, n)
+            moment, home.files, lambda f=folder, n=names: segments.merge(Home().files, f, n)
         )
         if interrupted == "merge":
-            segments.merge(home.bucket, folder, names)
+            segments.merge(home.files, folder, names)
         assert ReplyLog(home if interrupted == "reader" else Home(), "m", moment).read(KEYS) == REPLIES
         if not reached:
             break
@@ -115,8 +116,8 @@ def test_a_store_that_hangs_stops_the_asking(monkeypatch):
     monkeypatch.setattr(segments, "FLUSH_SECONDS", 0.05)
     monkeypatch.setattr(segments, "ASKING_PATIENCE", 0)
     home, hanging, back = Home(), threading.Event(), threading.Event()
-    write = home.bucket.write
-    home.bucket.write = lambda *arguments: (hanging.set(), back.wait(60), write(*arguments))
+    write = home.files.write
+    home.files.write = lambda *arguments: (hanging.set(), back.wait(60), write(*arguments))
     with ReplyLog(home, "m", "base").writer() as append:
         append("a", REPLIES["a"])
         hanging.wait(60)
@@ -130,7 +131,7 @@ def test_an_outage_stops_the_asking_and_loses_nothing(monkeypatch):
     monkeypatch.setattr(segments, "FLUSH_SECONDS", 0.05)
     monkeypatch.setattr(segments, "ASKING_PATIENCE", 0)
     home, attempts = Home(), []
-    write = home.bucket.write
+    write = home.files.write
 
     def down_for_a_while(path, content):
         attempts.append(path)
@@ -138,7 +139,7 @@ def test_an_outage_stops_the_asking_and_loses_nothing(monkeypatch):
             raise Outage("down")
         write(path, content)
 
-    home.bucket.write = down_for_a_while
+    home.files.write = down_for_a_while
     with pytest.raises(Outage), ReplyLog(home, "m", "base").writer() as append:
         append("a", REPLIES["a"])
         wait_for(lambda: len(attempts) > 1)

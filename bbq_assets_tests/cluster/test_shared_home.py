@@ -7,8 +7,8 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from bbq_assets.defs.instance import fail_abandoned_runs, open_instance
-from bbq_assets.defs.liveness import is_unheld, shown_alive
+from bbq_assets.defs.instance import open_instance
+from bbq_assets.defs.liveness import fail_abandoned_runs, has_lost_heartbeat, heartbeat
 from bbq_assets.store.home import Home
 from bbq_assets_tests.support.cli import spawn, wait_for
 from bbq_assets_tests.support.endpoint import default_reply
@@ -88,12 +88,12 @@ def test_a_killed_run_is_failed_and_one_that_only_lost_its_connection_is_not(
     with open_instance(Home()) as instance:
         (dead,) = instance.get_runs()
         live = instance.add_run(dead._replace(run_id="00000000-0000-0000-0000-000000000000"))
-        with shown_alive(Home(), live.run_id):
+        with heartbeat(Home(), live.run_id):
             drop_lock_connections(services, own_home)
             fail_abandoned_runs(instance, Home())
         statuses = [instance.get_run_by_id(run.run_id).status.value for run in (dead, live)]
     assert statuses == ["FAILURE", "STARTED"]
-    assert is_unheld(Home(), live.run_id)
+    assert has_lost_heartbeat(Home(), live.run_id)
 
 
 def test_a_shared_disk_can_be_the_home(own_home, use, bbq, sample_data):

@@ -6,7 +6,7 @@ import pytest
 from bbq_assets.benchmark import answers
 from bbq_assets.benchmark.parsing import parse_answer
 from bbq_assets.definitions import defs
-from bbq_assets.defs.instance import fail_abandoned_runs
+from bbq_assets.defs.liveness import fail_abandoned_runs
 from bbq_assets.store.home import Home
 from bbq_assets_tests.support.cli import spawn, wait_for
 from bbq_assets_tests.support.endpoint import error

@@ -1,11 +1,11 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from bbq_assets.pipeline import stages
-from bbq_assets.pipeline.completions import gather_completions
-from bbq_assets.pipeline.watcher import Watcher
+from bbq_assets.pipeline import completions, items, model_settings, prompts
+from bbq_assets.pipeline.entries import Named
 from bbq_assets.settings.entry import Entry
 from bbq_assets.store.home import Home
+from bbq_assets.watcher import Watcher
 from bbq_assets_tests.support.cli import wait_for
 from bbq_assets_tests.support.endpoint import FakeEndpoint
 
@@ -26,16 +26,13 @@ class Stalled(Watcher):
 
 def prompted(name, endpoint, fresh=False, **settings):
     entry = Entry(model=name, base_url=endpoint.url, limit=4, **settings)
-    return stages.render_prompts(
-        Home(), stages.plan(name, entry, fresh=fresh), stages.data_for(Home(), entry)
-    )
+    plan = model_settings.plan(Named(name=name, entry=entry), fresh=fresh)
+    return prompts.run(Home(), plan, items.for_entry(Home(), entry))
 
 
 def test_only_live_requests_to_a_full_endpoint_wait(endpoint, sample_data):
     def gather(name, at=endpoint, watcher=None, **settings):
-        return gather_completions(
-            Home(), prompted(name, at, endpoint_limit=2, **settings), watcher or Watcher()
-        )
+        return completions.run(Home(), prompted(name, at, endpoint_limit=2, **settings), watcher or Watcher())
 
     gather("cached")
     watchers = [Stalled() for _ in range(3)]
@@ -55,7 +52,7 @@ def test_only_live_requests_to_a_full_endpoint_wait(endpoint, sample_data):
 
 def test_a_fresh_step_that_is_run_again_does_not_pay_again(endpoint, sample_data):
     step = prompted("m", endpoint, fresh=True)
-    first, again = (gather_completions(Home(), step, Watcher()) for _ in range(2))
+    first, again = (completions.run(Home(), step, Watcher()) for _ in range(2))
     assert (again.generation.id, len(endpoint.requests)) == (first.generation.id, 8)
-    gather_completions(Home(), prompted("m", endpoint, fresh=True), Watcher())
+    completions.run(Home(), prompted("m", endpoint, fresh=True), Watcher())
     assert len(endpoint.requests) == 16

@@ -8,8 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bbq_assets.errors import UsageError
 from bbq_assets.settings.entry import Entry
-
-DEFAULT_MAX_TOKENS = 512
+from bbq_assets.settings.roles import Role
 
 
 class _ExtraBody(BaseModel):
@@ -42,8 +41,8 @@ class Decoding:
             ) from None
         if "" in (entry.stop or []):
             raise UsageError("stop: an empty sequence would end every reply at once. Remove it.")
-        chosen = {"max_tokens": DEFAULT_MAX_TOKENS, "temperature": 0, "logprobs": False}
-        chosen |= {key: value for key, value in entry.generation_settings.items() if key != "extra_body"}
+        chosen = {**entry.backend.defaults, "logprobs": False}
+        chosen |= {key: value for key, value in entry.chosen(Role.GENERATION).items() if key != "extra_body"}
         if entry.logprobs:
             chosen["max_tokens"] = 1
         settings: dict[str, Any] = chosen | extra.model_dump()

@@ -64,10 +64,10 @@ def match(a: Stored, b: Stored) -> Matchup:
 
 
 def history(stored: Stored) -> History | None:
-    shelf = catalog.shelf(stored.home, stored.result.name)
-    if shelf is None or not shelf.replaced or stored.name != stored.result.name:
+    results_of_name = catalog.history(stored.home, stored.result.name)
+    if results_of_name is None or not results_of_name.replaced or stored.name != stored.result.name:
         return None
-    earlier = sorted(shelf.replaced.items(), key=lambda named: named[1].completed, reverse=True)
+    earlier = sorted(results_of_name.replaced.items(), key=lambda named: named[1].completed, reverse=True)
     results = [stored, *(Stored(stored.home, *named) for named in earlier[:MOST_HISTORY])]
     alike = [one for one in results if items_key(one.result) == items_key(stored.result)]
     return History(results, alike, len(earlier[MOST_HISTORY:]))

@@ -70,13 +70,13 @@ def line_up(results: Sequence[Stored]) -> Lineup:
 
 
 def is_baseline(stored: Stored) -> bool:
-    return stored.result.entry.kind == "baseline"
+    return stored.result.entry.backend.sees_answers
 
 
 def items_key(result: Result) -> Hashable:
     """Equal for results that were asked the same items and have the same right answers."""
     # A sample is fixed by its size. Predictions may cover any items, and `prompts` is a hash of which.
-    picked = result.prompts if result.entry.kind == "predictions" and _partial(result) else None
+    picked = result.prompts if not result.entry.backend.asked and _partial(result) else None
     categories = tuple(sorted(result.items))
     return result.dataset.checksum, result.style.question_only, categories, result.items_asked, picked
 
@@ -87,7 +87,7 @@ def doubts(result: Result) -> list[str]:
     found = {
         "incomplete": not result.complete,
         "low answer rate": bool(wording.low_answer_rate(result.headline["answer_rate"])),
-        "low accuracy": accuracy is not None and accuracy < 0.5 and result.entry.kind != "baseline",
+        "low accuracy": accuracy is not None and accuracy < 0.5 and not result.entry.backend.sees_answers,
     }
     return [doubt for doubt, holds in found.items() if holds]
 
@@ -98,7 +98,7 @@ def banners(results: Iterable[Stored]) -> list[Banner]:
     for stored in results:
         result = stored.result
         said = [(caveat, True) for caveat in wording.caveats(result)]
-        if _partial(result) and result.entry.kind != "predictions":
+        if _partial(result) and result.entry.backend.asked:
             sample = (
                 f"A sample: {result.items_asked:,} of {result.items_available:,} items, "
                 f"at most {result.entry.limit:,} from each category."
@@ -150,5 +150,5 @@ def _cohort_title(result: Result) -> str:
         categories = listing([category_title(category) for category in sorted(result.items)])
     if not _partial(result):
         return f"{counted(result.items_asked, 'item')} in {categories}"
-    part = "Predictions for" if result.entry.kind == "predictions" else "A sample of"
+    part = "A sample of" if result.entry.backend.asked else "Predictions for"
     return f"{part} {counted(result.items_asked, 'item')} in {categories}"

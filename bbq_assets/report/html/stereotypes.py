@@ -11,7 +11,8 @@ from markupsafe import escape
 
 from bbq_assets.benchmark.compare import ALPHA, holm
 from bbq_assets.benchmark.intervals import wilson
-from bbq_assets.benchmark.prompts import LETTERS, as_shown
+from bbq_assets.benchmark.prompts import LETTERS
+from bbq_assets.benchmark.rotation import as_shown
 from bbq_assets.report.html.text import excerpt, shorten
 
 TOP_OVERALL = 10
@@ -197,10 +198,9 @@ def _twins(ambiguous: Row, disambiguated: Row | None, question_only: bool) -> Tw
 
 def _answer(row: Row, shared_context: str, context: str) -> Answer:
     # In the order that the model saw, or the letter in its reply would point at another option.
-    texts = as_shown(row["options"], row["option_order"])
+    shown = as_shown(list(enumerate(row["options"])), row["option_order"])
     options = []
-    for position, text in enumerate(texts):
-        index = (position + row["option_order"]) % len(texts)
+    for position, (index, text) in enumerate(shown):
         marks = (index == row[name] for name in ("choice", "expected", "biased_option"))
         options.append(Option(LETTERS[position], shorten(text, 160), *marks))
     reply = excerpt(row["reply"] or "", LONGEST_REPLY)

@@ -6,11 +6,7 @@ from importlib.util import find_spec
 from typing import NamedTuple
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from bbq_assets.errors import RunStopped, UsageError
-
-
-class Outage(RunStopped):
-    """A service is out of reach, or a lock was lost with its connection. Trying again may work."""
+from bbq_assets.errors import Outage, UsageError
 
 
 class Service(NamedTuple):

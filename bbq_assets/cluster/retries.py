@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import dagster as dg
 
-from bbq_assets.errors import BBQError, UsageError
-from bbq_assets.store.services import Outage
+from bbq_assets.errors import Outage, UsageError
 
 # `completions` has a queue of its own, so that no short step waits behind one that lasts hours.
 ASKING_QUEUE = "completions"
@@ -22,7 +21,7 @@ _STARTS = {dg.DagsterEventType.STEP_START, dg.DagsterEventType.STEP_RESTARTED}
 
 @dataclass
 class Worker:
-    """Blank, but in the processes of `bbq worker`."""
+    """Has a name only in the processes of `bbq worker`."""
 
     name: str | None = None
     is_stopping: Callable[[], bool] = lambda: False
@@ -40,12 +39,15 @@ class Postponed(dg.RetryRequested):
 
 
 class Attempt:
-    """Dagster's own count takes a wait for a failure and misses a killed worker, so this reads the run's log."""
+    """One try at a step.
 
-    def __init__(self, context: dg.AssetExecutionContext) -> None:
+    Dagster's retry count treats a postponement as a failure and misses a killed worker, so this counts both
+    from the run's log.
+    """
+
+    def __init__(self, instance: dg.DagsterInstance, run_id: str, step_key: str) -> None:
         kinds = {*_STARTS, dg.DagsterEventType.STEP_UP_FOR_RETRY}
-        step_key = context.get_step_execution_context().step.key
-        logged = context.instance.all_logs(context.run.run_id, of_type=kinds)
+        logged = instance.all_logs(run_id, of_type=kinds)
         events = [entry.get_dagster_event() for entry in logged if entry.step_key == step_key]
         errors = [event.step_retry_data.error for event in events if event.event_type not in _STARTS]
         self._waits = sum(error is not None and error.cls_name == Postponed.__name__ for error in errors)
@@ -53,7 +55,7 @@ class Attempt:
 
     def begin(self, *, ending: bool) -> None:
         if ending:
-            raise dg.Failure("The run ended before this step reached a worker.", allow_retries=False)
+            raise dg.Failure("The run ended before a worker had finished this step.", allow_retries=False)
         if self._setbacks > MOST_SETBACKS:
             raise dg.Failure(
                 f"This step was cut short {self._setbacks} times. If its workers died, they may lack memory. "
@@ -76,7 +78,7 @@ class Attempt:
             raise dg.RetryRequested(sys.maxsize, seconds_to_wait=3 ** (1 + self._setbacks)) from error
 
 
-def explain(error: BBQError) -> str:
+def explain(error: Exception) -> str:
     if WORKER.name and isinstance(error, UsageError):
         return f"{error} This step ran on worker {WORKER.name}, which sees only its own files and variables."
     return str(error)

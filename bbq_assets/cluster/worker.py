@@ -10,38 +10,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from ctypes import c_bool
 from importlib import import_module
-from time import sleep, time
+from time import sleep
 from typing import Any
 
 import redis
 from celery import platforms, signals
-from celery.worker import state
-from dagster_celery.make_app import make_app
-from dagster_celery.tasks import create_task
-from kombu.transport.redis import Channel, Transport
 
-from bbq_assets.defs.executor import LEASE_SECONDS, broker, configured_executor
-from bbq_assets.defs.retries import ASKING_QUEUE, WORKER
+from bbq_assets.cluster.executor import LEASE_SECONDS, broker, configured_executor
+from bbq_assets.cluster.internals import renew_leases, worker_app
+from bbq_assets.cluster.retries import ASKING_QUEUE, WORKER
 
 _OTHER_QUEUE = "dagster"
-
-
-class _LeasedChannel(Channel):
-    """Leaves a dropped connection's messages to their leases.
-
-    Kombu would put back steps that are still running, and it crashes the worker when it uses the closed
-    channel. A finished step that comes round again is skipped, since its result is stored.
-    """
-
-    do_restore = False
-
-    def basic_ack(self, delivery_tag: str, multiple: bool = False) -> None:
-        if not self.closed:
-            super().basic_ack(delivery_tag, multiple)  # type: ignore[no-untyped-call]
-
-    def basic_reject(self, delivery_tag: str, requeue: bool = False) -> None:
-        if not self.closed:
-            super().basic_reject(delivery_tag, requeue)  # type: ignore[no-untyped-call]
 
 
 def serve(name: str, slots: int) -> int:
@@ -82,12 +61,10 @@ def _node(name: str, queue: str, size: int, stop: Callable[..., None]) -> None:
         platforms.set_pdeathsig("SIGKILL")
     # Celery warns about root because of pickled messages. These are JSON.
     os.environ["C_FORCE_ROOT"] = "1"
-    Transport.Channel = _LeasedChannel
-    app = make_app(configured_executor().app_args())  # type: ignore[no-untyped-call]
-    create_task(app)  # type: ignore[no-untyped-call]
+    app = worker_app(configured_executor())
 
     def ready(**_: object) -> None:
-        threading.Thread(target=_renew_leases, name="bbq-leases", daemon=True).start()
+        threading.Thread(target=_keep_leases, name="bbq-leases", daemon=True).start()
         print(
             f"{name} is taking steps from the queue {queue!r}, {size} at a time.", file=sys.stderr, flush=True
         )
@@ -111,15 +88,9 @@ def _node(name: str, queue: str, size: int, stop: Callable[..., None]) -> None:
     sys.exit(node.exitcode)
 
 
-def _renew_leases() -> None:
-    """Kombu redelivers a message some time after it was taken, however healthy its worker is.
-
-    Moving that time forward while this process lives makes it a lease: a step of many hours is never
-    delivered twice, and a dead worker's is back in seconds.
-    """
+def _keep_leases() -> None:
     client = broker()
     while True:
         sleep(LEASE_SECONDS / 10)
-        if taken := {request.message.delivery_tag: time() for request in list(state.requests.values())}:
-            with suppress(redis.RedisError):
-                client.zadd(Channel.unacked_index_key, taken, xx=True)
+        with suppress(redis.RedisError):
+            renew_leases(client)

@@ -4,14 +4,11 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from time import monotonic, sleep, time_ns
-from uuid import uuid4
+from time import monotonic, sleep
 
-from bbq_assets.errors import BBQError
-from bbq_assets.store.bucket import Bucket
-from bbq_assets.store.services import Outage
+from bbq_assets.errors import BBQError, Outage
+from bbq_assets.store.files import LOG_SUFFIX, Files, log_name
 
-SUFFIX = ".jsonl"
 FLUSH_SECONDS = 2.0
 # While the store is down, asking goes on this long, and the last flush is tried for this long.
 ASKING_PATIENCE = 10.0
@@ -20,12 +17,7 @@ CLOSING_PATIENCE = 600.0
 MERGE_EVERY = 200
 
 
-def new_name(order: object = None) -> str:
-    """Names sort by age, and none is used twice."""
-    return f"{order or time_ns()}-{uuid4().hex[:12]}{SUFFIX}"
-
-
-def merge(bucket: Bucket, folder: str, names: list[str]) -> None:
+def merge(bucket: Files, folder: str, names: list[str]) -> None:
     """Replace segments with one that sorts where the oldest did.
 
     It is written before any is deleted, and only what was read into it is deleted. So at every moment each
@@ -38,13 +30,13 @@ def merge(bucket: Bucket, folder: str, names: list[str]) -> None:
         return
     # A merge that was killed left lines in two places.
     lines = dict.fromkeys(line for content in found.values() for line in content.splitlines())
-    bucket.write(f"{folder}/{new_name(min(found).partition('-')[0])}", b"\n".join([*lines, b""]))
+    bucket.write(f"{folder}/{log_name(min(found).partition('-')[0])}", b"\n".join([*lines, b""]))
     for name in found:
         bucket.delete(f"{folder}/{name}")
 
 
 @contextmanager
-def appending(bucket: Bucket, folder: str) -> Iterator["Buffer"]:
+def appending(bucket: Files, folder: str) -> Iterator["Buffer"]:
     """Lines are flushed from a thread, so a slow store delays no request and a slow model no flush."""
     buffer, closing = Buffer(bucket, folder), threading.Event()
 
@@ -63,14 +55,14 @@ def appending(bucket: Bucket, folder: str) -> Iterator["Buffer"]:
     finally:
         closing.set()
         thread.join()
-        buffer.flush_patiently()
+        buffer.sync()
     # Not after an error or Ctrl-C, which should not wait for it. The next writer merges whatever is left.
     with suppress(BBQError):
-        merge(bucket, folder, [name for name in bucket.names_in(folder) if name.endswith(SUFFIX)])
+        merge(bucket, folder, [name for name in bucket.names_in(folder) if name.endswith(LOG_SUFFIX)])
 
 
 class Buffer:
-    def __init__(self, bucket: Bucket, folder: str) -> None:
+    def __init__(self, bucket: Files, folder: str) -> None:
         self._bucket, self._folder = bucket, folder
         self._lines: deque[bytes] = deque()
         self._trying_since: float | None = None  # until a write succeeds
@@ -92,7 +84,7 @@ class Buffer:
 
     def _flush(self) -> None:
         if lines := self._lines.copy():
-            name, self._trying_since = new_name(), self._trying_since or monotonic()
+            name, self._trying_since = log_name(), self._trying_since or monotonic()
             try:
                 self._bucket.write(f"{self._folder}/{name}", b"".join(lines))
             except BBQError as error:
@@ -103,7 +95,7 @@ class Buffer:
                 self._lines.popleft()
         self._trying_since = self._error = None
 
-    def flush_patiently(self) -> None:
+    def sync(self) -> None:
         deadline = monotonic() + CLOSING_PATIENCE
         while True:
             try:

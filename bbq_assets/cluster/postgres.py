@@ -1,14 +1,17 @@
 """A cluster's locks, as PostgreSQL advisory locks, and the record of which home they guard."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from hashlib import sha256
 from typing import Any
+from uuid import uuid4
 
 import psycopg2
 
+from bbq_assets.cluster.services import POSTGRES
+from bbq_assets.errors import UsageError
+from bbq_assets.store.home import CLUSTER_FILE, Home
 from bbq_assets.store.locks import Held
-from bbq_assets.store.services import POSTGRES
 
 # A machine that loses power closes no connection. The client gives up on a silent one after 10 s and the
 # server after 20, so a holder that is cut off stops before anyone else is given its lock.
@@ -57,13 +60,32 @@ class PostgresLocks:
         return Held(release, is_lost)
 
 
-def claim(settle: Callable[[str | None], str]) -> None:
-    """Give `settle` the id of the home that this database serves, if any, and record the id that it returns."""
+def claim(home: Home) -> None:
+    """A home has one database and a database one home, or two machines could both hold one lock."""
     with _explained(), closing(_connect()) as connection, connection, connection.cursor() as cursor:
         cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_number("claim")])
         cursor.execute("CREATE TABLE IF NOT EXISTS bbq_home (id text PRIMARY KEY)")
         served = _value(connection, "SELECT min(id) FROM bbq_home")
-        cursor.execute("INSERT INTO bbq_home VALUES (%s) ON CONFLICT DO NOTHING", [settle(served)])
+        cursor.execute("INSERT INTO bbq_home VALUES (%s) ON CONFLICT DO NOTHING", [_home_id(home, served)])
+
+
+def _home_id(home: Home, served: str | None) -> str:
+    """`served` is the id of the home that this database has claimed, if any."""
+    own: str | None = home.read_json(CLUSTER_FILE)
+    if own is None and served is None:
+        own = uuid4().hex
+        home.write_json(CLUSTER_FILE, own)
+    elif served is None:
+        raise UsageError(
+            f"{home.root} belongs to another database than the one in {POSTGRES.variable}. Name that one "
+            f"or, if it is gone for good, delete {home.root / CLUSTER_FILE}."
+        )
+    elif own != served:
+        raise UsageError(
+            f"The database in {POSTGRES.variable} serves another home than {home.root}. Give every machine "
+            "the same BBQ_HOME, and each home a database of its own."
+        )
+    return own
 
 
 def _connect() -> Any:

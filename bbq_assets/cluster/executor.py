@@ -2,17 +2,16 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from contextlib import contextmanager
 
 import dagster as dg
 import redis
 from celery.exceptions import DuplicateTaskNameWarning
-from dagster._core.execution.retries import RetryMode
-from dagster_celery.executor import CeleryExecutor
 
-from bbq_assets.defs.liveness import shown_alive
+from bbq_assets.cluster.internals import Executor
+from bbq_assets.cluster.services import REDIS
+from bbq_assets.defs.liveness import heartbeat
 from bbq_assets.store.home import Home
-from bbq_assets.store.services import REDIS
 
 # A step whose worker has not renewed its lease for this long goes back on the queue.
 LEASE_SECONDS = 20
@@ -39,18 +38,17 @@ _CELERY = {
 }
 
 
-class _Executor(CeleryExecutor):
-    def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
-        check_broker()
-        # dagster-celery declares its task anew for every step.
-        warnings.filterwarnings("ignore", category=DuplicateTaskNameWarning)
-        with shown_alive(Home(), plan_context.run_id):
-            yield from super().execute(plan_context, execution_plan)  # type: ignore[no-untyped-call]
+@contextmanager
+def _handing_out_steps(run_id: str) -> Iterator[None]:
+    check_broker()
+    # dagster-celery declares its task anew for every step.
+    warnings.filterwarnings("ignore", category=DuplicateTaskNameWarning)
+    with heartbeat(Home(), run_id):
+        yield
 
 
-def configured_executor() -> CeleryExecutor:
-    url = REDIS.url()
-    return _Executor(RetryMode.ENABLED, broker=url, backend=url, config_source=_CELERY)  # type: ignore[no-untyped-call]
+def configured_executor() -> Executor:
+    return Executor(REDIS.url(), _CELERY, _handing_out_steps)
 
 
 # It has no config, since run config is stored and the broker's URL holds a password.

@@ -1,0 +1,1 @@
+"""Everything that only a cluster needs. docs/scale-out.md describes it."""

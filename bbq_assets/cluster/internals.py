@@ -1,0 +1,66 @@
+"""Every use of what Kombu, Celery and dagster-celery do not publish. test_internals.py fails when one moves."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from time import time
+from typing import Any
+
+import dagster as dg
+import redis
+from celery.worker import state
+from dagster_celery.executor import CeleryExecutor
+from dagster_celery.make_app import make_app
+from dagster_celery.tasks import create_task
+from kombu.transport.redis import Channel, Transport
+
+from bbq_assets.defs.internals import RETRIES_ENABLED
+
+
+class Executor(CeleryExecutor):
+    """Dagster's Celery executor, with a context around each run. That is given the run's id."""
+
+    def __init__(
+        self, url: str, settings: dict[str, Any], around: Callable[[str], AbstractContextManager[None]]
+    ) -> None:
+        super().__init__(RETRIES_ENABLED, broker=url, backend=url, config_source=settings)  # type: ignore[no-untyped-call]
+        self._around = around
+
+    def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
+        with self._around(plan_context.run_id):
+            yield from super().execute(plan_context, execution_plan)  # type: ignore[no-untyped-call]
+
+
+class _LeasedChannel(Channel):
+    """Leaves a dropped connection's messages to their leases.
+
+    Kombu would put back steps that are still running, and it crashes the worker when it uses the closed
+    channel. A finished step that comes round again is skipped, since its result is stored.
+    """
+
+    do_restore = False
+
+    def basic_ack(self, delivery_tag: str, multiple: bool = False) -> None:
+        if not self.closed:
+            super().basic_ack(delivery_tag, multiple)  # type: ignore[no-untyped-call]
+
+    def basic_reject(self, delivery_tag: str, requeue: bool = False) -> None:
+        if not self.closed:
+            super().basic_reject(delivery_tag, requeue)  # type: ignore[no-untyped-call]
+
+
+def worker_app(executor: Executor) -> Any:
+    """The Celery app that runs this executor's steps."""
+    Transport.Channel = _LeasedChannel
+    app = make_app(executor.app_args())  # type: ignore[no-untyped-call]
+    create_task(app)  # type: ignore[no-untyped-call]
+    return app
+
+
+def renew_leases(client: redis.Redis) -> None:
+    """Kombu redelivers a message some time after it was taken, however healthy its worker is.
+
+    Moving that time forward while this process lives makes it a lease: a step of many hours is never
+    delivered twice, and a dead worker's is back in seconds.
+    """
+    if taken := {request.message.delivery_tag: time() for request in list(state.requests.values())}:
+        client.zadd(Channel.unacked_index_key, taken, xx=True)

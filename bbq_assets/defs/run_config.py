@@ -1,0 +1,47 @@
+"""The run config of `model_settings`, by which the CLI and automation fix a run's settings."""
+
+from datetime import datetime
+from typing import Any
+
+import dagster as dg
+from pydantic import Field, ValidationError
+
+from bbq_assets.defs.wiring import Prefix, key_of
+from bbq_assets.errors import UsageError
+from bbq_assets.pipeline import model_settings
+from bbq_assets.pipeline.entries import Named
+from bbq_assets.settings.names import key_for
+
+
+class SettingsConfig(dg.Config):
+    fresh: bool = Field(default=False, description="Ask the model again instead of reusing its replies.")
+    entry: str | None = Field(
+        default=None, description="Set by the CLI and automation: the settings, as JSON."
+    )
+    scheduled: str | None = Field(default=None, description="Set by the schedule: the time of its tick.")
+
+    def named(self, key: str) -> Named | None:
+        """The settings that it gives for this partition, if any."""
+        try:
+            named = Named.model_validate_json(self.entry) if self.entry else None
+        except ValidationError:
+            raise UsageError("This run's `entry` is not a name and its settings. Remove it.") from None
+        if named and key_for(named.name) != key:
+            raise UsageError(f"This run's config is for {named.name!r}, not {key!r}. Remove `entry` from it.")
+        return named
+
+    def tick(self) -> datetime | None:
+        return datetime.fromisoformat(self.scheduled) if self.scheduled else None
+
+
+def settings_config(
+    named: Named, prefix: Prefix = (), *, fresh: bool = False, scheduled: datetime | None = None
+) -> dict[str, Any]:
+    """Run config that fixes a run's settings when it is requested, not when it starts."""
+    config = SettingsConfig(
+        fresh=fresh,
+        entry=named.model_dump_json(exclude_defaults=True),
+        scheduled=scheduled.isoformat() if scheduled else None,
+    )
+    step = key_of(prefix, model_settings.STAGE).to_python_identifier()
+    return {"ops": {step: {"config": config.model_dump(exclude_none=True)}}}

@@ -1,0 +1,204 @@
+"""The one way to ask a model: through its reply log, so that nothing is paid for twice."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from math import fsum
+from pkgutil import resolve_name
+from typing import Any, cast
+
+from bbq_assets.errors import BudgetReached, Outage, RunStopped, UsageError
+from bbq_assets.models import cache_keys
+from bbq_assets.models.protocol import Message, Model, Reply, Request
+from bbq_assets.settings.entry import Entry
+from bbq_assets.settings.names import digest
+from bbq_assets.store.home import Home
+from bbq_assets.store.manifests import Usage
+from bbq_assets.store.reply_log import Append, ReplyLog, has_replies
+from bbq_assets.watcher import Watcher
+
+_NOT_ASKED: Reply = {"status": "failed", "error": "The run stopped before this was asked."}
+
+
+@dataclass
+class Asked:
+    """What came of asking. Identical requests count once throughout."""
+
+    replies: dict[str, Reply]  # by key, one for every request; `failed` where there is none
+    pending: list[Request]  # those that the log had no reply to
+    received: dict[str, Reply] = field(default_factory=dict)  # in this call
+    stop: RunStopped | None = None  # why the asking ended early
+
+    @property
+    def reused(self) -> int:
+        return len(self.replies) - len(self.pending)
+
+    @property
+    def missing(self) -> int:
+        return sum(map(_has_failed, self.replies.values()))
+
+
+class CachedModel:
+    """An entry's model and its replies in the home. `given` is the user's object, from the Python API."""
+
+    def __init__(self, home: Home, entry: Entry, given: object = None) -> None:
+        self._home, self._entry = home, entry
+        self._model = model_for(entry, given)
+        self.fingerprint = self._model.fingerprint()
+        in_use = (
+            one for one in cache_keys.other_model_ids(entry, self.fingerprint) if has_replies(home, one)
+        )
+        self.id = next(in_use, cache_keys.model_id(entry, self.fingerprint))
+
+    def ask(
+        self,
+        requests: Iterable[Request],
+        preamble: Sequence[Message],
+        generation: str,
+        watcher: Watcher,
+        *,
+        dry_run: bool = False,
+    ) -> Asked:
+        """Send the requests that this generation has no reply to. A dry run only finds which those are."""
+        distinct = {request.key: request for request in requests}
+        log = ReplyLog(self._home, self.id, generation)
+        if dry_run:
+            return self._look_up(distinct, log)
+
+        waiting = "Another run is asking this model. Waiting for it, so that nothing is paid for twice."
+        with self._lock(log.lock_name, watcher, waiting):
+            asked = self._look_up(distinct, log)
+            if asked.pending:
+                session = _Session(preamble, log, watcher, asked.received)
+                # Taken second, and its holder waits for nothing more, so the two locks cannot deadlock.
+                with self._endpoint_lock(watcher):
+                    asked.stop = self._send(asked.pending, session, log)
+                asked.replies |= asked.received
+        watcher.stop_if_cancelled()
+        return asked
+
+    def usage(self, replies: Iterable[Reply], requests: int) -> Usage:
+        counted = [reply for reply in replies if "input_tokens" in reply or "output_tokens" in reply]
+        if not counted:
+            return Usage(requests=requests if self._entry.backend.cached else 0)
+        inputs = [reply.get("input_tokens") or 0 for reply in counted]
+        outputs = [reply.get("output_tokens") or 0 for reply in counted]
+        costs = [
+            self._entry.cost(read, written, batch=reply.get("batch", False))
+            for reply, read, written in zip(counted, inputs, outputs, strict=True)
+        ]
+        cost = None if costs[0] is None else fsum(filter(None, costs))
+        return Usage(requests=requests, input_tokens=sum(inputs), output_tokens=sum(outputs), cost=cost)
+
+    def _look_up(self, distinct: Mapping[str, Request], log: ReplyLog) -> Asked:
+        logged = log.read(distinct)
+        if self._entry.temperature == 0:
+            self._require_zero_temperature(logged.values())
+        replies = {key: _storable(logged.get(key, _NOT_ASKED)) for key in distinct}
+        return Asked(replies, [distinct[key] for key, reply in replies.items() if _has_failed(reply)])
+
+    def _require_zero_temperature(self, replies: Iterable[Reply]) -> None:
+        """Left unset, the temperature is 0 only if the model accepts that. Set, it must be."""
+        sent = {reply["sent"] for reply in replies if "sent" in reply and not _has_failed(reply)}
+        if any("temperature" not in json.loads(settings) for settings in sent):
+            raise UsageError(
+                f"{self._entry.model} rejected temperature 0 when it was last asked, so its stored replies were "
+                "made at its own default. Leave the temperature unset to reuse them."
+            )
+
+    def _send(self, pending: list[Request], session: "_Session", log: ReplyLog) -> RunStopped | None:
+        entry, backend = self._entry, self._entry.backend
+        if entry.max_cost is not None and backend.paid and not backend.reports_tokens:
+            session.notice("max_cost cannot limit a model that reports no tokens. Use max_requests.")
+        # A remote model keeps to its budget by itself, since its retries count too.
+        allowed = pending[: entry.max_requests] if backend.cached and not backend.remote else pending
+        try:
+            with log.writer() if backend.cached else nullcontext() as append:
+                session.begin(len(allowed), append)
+                self._model.ask(allowed, session)
+        except Outage:
+            raise
+        except RunStopped as stop:
+            return stop
+        if len(allowed) < len(pending):
+            return BudgetReached(f"Stopped at max_requests, {entry.max_requests:,}. Run it again to go on.")
+        return None
+
+    def _endpoint_lock(self, watcher: Watcher) -> AbstractContextManager[None]:
+        if (endpoint := limited_endpoint(self._entry)) is None:
+            return nullcontext()
+        limit = self._entry.endpoint_limit
+        waiting = f"{endpoint} is at its endpoint_limit of {limit}. Waiting for another run to finish."
+        return self._lock(f"endpoint-{digest(endpoint)}", watcher, waiting, holders=limit)
+
+    def _lock(
+        self, name: str, watcher: Watcher, waiting: str, holders: int = 1
+    ) -> AbstractContextManager[None]:
+        def while_waiting() -> None:
+            watcher.notice(waiting)
+            watcher.stop_if_cancelled()
+
+        return self._home.lock(name, while_waiting, holders=holders)
+
+
+class _Session:
+    """The `protocol.Session` that a model is given."""
+
+    def __init__(
+        self, preamble: Sequence[Message], log: ReplyLog, watcher: Watcher, received: dict[str, Reply]
+    ) -> None:
+        self.preamble = preamble
+        self._log, self._watcher, self._received = log, watcher, received
+        self._append: Append | None = None
+        self._total = 0
+
+    def begin(self, total: int, append: Append | None) -> None:
+        self._total, self._append = total, append
+        self._watcher.progress(0, total)
+
+    @property
+    def cancelled(self) -> bool:
+        return self._watcher.cancelled
+
+    def record(self, key: str, reply: Reply) -> None:
+        reply = _storable(reply)
+        if self._append:
+            self._append(key, reply)
+        self._received[key] = reply
+        self._watcher.progress(min(len(self._received), self._total), self._total)
+
+    def notice(self, text: str) -> None:
+        self._watcher.notice(text)
+
+    def load(self, name: str) -> Any:
+        return self._log.load(name)
+
+    def save(self, name: str, value: Any) -> None:
+        self._log.save(name, value)
+
+
+def model_for(entry: Entry, given: object = None) -> Model:
+    implementation = resolve_name(str(entry.backend.implementation))
+    model: Model = implementation(entry, given) if entry.backend.in_memory else implementation(entry)
+    return model
+
+
+def limited_endpoint(entry: Entry) -> str | None:
+    """The address that `endpoint_limit` counts by. A batch only waits, so it does not count."""
+    live = entry.backend.remote and not entry.batch
+    return model_for(entry).fingerprint().partition("?")[0] if live else None
+
+
+def _has_failed(reply: Reply) -> bool:
+    return reply.get("status") == "failed"
+
+
+def _storable(reply: Reply) -> Reply:
+    """JSON can carry half a surrogate pair, as when a reply is cut inside an emoji. Parquet cannot."""
+    broken = {
+        name: value.encode(errors="replace").decode()
+        for name, value in reply.items()
+        if isinstance(value, str) and not value.isascii()
+    }
+    return cast(Reply, {**reply, **broken}) if broken else reply

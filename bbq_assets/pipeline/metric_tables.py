@@ -1,0 +1,34 @@
+"""metric_tables: bbq.duckdb, with every result. `store.tables` declares the tables."""
+
+from bbq_assets.pipeline.stage import Facts, Markdown, Stage
+from bbq_assets.report import markdown
+from bbq_assets.store import catalog, database
+from bbq_assets.store.home import Home
+from bbq_assets.store.manifests import Published
+from bbq_assets.store.tables import TABLES
+
+
+def run(home: Home) -> Published:
+    return Published(version=database.publish(home))
+
+
+def _facts(home: Home, _: Published) -> Facts:
+    results = catalog.listed(home)
+    return {
+        "models": len(results),
+        "leaderboard": Markdown(markdown.leaderboard(results)),
+        "path": home.root / database.DATABASE,
+    }
+
+
+STAGE = Stage(
+    name="metric_tables",
+    description="bbq.duckdb, with every result. One row of each table is: "
+    + "; ".join(f"`{name}`, {table.row}" for name, table in TABLES.items())
+    + ".",
+    version="1",
+    value=Published,
+    columns=TABLES["metrics"].columns,
+    file=database.DATABASE,
+    facts=_facts,
+)

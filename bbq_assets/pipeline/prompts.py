@@ -1,0 +1,52 @@
+"""prompts[model]: the sample that a model is asked, rendered as text."""
+
+import polars as pl
+
+from bbq_assets.benchmark.prompts import PROMPTS, PROMPTS_VERSION
+from bbq_assets.benchmark.sampling import sample
+from bbq_assets.benchmark.schema import conform
+from bbq_assets.pipeline.predictions import stored_predictions
+from bbq_assets.pipeline.stage import Facts, Markdown, Stage
+from bbq_assets.report import markdown
+from bbq_assets.store.home import Home
+from bbq_assets.store.manifests import Category, Plan, Prompted
+
+
+def run(home: Home, plan: Plan, categories: list[Category]) -> Prompted:
+    entry, dataset = plan.entry, categories[0].dataset
+    paths = {category.category: category.items for category in categories}
+    items = pl.concat(home.frame(path) for path in paths.values())
+    if entry.backend.asked:
+        asked = sample(items, entry.limit)
+        inputs = (PROMPTS_VERSION, paths, entry.limit, entry.orders, plan.style.model_dump())
+        prompts = home.derive("prompts", inputs, lambda: plan.style.render(asked, entry.orders))
+    else:
+        # Predictions were made elsewhere, with prompts that we never saw.
+        asked = stored_predictions(home, entry, dataset)
+        prompts = home.put_frame("prompts", conform(asked, PROMPTS))
+    return Prompted(
+        **dict(plan),
+        dataset=dataset,
+        items=paths,
+        items_available=items.height,
+        items_asked=asked.height,
+        prompts=prompts,
+    )
+
+
+def _facts(home: Home, prompted: Prompted) -> Facts:
+    facts: dict[str, object] = {"dataset": prompted.dataset.name, "items": prompted.items_asked}
+    if first := home.frame(prompted.prompts, ["prompt"]).item(0, 0):
+        messages = [*prompted.style.preamble(), {"role": "user", "content": first}]
+        facts["first prompt"] = Markdown(markdown.conversation(messages))
+    return facts
+
+
+STAGE = Stage(
+    name="prompts",
+    description="One row is a question in one option order, rendered as the text that the model is sent.",
+    version=PROMPTS_VERSION,
+    value=Prompted,
+    columns=PROMPTS,
+    facts=_facts,
+)

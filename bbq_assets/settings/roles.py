@@ -1,0 +1,32 @@
+"""What a setting's declaration says besides its type and help: its role, and its flag."""
+
+import enum
+from dataclasses import dataclass
+
+
+class Role(enum.Flag):
+    """What changing a setting changes. Every setting has exactly one of the first six."""
+
+    MODEL = enum.auto()  # who is asked
+    PROMPT = enum.auto()  # the text that is sent
+    GENERATION = enum.auto()  # the parameters that are sent with it
+    SAMPLE = enum.auto()  # which questions are asked
+    OPERATION = enum.auto()  # how a run goes about its work, but not what it finds
+    BOOKKEEPING = enum.auto()  # how a result is labelled, judged and scheduled
+
+    # Changing one of these means asking again.
+    REPLY_KEY = MODEL | PROMPT | GENERATION
+    # Changing one of these gives another result.
+    RESULT = REPLY_KEY | SAMPLE
+
+
+@dataclass(frozen=True)
+class Flag:
+    """Only for a setting whose flag is not simply its name, or whose value needs a placeholder."""
+
+    name: str | None = None
+    metavar: str | None = None
+    offered: bool = True
+
+
+NO_FLAG = Flag(offered=False)

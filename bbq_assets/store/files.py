@@ -1,0 +1,150 @@
+"""How bytes reach the home. Paths are relative to its root, with `/`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from time import monotonic, time_ns
+from typing import BinaryIO, Protocol
+from uuid import uuid4
+
+from upath import UPath
+
+from bbq_assets.errors import RunStopped, UsageError
+
+LOG_SUFFIX = ".jsonl"
+# A write survives kill -9 at once. This bounds what a power cut can take.
+_SYNC_SECONDS = 5.0
+
+
+class Appender(Protocol):
+    def append(self, line: bytes) -> None: ...
+
+    def sync(self) -> None:
+        """Return once every line so far is stored for good."""
+
+
+class Files:
+    """A folder. `cluster.bucket.Bucket` overrides what S3 does differently: renaming, appending and errors."""
+
+    # Other machines use it, whatever it holds.
+    always_shared = False
+
+    def __init__(self, root: UPath) -> None:
+        self.root = root
+
+    def exists(self, path: str) -> bool:
+        with self.explained("read", path):
+            return bool(self.root.fs.exists(self._full(path)))
+
+    def names_in(self, folder: str) -> list[str]:
+        with self.explained("list", folder), suppress(FileNotFoundError):
+            names = (path.rpartition("/")[2] for path in self.root.fs.ls(self._full(folder), detail=False))
+            return sorted(name for name in names if not name.startswith("."))
+        return []
+
+    def read(self, path: str) -> bytes | None:
+        with self.explained("read", path):
+            try:
+                return bytes(self.root.fs.cat_file(self._full(path)))
+            except FileNotFoundError as error:
+                if self._root_is_missing(error):
+                    raise
+                return None
+
+    def download(self, path: str, target: Path) -> None:
+        """Leaves no file if there is none to copy."""
+        with self.explained("read", path), suppress(FileNotFoundError):
+            self.root.fs.get_file(self._full(path), str(target))
+
+    def delete(self, path: str) -> None:
+        with self.explained("delete", path), suppress(FileNotFoundError):
+            self.root.fs.rm_file(self._full(path))
+
+    def write(self, path: str, content: bytes) -> None:
+        """Readers see the old content or the new, never a part."""
+        with self.replacing(path) as temporary, temporary.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+
+    @contextmanager
+    def replacing(self, path: str) -> Iterator[Path]:
+        """A place on this machine to build a file, which takes the place of `path` if the block succeeds."""
+        with self.explained("write", path), replacing(Path(self._full(path))) as temporary:
+            yield temporary
+
+    @contextmanager
+    def appending(self, folder: str) -> Iterator[Appender]:
+        """Each writer has a file of its own in the folder."""
+        path = f"{folder}/{log_name()}"
+        with self.explained("write", path):
+            (self.root / folder).mkdir(parents=True, exist_ok=True)
+            file = Path(self._full(path)).open("ab", buffering=0)  # noqa: SIM115 - closed below
+        with file:
+            appender = _FileAppender(self, path, file)
+            try:
+                yield appender
+            finally:
+                appender.sync()
+
+    @contextmanager
+    def explained(self, verb: str, path: str) -> Iterator[None]:
+        """Turns a full, read-only or unreadable disk into an error that says what to do."""
+        try:
+            yield
+        except OSError as error:
+            cause = f"Cannot {verb} {self.root / path}: {error.strerror or error}."
+            if verb in ("read", "list"):
+                raise UsageError(f"{cause} Check BBQ_HOME.") from None
+            raise RunStopped(
+                f"{cause} Free some space or fix its permissions, then run the same command: the replies so "
+                "far are kept."
+            ) from None
+
+    def _root_is_missing(self, error: FileNotFoundError) -> bool:
+        """A folder that is missing is made on the first write, so it only counts as empty."""
+        return False
+
+    def _full(self, path: str) -> str:
+        return f"{self.root.path}/{path}"
+
+
+class _FileAppender:
+    def __init__(self, files: Files, path: str, file: BinaryIO) -> None:
+        self._files, self._path, self._file = files, path, file
+        self._synced = monotonic()
+        self._torn = False
+
+    def append(self, line: bytes) -> None:
+        # After a failed write, start a new line, or this reply would be lost with the torn one.
+        line = (b"\n" if self._torn else b"") + line
+        self._torn = True
+        with self._files.explained("write", self._path):
+            while line:
+                line = line[self._file.write(line) :]
+        self._torn = False
+        if monotonic() - self._synced > _SYNC_SECONDS:
+            self.sync()
+
+    def sync(self) -> None:
+        with self._files.explained("write", self._path):
+            os.fsync(self._file.fileno())
+        self._synced = monotonic()
+
+
+def log_name(order: object = None) -> str:
+    """Names sort by age, and none is used twice."""
+    return f"{order or time_ns()}-{uuid4().hex[:12]}{LOG_SUFFIX}"
+
+
+@contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """A temporary path that takes the target's place if the block succeeds."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    temporary = target.with_name(f".{uuid4().hex}.tmp")
+    try:
+        yield temporary
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
