@@ -1,10 +1,13 @@
 import gc
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
 
+from bbq_assets.defs import instance
 from bbq_assets.sources.dataset import SAMPLE_ITEMS
+from bbq_assets.store.home import Home
 from bbq_assets_tests.support.cli import InProcess
 from bbq_assets_tests.support.endpoint import FakeEndpoint
 from bbq_assets_tests.support.shared import SHARED, require
@@ -33,6 +36,29 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("BBQ_MIRROR", "http://127.0.0.1:9")
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
     monkeypatch.setenv("COLUMNS", "160")
+
+
+@pytest.fixture(scope="session")
+def instance_template(tmp_path_factory):
+    home = Home(str(tmp_path_factory.mktemp("template")))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("BBQ_POSTGRES_URL", raising=False)
+        instance.open_instance(home).dispose()
+    return home.root / "dagster"
+
+
+@pytest.fixture(autouse=True)
+def instance_from_template(instance_template, monkeypatch):
+    """Creating Dagster's tables takes longer than most tests, so each new home gets a copy of empty ones."""
+    dagster_home = instance.dagster_home
+
+    def with_tables(home):
+        folder = dagster_home(home)
+        if not home.in_cluster and not (folder / "history").exists():
+            shutil.copytree(instance_template, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.yaml"))
+        return folder
+
+    monkeypatch.setattr(instance, "dagster_home", with_tables)
 
 
 @pytest.fixture
