@@ -13,6 +13,7 @@ import polars as pl
 from bbq_assets.errors import UsageError
 from bbq_assets.sources import files
 from bbq_assets.sources.delimited import read_delimited
+from bbq_assets.sources.encoding import decode
 from bbq_assets.sources.formulas import check_formulas, with_unsaved_formulas_marked
 from bbq_assets.sources.json_rows import read_json
 from bbq_assets.sources.table import Table, from_grid, from_objects, header_score
@@ -65,7 +66,7 @@ def _all_tables(path: Path, usable: Callable[[Table], bool], wanted: str | None)
         raise UsageError(f"{path} is an old or password-protected workbook. Save it as plain xlsx or CSV.")
     if data.startswith(b"version https://git-lfs"):
         raise UsageError(f"{path} is a Git LFS pointer, not the data. Run `git lfs pull`.")
-    content = _without_fence(files.decode(data, path))
+    content = _without_fence(decode(data, str(path)))
     if not content.strip():
         raise UsageError(f"{path} is empty.")
     looks_like_json = re.match(r'\s*(?:\[\s*)?\{\s*"', content[:1000])

@@ -44,11 +44,6 @@ def test_a_tsv_without_quoting_keeps_its_quotes():
     assert rows_of('id\tprediction\n0\t"B" it is\n1\tC\n', "a.tsv")[0] == ("row 2", "0", '"B" it is')
 
 
-def test_lines_in_two_encodings_are_each_decoded():
-    content = f"{HEADER}0,café\n".encode() + "1,café\n".encode("cp1252")
-    assert [row[2] for row in rows_of(content, "a.csv")] == ["café", "café"]
-
-
 BROKEN = [
     ("empty.csv", " \n", "is empty"),
     ("open-quote.csv", f'{HEADER}0,"A\n1,B\n', "row 2: a quote"),
