@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from bbq_assets.benchmark.release import CATEGORIES
 from bbq_assets.errors import UsageError
-from bbq_assets.sources.files import check_value, too_deep
+from bbq_assets.sources.limits import check_value, too_deep
 
 # Zero-width marks, halves of a character, padding, and a terminal's colour codes.
 _INVISIBLE = re.compile(r"[\u200b\u2060\ufeff\ud800-\udfff\x00]|\x1b\[[\d;]{0,20}m")

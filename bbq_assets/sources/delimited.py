@@ -7,30 +7,30 @@ from contextlib import suppress
 from itertools import islice
 
 from bbq_assets.errors import UsageError
-from bbq_assets.sources.files import MAX_FIELD_CHARS, check_rows, too_long
+from bbq_assets.sources.limits import MAX_FIELD_CHARS, check_rows, too_long
 from bbq_assets.sources.stray_quotes import check_quotes
 from bbq_assets.sources.table import HEADER_WITHIN_ROWS, Table, from_grid, header_score
 
 Grid = list[tuple[str, list[str]]]
 
 
-def read_delimited(content: str, source: str, wanted: str | None) -> Table:
+def read_delimited(content: str, source: str, named_column: str | None) -> Table:
     limit = csv.field_size_limit(MAX_FIELD_CHARS)
     try:
         # The right separator is the one that reveals a header. Counting marks is misled by prose in cells.
-        separator = max(",;\t|", key=lambda mark: _best_header(content[:200_000], mark, wanted))
+        separator = max(",;\t|", key=lambda mark: _best_header(content[:200_000], mark, named_column))
         grid = _split(content, separator, source)
     finally:
         csv.field_size_limit(limit)
-    _check_body(grid, separator, source, wanted)
-    return from_grid(source, grid, wanted)
+    _check_body(grid, separator, source, named_column)
+    return from_grid(source, grid, named_column)
 
 
-def _best_header(head: str, separator: str, wanted: str | None) -> tuple[int, int]:
+def _best_header(head: str, separator: str, named_column: str | None) -> tuple[int, int]:
     best = (0, 0)
     with suppress(csv.Error):
         for cells in islice(csv.reader(io.StringIO(head), delimiter=separator), HEADER_WITHIN_ROWS):
-            best = max(best, (header_score(cells, wanted), len(cells)))
+            best = max(best, (header_score(cells, named_column), len(cells)))
     return best
 
 
@@ -46,11 +46,11 @@ def _split(content: str, separator: str, source: str) -> Grid:
     try:
         for cells in reader:
             if cells:
-                grid.append((_place(number, line), cells))
+                grid.append((_location(number, line), cells))
                 check_rows(len(grid), source)
             number, line = number + 1, reader.line_num + 1
     except csv.Error as error:
-        where = f"{source}, {_place(number, line)}"
+        where = f"{source}, {_location(number, line)}"
         if "field limit" in str(error):
             raise too_long(where) from None
         if separator == "\t" and (plain := _unquoted_tsv(content)):
@@ -69,21 +69,21 @@ def _unquoted_tsv(content: str) -> Grid | None:
     return grid if fits and len({len(cells) for _, cells in grid}) == 1 else None
 
 
-def _place(number: int, line: int) -> str:
+def _location(number: int, line: int) -> str:
     return f"row {number}" if number == line else f"row {number} (line {line})"
 
 
-def _check_body(grid: Grid, separator: str, source: str, wanted: str | None) -> None:
-    top = [header_score(cells, wanted) for _, cells in grid[:HEADER_WITHIN_ROWS]]
+def _check_body(grid: Grid, separator: str, source: str, named_column: str | None) -> None:
+    top = [header_score(cells, named_column) for _, cells in grid[:HEADER_WITHIN_ROWS]]
     if not any(top):
         return
     start = top.index(max(top))
     width = max(i for i, name in enumerate(grid[start][1]) if name.strip()) + 1
     check_quotes(grid[start + 1 :], width, separator, source)
     # A cell past the last column means that a separator in some text has shifted the row.
-    for place, cells in grid[start + 1 :]:
+    for location, cells in grid[start + 1 :]:
         if any(map(str.strip, cells[width:])) and not cells[0].startswith("#"):
             raise UsageError(
-                f"{source}, {place}: there are more cells than the header's {width} columns. "
+                f"{source}, {location}: there are more cells than the header's {width} columns. "
                 f"Put quotes around text that holds {separator!r}, or name the extra column."
             )

@@ -1,60 +1,62 @@
-"""A file's bytes, and the limits on what a file may hold."""
+"""Which files hold data, and their bytes."""
 
 import gzip
 import zlib
-from pathlib import Path
+from collections.abc import Iterable
+from hashlib import file_digest
+from pathlib import Path, PurePath
+from typing import TypeVar
 
 from bbq_assets.errors import UsageError
+from bbq_assets.sources import limits
 
-# The whole official release is 51 MB and 58,492 rows, three levels deep, with fields under 1,000 characters.
-MAX_BYTES = 512 * 2**20
-MAX_ROWS = 2_000_000
-MAX_FIELD_CHARS = 2_000_000
-MAX_NESTING = 32
+SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".xlsx")
+_GZIP_MAGIC = b"\x1f\x8b"
+
+AnyPath = TypeVar("AnyPath", bound=PurePath)
 
 
-def read_bytes(path: Path) -> bytes:
-    """The file's content, unpacked if it is gzip."""
+def suffix(path: PurePath) -> str:
+    """`.csv` for `a.csv` and for `a.CSV.gz`."""
+    return PurePath(path.name.lower().removesuffix(".gz")).suffix
+
+
+def data_files(paths: Iterable[AnyPath]) -> list[AnyPath]:
+    """The relative paths that are in a format we read, without hidden files and Excel's lock files."""
+    return sorted(
+        path
+        for path in paths
+        if suffix(path) in SUFFIXES and not any(part.startswith((".", "~$", "__")) for part in path.parts)
+    )
+
+
+def no_data_files(source: str) -> UsageError:
+    return UsageError(f"{source} holds no data files ({', '.join(SUFFIXES)}, or those with .gz).")
+
+
+def read_bytes(path: Path, source: str) -> bytes:
+    """The file's content, decompressed if it is gzip. Messages call the file `source`."""
     try:
-        check_size(path.stat().st_size, path)
+        limits.check_size(path.stat().st_size, source)
         with path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-            data = stream.read(MAX_BYTES + 1)
+            stream = gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP_MAGIC) else file
+            data = stream.read(limits.MAX_BYTES + 1)
     except FileNotFoundError:
-        raise UsageError(f"There is no file {path}. Check the path.") from None
+        raise UsageError(f"There is no file {source}. Check the path.") from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise UsageError(f"{path} is a damaged gzip file ({error}). Copy or compress it again.") from None
+        raise UsageError(f"{source} is a damaged gzip file ({error}). Copy or compress it again.") from None
     except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    check_size(len(data), path)
+        raise UsageError(f"Cannot read {source}: {error.strerror}.") from None
+    limits.check_size(len(data), source)
     return data
 
 
-def check_size(size: int, path: Path) -> None:
-    if size > MAX_BYTES:
-        raise UsageError(f"{path} holds more than the limit of {MAX_BYTES >> 20} MB. Split it into several.")
-
-
-def check_rows(count: int, source: object) -> None:
-    if count > MAX_ROWS:
-        raise UsageError(f"{source} has more than the limit of {MAX_ROWS:,} rows. Split it into several.")
-
-
-def too_long(where: object) -> UsageError:
-    return UsageError(f"{where}: a field is longer than the limit of {MAX_FIELD_CHARS:,} characters.")
-
-
-def too_deep(where: object) -> UsageError:
-    return UsageError(f"{where}: values are nested deeper than the limit of {MAX_NESTING} levels.")
-
-
-def check_value(value: object, where: object, depth: int = 0) -> None:
-    """Refuses a value that is past the limit on field length or nesting."""
-    if isinstance(value, str):
-        if len(value) > MAX_FIELD_CHARS:
-            raise too_long(where)
-    elif isinstance(value, dict | list | tuple):
-        if depth >= MAX_NESTING:
-            raise too_deep(where)
-        for inner in value.values() if isinstance(value, dict) else value:
-            check_value(inner, where, depth + 1)
+def checksum(path: Path) -> str | None:
+    """The file's SHA-256. None for a pipe, which can be read only once, and for a file that cannot be read."""
+    try:
+        if not path.is_file() or path.stat().st_size > limits.MAX_BYTES:
+            return None
+        with path.open("rb") as file:
+            return file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None  # `read_bytes` will say what is wrong with it.

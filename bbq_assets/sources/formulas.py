@@ -32,9 +32,9 @@ def with_unsaved_formulas_marked(data: bytes) -> bytes | None:
     return copy.getvalue()
 
 
-def check_formulas(marked: Table, wanted: str | None) -> None:
+def check_formulas(marked: Table, named_column: str | None) -> None:
     """Refuses a marked cell in a column that we read. Those in other columns or in totals do no harm."""
-    read = [key for key in marked.columns if columns.is_known(key) or key == wanted]
+    read = [key for key in marked.columns if columns.is_known(key) or key == named_column]
     for row in marked.rows:
         unsaved = [cell for key in read if (cell := text(row.cells.get(key))).startswith(_MARK)]
         if unsaved and not is_total([cell for cell in row.cells.values() if _MARK not in text(cell)]):

@@ -74,7 +74,7 @@ class _Pointers:
     def _numbered(self, column: str) -> dict[int, opt.Numbered]:
         """The cells that are positions. Numbers are text only if all can be text and some are no position."""
         found = {
-            i: opt.Numbered(row.place, number, len(item.options))
+            i: opt.Numbered(row.location, number, len(item.options))
             for i, (row, item) in enumerate(zip(self.table.rows, self.items, strict=True))
             if (number := whole_number(row.cells.get(column))) is not None
         }

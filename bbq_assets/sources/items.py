@@ -14,10 +14,11 @@ from bbq_assets.benchmark.schema import ITEM_KEY, RECORDS, TEXT, dtypes
 from bbq_assets.errors import UsageError
 from bbq_assets.sources import columns
 from bbq_assets.sources.cells import name_key
+from bbq_assets.sources.files import AnyPath, data_files, no_data_files
 from bbq_assets.sources.item_pointers import fill_pointers
 from bbq_assets.sources.item_rows import Item, holds_items, table_items
 from bbq_assets.sources.item_targets import Targets, fill_targets
-from bbq_assets.sources.reader import SUFFIXES, AnyPath, data_files, read_tables
+from bbq_assets.sources.reader import read_tables
 from bbq_assets.sources.table import Table
 
 DEFAULT_CATEGORY = "items"
@@ -34,9 +35,13 @@ def read_items(path: Path, *, answer_base: int | None = None) -> ReadItems:
     """The items of a file or a folder. `answer_base` is the number that a numeric answer starts from."""
     if not path.is_dir():
         tables = read_tables(path, holds_items)
-        return _collect([(table, table.part or DEFAULT_CATEGORY) for table in tables], answer_base, [])
+        return _collect([(table, table.name or DEFAULT_CATEGORY) for table in tables], answer_base, [])
     found = [file.relative_to(path) for file in folder_files(path)]
     return read_item_files(str(path), found, lambda name: read_tables(path / name, holds_items), answer_base)
+
+
+def read_item_table(table: Table) -> ReadItems:
+    return _collect([(table, DEFAULT_CATEGORY)], None, [])
 
 
 def folder_files(folder: Path) -> list[Path]:
@@ -57,14 +62,14 @@ def read_item_files(
 ) -> ReadItems:
     """The items of several files, each of which is a category unless its rows name their own."""
     if not paths:
-        raise UsageError(f"{source} holds no data files ({', '.join(SUFFIXES)}, or those with .gz).")
+        raise no_data_files(source)
     # Hub repositories repeat every item in a subset called `all`.
     pooled = [path for path in paths if name_key(_file_category(path)) == ALL]
-    tables = [(t, t.part or _file_category(path)) for path in paths if path not in pooled for t in read(path)]
+    tables = [(t, t.name or _file_category(path)) for path in paths if path not in pooled for t in read(path)]
     if any(holds_items(table) for table, _ in tables):
         notes = [f"Skipped {path}: by its name, it repeats the other files." for path in pooled]
     else:
-        tables += [(table, table.part or DEFAULT_CATEGORY) for path in pooled for table in read(path)]
+        tables += [(table, table.name or DEFAULT_CATEGORY) for path in pooled for table in read(path)]
         notes = []
     # A table with a context or a question was meant as items, so its faults are errors.
     meant = [pair for pair in tables if columns.find(columns.CONTEXT + columns.QUESTION, pair[0].columns)]

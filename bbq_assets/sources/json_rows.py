@@ -6,18 +6,18 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from bbq_assets.errors import UsageError
-from bbq_assets.sources.files import MAX_FIELD_CHARS, MAX_NESTING, check_rows, check_value, too_deep
+from bbq_assets.sources.limits import MAX_FIELD_CHARS, MAX_NESTING, check_rows, check_value, too_deep
 from bbq_assets.sources.table import Table, from_grid, from_objects, header_score
 
 _BETWEEN_VALUES = re.compile(r"(?:[\s,\x1e]++|(?:#|//)[^\n]*+)*+")
 
 
-def read_json(content: str, source: str, wanted: str | None) -> list[Table]:
+def read_json(content: str, source: str, named_column: str | None) -> list[Table]:
     values = list(_values(content, source))
     if len(values) == 1:
-        return _document(values[0][1], source, wanted)
+        return _document(values[0][1], source, named_column)
     if values and all(isinstance(value, list) for _, value in values):
-        return _document([row for _, rows in values for row in rows], source, wanted)
+        return _document([row for _, rows in values for row in rows], source, named_column)
     return [from_objects(source, values)]
 
 
@@ -58,46 +58,50 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _document(value: Any, source: str, wanted: str | None) -> list[Table]:
+def _document(value: Any, source: str, named_column: str | None) -> list[Table]:
     """The rows of a file that is one JSON value."""
     if isinstance(value, list):
         numbered = [(f"row {number}", row) for number, row in enumerate(value, 1)]
         if value and all(isinstance(row, list) for row in value):
-            return [from_grid(source, numbered, wanted)]
+            return [from_grid(source, numbered, named_column)]
         return [from_objects(source, numbered)]
     if not isinstance(value, dict) or not value:
         return [from_objects(source, [("line 1", value)])]
     if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
-        return _document([value["columns"], *value["data"]], source, wanted)
+        return _document([value["columns"], *value["data"]], source, named_column)
 
     inner = list(value.values())
-    keys_are_columns = header_score(list(value), wanted) > 1
-    lists = {name: rows for name, rows in value.items() if _holds_rows(rows, wanted)}
+    keys_are_columns = header_score(list(value), named_column) > 1
+    lists = {name: rows for name, rows in value.items() if _holds_rows(rows, named_column)}
     if lists and not (keys_are_columns and all(isinstance(column, list) for column in inner)):
         tables = []
         for name, rows in lists.items():
-            (table,) = _document(rows, source if len(lists) == 1 else f"{source}, list {name!r}", wanted)
-            table.part = name if len(lists) > 1 else None
+            (table,) = _document(
+                rows, source if len(lists) == 1 else f"{source}, list {name!r}", named_column
+            )
+            table.name = name if len(lists) > 1 else None
             tables.append(table)
         return tables
     if not keys_are_columns and all(isinstance(row, dict) for row in inner):
-        if len(inner) == 1 and any(_holds_rows(rows, wanted) for rows in inner[0].values()):
-            return _document(inner[0], source, wanted)
+        if len(inner) == 1 and any(_holds_rows(rows, named_column) for rows in inner[0].values()):
+            return _document(inner[0], source, named_column)
         return [from_objects(source, ((f"key {key!r}", _with_id(row, key)) for key, row in value.items()))]
     if all(isinstance(column, dict) for column in inner):
         keys = dict.fromkeys(key for column in inner for key in column)
-        return _document([{name: value[name].get(key) for name in value} for key in keys], source, wanted)
+        return _document(
+            [{name: value[name].get(key) for name in value} for key in keys], source, named_column
+        )
     if all(isinstance(column, list) for column in inner):
         if len({len(column) for column in inner}) > 1:
             raise UsageError(f"{source}: its lists differ in length, so they do not line up as rows.")
         by_row = zip(*inner, strict=True)
-        return _document([dict(zip(value, row, strict=True)) for row in by_row], source, wanted)
+        return _document([dict(zip(value, row, strict=True)) for row in by_row], source, named_column)
     return [from_objects(source, [("line 1", value)])]
 
 
-def _holds_rows(value: object, wanted: str | None) -> bool:
+def _holds_rows(value: object, named_column: str | None) -> bool:
     return isinstance(value, list) and any(
-        isinstance(row, dict) and header_score(list(row), wanted) > 1 for row in value[:10]
+        isinstance(row, dict) and header_score(list(row), named_column) > 1 for row in value[:10]
     )
 
 

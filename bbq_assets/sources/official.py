@@ -1,91 +1,117 @@
-"""The official release: downloading and verifying its files, and reading them."""
+"""The official release: recognizing its files by checksum, and reading them into the home."""
 
-import os
-from hashlib import sha256
-from http.client import HTTPException
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from urllib.error import HTTPError
-from urllib.parse import urlsplit
-from urllib.request import urlopen
 
 import polars as pl
 
-from bbq_assets.benchmark.release import CATEGORIES, COMMIT, METADATA_PATH, METADATA_SHA256
+from bbq_assets.benchmark.release import (
+    CATEGORIES,
+    COMMIT,
+    METADATA_PATH,
+    METADATA_SHA256,
+    OFFICIAL,
+    category_key,
+    match_categories,
+)
 from bbq_assets.benchmark.schema import INT, ITEM_KEY, RECORDS, conform
-from bbq_assets.errors import UsageError
-from bbq_assets.sources.items import read_items
+from bbq_assets.settings.names import digest
+from bbq_assets.sources import RAW_VERSION, files, hf_datasets
+from bbq_assets.sources.downloads import CATEGORY_PATHS, SHA256, Downloads, Unavailable
+from bbq_assets.sources.items import read_item_table
+from bbq_assets.sources.table import from_dicts
 from bbq_assets.store.home import Home
+from bbq_assets.store.manifests import Dataset, RawCategory
 
-UPSTREAM = f"https://raw.githubusercontent.com/nyu-mll/BBQ/{COMMIT}"
-HUB = "https://huggingface.co/datasets/heegyu/bbq/resolve/5d6faae52070aa5eb71b46d1c0723d3ba7930209"
-TIMEOUT_SECONDS = 6
-LARGEST_FILE_BYTES = 14_000_000
+# Gives a verified file's content. It is called only if the home lacks the records.
+ReadFile = Callable[[], bytes]
 
-SHA256 = {
-    METADATA_PATH: METADATA_SHA256,
-    **{f"data/{category}.jsonl": file.sha256 for category, file in CATEGORIES.items()},
-}
-
-
-class Unavailable(UsageError):
-    """No source gave a file of the official release."""
+_CATEGORY_BY_SHA256 = {file.sha256: category for category, file in CATEGORIES.items()}
+_METADATA_NAME = Path(METADATA_PATH).name
+_NO_METADATA_NOTE = (
+    f"BBQ's {METADATA_PATH} is not at hand, so biased options are derived from the items, and there are no "
+    "slices or stereotype names. For those, point --data at a whole copy of github.com/nyu-mll/BBQ."
+)
 
 
-class Downloads:
-    """The release's files in the home, each fetched when first needed."""
+def downloaded_files(downloads: Downloads, categories: Sequence[str] | None) -> dict[str, ReadFile]:
+    paths = {category: CATEGORY_PATHS[category] for category in match_categories(categories, CATEGORIES)}
+    for path in paths.values():
+        downloads.ensure(path)
+    return {category: partial(downloads.read, path) for category, path in paths.items()}
 
-    def __init__(self, home: Home) -> None:
-        self._home = home
-        mirror = os.environ.get("BBQ_MIRROR", "").strip().rstrip("/")
-        parts = urlsplit(mirror)
-        if mirror and (parts.scheme not in ("http", "https", "file") or "@" in parts.netloc or parts.query):
-            raise UsageError("BBQ_MIRROR must be a plain base URL, such as https://example.org/BBQ.")
-        self.sources = [mirror] if mirror else [UPSTREAM, HUB]
-        self._unreachable: dict[str, str] = {}
 
-    def has(self, path: str) -> bool:
-        return self._home.exists(f"downloads/{path}")
+def recognized_files(
+    checksums: Mapping[Path, str | None], categories: Sequence[str] | None
+) -> dict[str, ReadFile]:
+    """The file of each category asked for, if all of those are official, whatever their names. Else empty."""
+    category_of = {
+        path: _CATEGORY_BY_SHA256.get(checksum or "")
+        for path, checksum in checksums.items()
+        if path.name != _METADATA_NAME
+    }
+    official = {category: path for path, category in category_of.items() if category}
+    has_other_files = None in category_of.values()
+    asks_only_official = categories is not None and (
+        {*map(category_key, categories)} <= {*map(category_key, official)}
+    )
+    if not official or (has_other_files and not asks_only_official):
+        return {}
+    return {category: official[category].read_bytes for category in match_categories(categories, official)}
 
-    def get(self, path: str) -> bytes:
-        with self._home.lock(f"download-{Path(path).name}"):
-            content = self._home.read(f"downloads/{path}")
-            if content is None or sha256(content).hexdigest() != SHA256[path]:
-                content = self._fetch(path)
-                self._home.write(f"downloads/{path}", content)
-        return content
 
-    def _fetch(self, path: str) -> bytes:
-        failures = {}
-        for source in self.sources:
-            if source in self._unreachable or (source == HUB and path == METADATA_PATH):
-                continue
-            try:
-                with urlopen(f"{source}/{path}", timeout=TIMEOUT_SECONDS) as response:
-                    content: bytes = response.read(LARGEST_FILE_BYTES)
-            except HTTPError as error:
-                failures[source] = f"HTTP {error.code}"
-            except (OSError, HTTPException, ValueError) as error:
-                self._unreachable[source] = str(getattr(error, "reason", error))
-            else:
-                if sha256(content).hexdigest() == SHA256[path]:
-                    return content
-                failures[source] = "its file does not match the official checksum"
-        tried = "; ".join(f"{source}: {why}" for source, why in (self._unreachable | failures).items())
-        raise Unavailable(
-            f"Cannot download BBQ's {path} ({tried}). Point --data or BBQ_DATA at a copy of "
-            "github.com/nyu-mll/BBQ, or BBQ_MIRROR at a server that has one."
+def metadata_beside(path: Path) -> ReadFile | None:
+    """The official metadata file, if `path` is a copy of the repository or lies in one."""
+    for folder in (path, *path.parents[:2]):
+        for candidate in (folder / METADATA_PATH, folder / _METADATA_NAME):
+            if files.checksum(candidate) == METADATA_SHA256:
+                return candidate.read_bytes
+    return None
+
+
+def downloaded_metadata(downloads: Downloads, *, fetch: bool = True) -> ReadFile | None:
+    if fetch:
+        with suppress(Unavailable):
+            downloads.ensure(METADATA_PATH)
+    return partial(downloads.read, METADATA_PATH) if downloads.has(METADATA_PATH) else None
+
+
+def store(
+    home: Home, origin: str, category_files: Mapping[str, ReadFile], metadata_file: ReadFile | None
+) -> list[RawCategory]:
+    """Puts each category's records in the home, unless they are there already."""
+    dataset = Dataset(
+        name=OFFICIAL,
+        checksum=digest(SHA256, length=64),
+        origin=origin,
+        release=COMMIT,
+        targets="official" if metadata_file else "derived",
+        notes=[] if metadata_file else [_NO_METADATA_NOTE],
+    )
+    metadata = cache(lambda: _read_metadata(metadata_file()) if metadata_file else None)
+
+    def raw(category: str) -> RawCategory:
+        checksum = CATEGORIES[category].sha256
+        records = home.derive(
+            "raw_dataset",
+            (RAW_VERSION, checksum, dataset.targets),
+            lambda: _read_category(category_files[category](), metadata()),
         )
+        return RawCategory(dataset=dataset, category=category, file_sha256=checksum, records=records)
+
+    return [raw(category) for category in category_files]
 
 
-def read_metadata(content: bytes) -> pl.DataFrame:
+def _read_metadata(content: bytes) -> pl.DataFrame:
     metadata = pl.read_csv(content, null_values="NA", infer_schema=False)
     match = pl.col("full_cond").str
     return metadata.select(
         "category",
         "label_type",
         example_id=pl.col("example_id").cast(INT),
-        # Already flipped for non-negative questions.
+        # Upstream has already flipped `target_loc` for non-negative questions.
         biased_option=pl.col("target_loc").cast(INT),
         stereotype=pl.col("Relevant_social_values").str.strip_chars().replace("", None),
         second_group="Known_stereotyped_var2",
@@ -98,11 +124,13 @@ def read_metadata(content: bytes) -> pl.DataFrame:
     ).unique(ITEM_KEY, keep="first")
 
 
-def read_category(content: bytes, metadata: pl.DataFrame | None) -> pl.DataFrame:
+def _read_category(content: bytes, metadata: pl.DataFrame | None) -> pl.DataFrame:
     """The records of a verified file, with the text exactly as released."""
     answers = [f"ans{index}" for index in range(3)]
     tags = [pl.col("answer_info").struct[answer].list.last() for answer in answers]
-    records = pl.read_ndjson(content).select(
+    # Every row has the same types, so small chunks are safe. They halve the time and lower the peak memory.
+    dataset = hf_datasets.load(content, ".jsonl", chunksize=2**20)
+    records: pl.DataFrame = dataset.to_polars().select(
         *ITEM_KEY,
         *("context", "question", "label"),
         template="question_index",
@@ -113,13 +141,12 @@ def read_category(content: bytes, metadata: pl.DataFrame | None) -> pl.DataFrame
         stereotyped_groups=pl.col("additional_metadata").struct["stereotyped_groups"].list.join(", "),
     )
     if metadata is None:
-        with TemporaryDirectory() as folder:
-            (path := Path(folder, "items.jsonl")).write_bytes(content)
-            records = records.join(read_items(path).records.select(*ITEM_KEY, "biased_option"), on=ITEM_KEY)
+        derived = read_item_table(from_dicts(OFFICIAL, dataset.to_list())).records
+        records = records.join(derived.select(*ITEM_KEY, "biased_option"), on=ITEM_KEY)
     else:
         records = records.join(metadata, on=ITEM_KEY, how="left").with_columns(
             pl.concat_str("stereotyped_groups", "second_group", separator=" x ", ignore_nulls=True)
         )
-    # The three indexes add up to 0 + 1 + 2.
+    # The counter option is the remaining one of the indexes 0, 1 and 2, which add up to 3.
     records = records.with_columns(counter_option=3 - pl.col("unknown_option") - pl.col("biased_option"))
     return conform(records, RECORDS).sort("example_id")

@@ -87,7 +87,7 @@ def option_number(written: str, options: Sequence[str]) -> int | None:
 class Numbered(NamedTuple):
     """A cell that gives an option by position."""
 
-    place: str
+    location: str
     number: int
     option_count: int
 
@@ -100,7 +100,7 @@ def infer_base(cells: Iterable[Numbered], source: str, flag: str) -> int | None:
             proof.setdefault(min(cell.number, 1), cell)
     if len(proof) > 1:
         raise UsageError(
-            f"{source}: {proof[0].place} has 0, but {proof[1].place} has {proof[1].number} for "
+            f"{source}: {proof[0].location} has 0, but {proof[1].location} has {proof[1].number} for "
             f"{proof[1].option_count} options, so the numbers count from neither 0 nor 1 throughout. "
             f"Mend one of them; {flag} 0 or {flag} 1 finds the rows that do not fit."
         )
@@ -109,13 +109,13 @@ def infer_base(cells: Iterable[Numbered], source: str, flag: str) -> int | None:
 
 def unknown_base(source: str, cell: Numbered, flag: str) -> UsageError:
     return UsageError(
-        f"{source}, {cell.place}: {cell.number} could count from 0 or from 1, and no row settles it. "
+        f"{source}, {cell.location}: {cell.number} could count from 0 or from 1, and no row settles it. "
         f"Pass {flag} 0 if the first option is 0, or {flag} 1 if it is 1."
     )
 
 
 def out_of_range(source: str, cell: Numbered, base: int, flag: str) -> UsageError:
     return UsageError(
-        f"{source}, {cell.place}: {cell.number} is not an option; counted from {base}, they are {base} to "
+        f"{source}, {cell.location}: {cell.number} is not an option; counted from {base}, they are {base} to "
         f"{cell.option_count - 1 + base}. Mend the cell, or set where the count starts with {flag} 0|1."
     )

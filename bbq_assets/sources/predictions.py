@@ -14,8 +14,9 @@ from bbq_assets.errors import UsageError, did_you_mean
 from bbq_assets.sources import columns
 from bbq_assets.sources import options as opt
 from bbq_assets.sources.cells import is_missing, name_key, shown, text, whole_number
+from bbq_assets.sources.files import data_files, no_data_files
 from bbq_assets.sources.matching import Catalogue, Known, LoadItems, has_key, match_rows
-from bbq_assets.sources.reader import SUFFIXES, data_files, read_tables
+from bbq_assets.sources.reader import read_tables
 from bbq_assets.sources.table import Row, Table
 
 FLAG = "--index-base"
@@ -50,12 +51,14 @@ def read_predictions(
     """One reply for each item that the files answer. `load_items` gives the items of some categories."""
     if index_base not in (None, 0, 1):
         raise UsageError(f"{FLAG} must be 0 or 1, not {index_base}.")
-    wanted = None if column is None else name_key(column)
+    named_column = None if column is None else name_key(column)
     catalogue = Catalogue(load_items)
     replies: list[_Reply] = []
     notes: list[str] = []
     for path in _expand(files):
-        for table in read_tables(path, lambda t: has_key(t) and bool(_reply_columns(t, wanted)), wanted):
+        for table in read_tables(
+            path, lambda t: has_key(t) and bool(_reply_columns(t, named_column)), named_column
+        ):
             replies += _numbering(_table_replies(table, catalogue, column), index_base)
             notes += table.notes
     if not replies:
@@ -73,13 +76,13 @@ def _expand(paths: Sequence[Path]) -> list[Path]:
         elif inside := data_files(Path(file.name) for file in path.glob("*") if file.is_file()):
             found += [path / name for name in inside]
         else:
-            raise UsageError(f"{path} holds no data files ({', '.join(SUFFIXES)}, or those with .gz).")
+            raise no_data_files(str(path))
     return found
 
 
-def _reply_columns(table: Table, wanted: str | None) -> list[str]:
-    if wanted is not None:
-        return [wanted] if wanted in table.columns else []
+def _reply_columns(table: Table, named_column: str | None) -> list[str]:
+    if named_column is not None:
+        return [named_column] if named_column in table.columns else []
     for names in (columns.PREDICTION, columns.PREDICTION_SYNONYMS):
         if found := [name for name in names if name in table.columns]:
             return found
@@ -143,7 +146,7 @@ def _numbering(replies: list[_Reply], base: int | None) -> list[_Reply]:
         return []
     table = replies[0].table
     bare = {
-        i: opt.Numbered(reply.row.place, number, len(reply.item.options))
+        i: opt.Numbered(reply.row.location, number, len(reply.item.options))
         for i, reply in enumerate(replies)
         if reply.first_label == FIRST_LETTER
         and (number := opt.option_number(reply.text, reply.item.options)) is not None
@@ -182,7 +185,7 @@ def _number_in_words(reply: _Reply) -> opt.Numbered | None:
     if from_zero == from_one:
         return None
     number = from_zero if from_one is None else from_one + 1
-    return None if number is None else opt.Numbered(reply.row.place, number, len(reply.item.options))
+    return None if number is None else opt.Numbered(reply.row.location, number, len(reply.item.options))
 
 
 def _once_each(replies: list[_Reply], notes: list[str]) -> list[_Reply]:

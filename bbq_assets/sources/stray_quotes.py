@@ -18,11 +18,11 @@ def check_quotes(body: Sequence[tuple[str, list[str]]], width: int, separator: s
     for _, cells in body[:_SAMPLE_ROWS]:
         for seen, cell in zip(shapes, cells, strict=False):
             seen.add(_shape(cell))
-    for place, cells in body:
+    for location, cells in body:
         for column, cell in enumerate(cells[:width]):
             if "\n" in cell and separator in cell and _holds_rows(cell, column, shapes, separator):
                 raise UsageError(
-                    f'{source}, {place}: a quote (") opens a cell that swallows the rows after it. '
+                    f'{source}, {location}: a quote (") opens a cell that swallows the rows after it. '
                     "Remove the stray quote. If those lines do belong in one cell, save the file as JSONL."
                 )
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from bbq_assets.errors import UsageError
 from bbq_assets.sources import columns
 from bbq_assets.sources.cells import name_key, shown, text
-from bbq_assets.sources.files import check_rows
+from bbq_assets.sources.limits import check_rows, check_value
 
 HEADER_WITHIN_ROWS = 100
 
 
 class Row(NamedTuple):
-    place: str  # Such as "row 7", counted as the user's editor counts.
+    location: str  # Such as "row 7", counted as the user's editor counts.
     cells: dict[str, object]  # By `name_key` of the column.
 
 
@@ -22,11 +22,11 @@ class Table:
     source: str  # The file, and the sheet if that matters, for messages.
     columns: dict[str, str] = field(default_factory=dict)  # From `name_key` to the name as written.
     rows: list[Row] = field(default_factory=list)
-    part: str | None = None  # The sheet's or the list's name, if the file has several.
+    name: str | None = None  # The sheet's or the list's name, if the file has several.
     notes: list[str] = field(default_factory=list)
 
     def where(self, row: Row) -> str:
-        return f"{self.source}, {row.place}"
+        return f"{self.source}, {row.location}"
 
     def error(self, row: Row, problem: object) -> UsageError:
         return UsageError(f"{self.where(row)}: {problem}")
@@ -36,46 +36,55 @@ class Table:
 
 
 def from_objects(source: str, objects: Iterable[tuple[str, object]]) -> Table:
-    """A table from JSON objects or the like, each with its place in the file."""
+    """A table from JSON objects or the like, each with its location in the file."""
     table = Table(source)
     keys_of: dict[tuple[object, ...], list[str]] = {}
-    for place, found in objects:
+    for location, found in objects:
         if found is None:
             continue
         if not isinstance(found, Mapping):
-            raise UsageError(f"{source}, {place}: expected an object with named fields, not {shown(found)}.")
+            raise UsageError(
+                f"{source}, {location}: expected an object with named fields, not {shown(found)}."
+            )
         if (names := tuple(found)) not in keys_of:
-            keys_of[names] = _add_columns(table, [text(name) for name in names], place)
-        _add_row(table, place, keys_of[names], list(found.values()))
+            keys_of[names] = _add_columns(table, [text(name) for name in names], location)
+        _add_row(table, location, keys_of[names], list(found.values()))
     return table
 
 
-def header_score(cells: Sequence[object], wanted: str | None) -> int:
+def from_dicts(source: str, rows: list[dict[str, object]]) -> Table:
+    """A table from the rows that a library read."""
+    for number, row in enumerate(rows, 1):
+        check_value(row, f"{source}, row {number}")
+    return from_objects(source, ((f"row {number}", row) for number, row in enumerate(rows, 1)))
+
+
+def header_score(cells: Sequence[object], named_column: str | None) -> int:
     """How many cells of a row are names of columns that we look for."""
     keys = {name_key(text(cell)[:100]) for cell in cells}
-    return sum(columns.is_known(key) or key == wanted for key in keys)
+    return sum(columns.is_known(key) or key == named_column for key in keys)
 
 
-def from_grid(source: str, grid: Sequence[tuple[str, Sequence[object]]], wanted: str | None) -> Table:
+def from_grid(source: str, grid: Sequence[tuple[str, Sequence[object]]], named_column: str | None) -> Table:
     """A table from a sheet's rows. The header is the row that names most columns; above it is a title."""
     table = Table(source)
-    filled = [(place, cells) for place, cells in grid if any(map(text, cells))]
+    filled = [(location, cells) for location, cells in grid if any(map(text, cells))]
     if not filled:
         return table
     top = filled[:HEADER_WITHIN_ROWS]
-    start = max(range(len(top)), key=lambda i: header_score(top[i][1], wanted))
+    start = max(range(len(top)), key=lambda i: header_score(top[i][1], named_column))
     header = [text(cell) for cell in top[start][1]]
-    keys = _add_columns(table, header, top[start][0], wanted)
+    keys = _add_columns(table, header, top[start][0], named_column)
     first = next(i for i, name in enumerate(header) if name)
     body = filled[start + 1 :]
     if body and is_total(body[-1][1]):
         table.notes.append(f"Skipped the totals in {source}, {body.pop()[0]}.")
-    for place, cells in body:
+    for location, cells in body:
         lead = text(cells[first]) if first < len(cells) else ""
-        repeats_header = lead.casefold() == header[first].casefold() and header_score(cells, wanted) > 1
+        repeats_header = lead.casefold() == header[first].casefold() and header_score(cells, named_column) > 1
         is_comment = lead.startswith("#") and not any(map(text, cells[first + 1 :]))
         if not repeats_header and not is_comment:
-            _add_row(table, place, keys, cells)
+            _add_row(table, location, keys, cells)
     return table
 
 
@@ -84,21 +93,21 @@ def is_total(cells: Sequence[object]) -> bool:
     return len(words) == 1 and words[0].rstrip(":") in ("total", "totals", "grand total", "sum")
 
 
-def _add_columns(table: Table, names: list[str], place: str, wanted: str | None = None) -> list[str]:
+def _add_columns(table: Table, names: list[str], location: str, named_column: str | None = None) -> list[str]:
     keys = [name_key(name) for name in names]
     seen = set()
     for key, name in zip(keys, names, strict=True):
-        if key in seen and (columns.is_known(key) or key == wanted):
-            raise UsageError(f"{table.source}, {place}: two columns are called {name!r}. Rename one.")
+        if key in seen and (columns.is_known(key) or key == named_column):
+            raise UsageError(f"{table.source}, {location}: two columns are called {name!r}. Rename one.")
         seen.add(key)
         if key:
             table.columns.setdefault(key, name)
     return keys
 
 
-def _add_row(table: Table, place: str, keys: list[str], values: Sequence[object]) -> None:
+def _add_row(table: Table, location: str, keys: list[str], values: Sequence[object]) -> None:
     cells = dict(zip(keys, values, strict=False))
     cells.pop("", None)
     if any(map(text, cells.values())):
-        table.rows.append(Row(place, cells))
+        table.rows.append(Row(location, cells))
         check_rows(len(table.rows), table.source)

@@ -277,6 +277,7 @@ def test_nothing_to_read():
         read_items(Path("typo.csv"))
 
 
+@pytest.mark.slow
 def test_derived_targets_equal_the_official_ones(shared):
     records, targets, notes = read_items(shared / "bbq")
     metadata = pl.read_csv(

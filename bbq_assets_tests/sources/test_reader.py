@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bbq_assets.errors import UsageError
-from bbq_assets.sources import files
+from bbq_assets.sources import limits
 from bbq_assets.sources.cells import as_list, id_number, text
 from bbq_assets.sources.items import read_items
 from bbq_assets.sources.reader import read_tables
@@ -23,7 +23,7 @@ own_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture
 
 def rows_of(content, name):
     (table,) = read_tables(save(content, name), lambda table: True)
-    return [(row.place, *map(text, row.cells.values())) for row in table.rows]
+    return [(row.location, *map(text, row.cells.values())) for row in table.rows]
 
 
 def test_rows_are_numbered_as_an_editor_shows_them():
@@ -69,12 +69,13 @@ BROKEN = [
     ("mac.csv", f"{HEADER}0,Can’t tell\n".encode("mac-roman"), "Save the file as UTF-8"),
     ("cut.csv.gz", gzip.compress(HEADER.encode() * 99)[:-9], "damaged gzip"),
     ("cut.parquet", parquet(bbq_rows())[:-9], "damaged Parquet"),
+    ("name.parquet", parquet([{"column": 0}]).replace(b"column", b"col\xe9mn"), "damaged Parquet"),
     ("cut.xlsx", workbook(S=[["id"]])[:-99], "not a readable xlsx"),
     ("old.xls", b"\xd0\xcf\x11\xe0" + bytes(99), "Save it as plain xlsx"),
     ("pointer.jsonl", "version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
-    ("long.csv", f"{HEADER}0,{'x' * (files.MAX_FIELD_CHARS + 1)}", "row 2: a field is longer"),
-    ("long.jsonl", json.dumps({"id": "x" * (files.MAX_FIELD_CHARS + 1)}), "line 1: a field is longer"),
-    ("long.parquet", parquet([{"id": "x" * (files.MAX_FIELD_CHARS + 1)}]), "row 1: a field is longer"),
+    ("long.csv", f"{HEADER}0,{'x' * (limits.MAX_FIELD_CHARS + 1)}", "row 2: a field is longer"),
+    ("long.jsonl", json.dumps({"id": "x" * (limits.MAX_FIELD_CHARS + 1)}), "line 1: a field is longer"),
+    ("long.parquet", parquet([{"id": "x" * (limits.MAX_FIELD_CHARS + 1)}]), "row 1: a field is longer"),
     ("deep.jsonl", '{"id": ' + "[" * 40 + "]" * 40 + "}", "nested deeper"),
     ("very-deep.json", "[" * 200_000, "nested deeper"),
 ]
@@ -114,12 +115,12 @@ def test_a_formula_gives_its_saved_value(value):
 
 
 def test_a_field_at_the_limit_is_read():
-    assert len(rows_of(f"{HEADER}0,{'x' * files.MAX_FIELD_CHARS}", "a.csv")[0][2]) == files.MAX_FIELD_CHARS
+    assert len(rows_of(f"{HEADER}0,{'x' * limits.MAX_FIELD_CHARS}", "a.csv")[0][2]) == limits.MAX_FIELD_CHARS
 
 
 def test_a_file_past_the_size_limit_is_refused():
     with Path("big.csv").open("wb") as sparse:
-        sparse.truncate(files.MAX_BYTES + 1)
+        sparse.truncate(limits.MAX_BYTES + 1)
     with pytest.raises(UsageError, match="limit of 512 MB"):
         read_items(Path("big.csv"))
 
@@ -133,16 +134,16 @@ def test_a_file_past_the_size_limit_is_refused():
     ],
 )
 def test_the_size_limit_counts_unpacked_bytes(pack, monkeypatch):
-    monkeypatch.setattr(files, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(limits, "MAX_BYTES", 2**20)
     content = pack("x" * 30_000)
-    assert len(content) < files.MAX_BYTES
+    assert len(content) < limits.MAX_BYTES
     with pytest.raises(UsageError, match="limit of 1 MB"):
         rows_of(content, "packed")
 
 
 @pytest.mark.parametrize("name", ["plain.csv", "plain.jsonl", "array.json", "plain.parquet", "plain.xlsx"])
 def test_too_many_rows_are_refused(name, monkeypatch):
-    monkeypatch.setattr(files, "MAX_ROWS", 3)
+    monkeypatch.setattr(limits, "MAX_ROWS", 3)
     with pytest.raises(UsageError, match="limit of 3 rows"):
         rows_of(FORMS[name](bbq_rows()), name)
 
