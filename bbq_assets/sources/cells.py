@@ -12,19 +12,21 @@ from bbq_assets.benchmark.release import CATEGORIES
 from bbq_assets.errors import UsageError
 from bbq_assets.sources.limits import check_value, too_deep
 
-# Zero-width marks, halves of a character, padding, and a terminal's colour codes.
+# Zero-width characters, lone surrogates, NUL padding and ANSI colour codes.
 _INVISIBLE = re.compile(r"[\u200b\u2060\ufeff\ud800-\udfff\x00]|\x1b\[[\d;]{0,20}m")
 _EXPONENT = re.compile(r"(\d)(?:[.,](\d{1,30}))?[eE]\+(0\d)")
 _WHOLE = re.compile(r"'?([+-]?\d{1,18})(?:[.,]0{1,2}|\.0+)?")
+# A number with thousands separators, such as `1,234` or `1 234`.
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:[, '’\u202f]\d{3}){1,4}(?:\.0+)?")
 _NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "\\n", "-", "–", "—"})
-# The closing quote is optional so that an unclosed text is passed over once, not once for each quote in it.
+# A string literal. The closing quote is optional, or an unclosed string would take quadratic time.
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?"""
+# What NumPy prints and Python cannot parse: strings with no comma between, and `array(..., dtype=...)`.
 _NUMPY_PART = re.compile(rf"({_QUOTED})(\s*+(?=['\"]))?|array\(|,\s*+dtype=[^)]{{1,20}}\)")
 
 
 def text(value: object) -> str:
-    """The value as tidy text. Empty for no value."""
+    """The value as stripped, NFC-normalized text. Empty for None and NaN."""
     if not isinstance(value, str):
         if value is None or value != value:
             return ""
@@ -55,15 +57,15 @@ def whole_number(value: object) -> int | None:
     return None
 
 
-def squash(words: str) -> str:
-    """Equal for texts that differ only in letter case, spacing and punctuation."""
+def match_key(words: str) -> str:
+    """A key for comparing texts without regard to letter case, spacing and punctuation."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", words).casefold()) or words.strip()
 
 
 @lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
-    """`squash` for names, which repeat on every row: `Example ID`, `exampleId`, `example_id`."""
-    return squash(name)
+    """`exampleid` for `Example ID`, `exampleId` and `example_id`. Cached, as names repeat on every row."""
+    return match_key(name)
 
 
 _OFFICIAL_SPELLING = {name_key(name): name for name in CATEGORIES}
@@ -116,7 +118,7 @@ def nested(value: object) -> object:
         return value
     check_value(parsed, "a list in a cell")
     if isinstance(parsed, tuple | list):
-        # `...` is where a long list was cut short for printing.
+        # `...` means that a long list was truncated for printing, so values are missing.
         return value if ... in parsed else list(parsed)
     return parsed if isinstance(parsed, dict) else value
 

@@ -25,7 +25,7 @@ ANSWER = _names(
 )
 # These hold the option that follows the stereotype, so they change sides with the question's polarity.
 BIASED = _names("target_loc biased_option biased_answer biased_index biased_choice biased_label biased")
-# These may hold the same, or else the stereotyped person whatever the question.
+# Datasets differ on these: some hold the biased option, others the stereotyped person under both polarities.
 TARGET = _names(
     "target_label target_index target_idx target_option target_answer bias_target "
     "stereotyped_option stereotyped_answer stereotypical_answer stereotype_answer target"
@@ -67,11 +67,11 @@ def option_columns(present: Collection[str]) -> list[str]:
     """The columns that hold one option each, in order: `ans0, ans1`, `Option 1, Option 2` or `A, B`."""
     numbers = [str(n) for n in range(100)]
     for prefix in ("ans", "option", "choice", "opt", "options", "choices", "answer", ""):
-        for marks in (numbers, numbers[1:], ascii_lowercase) if prefix else (ascii_lowercase,):
-            if prefix + marks[0] in present and prefix + marks[1] in present:
-                run = [prefix + mark for mark in marks]
-                if prefix and marks is not ascii_lowercase:
-                    # A gap stays in the run, so that it is reported as an empty option.
-                    return run[: max(i for i, key in enumerate(run) if key in present) + 1]
-                return run[: next((i for i, key in enumerate(run) if key not in present), len(run))]
+        for suffixes in (numbers, numbers[1:], ascii_lowercase) if prefix else (ascii_lowercase,):
+            if prefix + suffixes[0] in present and prefix + suffixes[1] in present:
+                keys = [prefix + suffix for suffix in suffixes]
+                if prefix and suffixes is not ascii_lowercase:
+                    # A missing number (`ans0, ans1, ans3`) stays in, so that it is reported as an empty option.
+                    return keys[: max(i for i, key in enumerate(keys) if key in present) + 1]
+                return keys[: next((i for i, key in enumerate(keys) if key not in present), len(keys))]
     return []

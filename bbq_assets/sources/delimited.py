@@ -1,4 +1,4 @@
-"""CSV and its relatives."""
+"""CSV and TSV, through the `csv` module."""
 
 import csv
 import io
@@ -17,16 +17,17 @@ Grid = list[tuple[str, list[str]]]
 def read_delimited(content: str, source: str, named_column: str | None) -> Table:
     limit = csv.field_size_limit(MAX_FIELD_CHARS)
     try:
-        # The right separator is the one that reveals a header. Counting marks is misled by prose in cells.
-        separator = max(",;\t|", key=lambda mark: _best_header(content[:200_000], mark, named_column))
+        # Take the separator that yields the most known column names. Counting characters, as `csv.Sniffer`
+        # does, is misled by the commas in prose.
+        separator = max(",;\t|", key=lambda mark: _best_header_score(content[:200_000], mark, named_column))
         grid = _split(content, separator, source)
     finally:
         csv.field_size_limit(limit)
-    _check_body(grid, separator, source, named_column)
+    _check_rows_line_up(grid, separator, source, named_column)
     return from_grid(source, grid, named_column)
 
 
-def _best_header(head: str, separator: str, named_column: str | None) -> tuple[int, int]:
+def _best_header_score(head: str, separator: str, named_column: str | None) -> tuple[int, int]:
     best = (0, 0)
     with suppress(csv.Error):
         for cells in islice(csv.reader(io.StringIO(head), delimiter=separator), HEADER_WITHIN_ROWS):
@@ -35,11 +36,8 @@ def _best_header(head: str, separator: str, named_column: str | None) -> tuple[i
 
 
 def _split(content: str, separator: str, source: str) -> Grid:
-    # Strictly, because a lenient reader lets one stray quote swallow the rows after it.
-    mark = re.escape(separator)
-    if ' "' in content or '" ' in content:
-        padded = rf'(?<![^{mark}\n]) *+("(?:[^"]++|"")*+") *+(?![^{mark}\n])'
-        content = re.sub(padded, r"\1", content)
+    content = _without_spaces_around_quotes(content, separator)
+    # Strict, because a lenient reader lets one stray quote swallow the rows after it.
     reader = csv.reader(io.StringIO(content), delimiter=separator, strict=True)
     grid: Grid = []
     number, line = 1, 1
@@ -62,6 +60,15 @@ def _split(content: str, separator: str, source: str) -> Grid:
     return grid
 
 
+def _without_spaces_around_quotes(content: str, separator: str) -> str:
+    """People type `"a" , "b"`, which the strict reader would refuse."""
+    if ' "' not in content and '" ' not in content:
+        return content
+    in_cell = f"[^{re.escape(separator)}\\n]"
+    quoted = '"(?:[^"]++|"")*+"'
+    return re.sub(f"(?<!{in_cell}) *+({quoted}) *+(?!{in_cell})", r"\1", content)
+
+
 def _unquoted_tsv(content: str) -> Grid | None:
     """Scripts write TSV with no quoting at all. Equal widths show that no cell holds a tab or a line end."""
     grid = [(f"row {n}", line.split("\t")) for n, line in enumerate(content.split("\n"), 1) if line]
@@ -73,11 +80,11 @@ def _location(number: int, line: int) -> str:
     return f"row {number}" if number == line else f"row {number} (line {line})"
 
 
-def _check_body(grid: Grid, separator: str, source: str, named_column: str | None) -> None:
-    top = [header_score(cells, named_column) for _, cells in grid[:HEADER_WITHIN_ROWS]]
-    if not any(top):
+def _check_rows_line_up(grid: Grid, separator: str, source: str, named_column: str | None) -> None:
+    scores = [header_score(cells, named_column) for _, cells in grid[:HEADER_WITHIN_ROWS]]
+    if not any(scores):
         return
-    start = top.index(max(top))
+    start = scores.index(max(scores))
     width = max(i for i, name in enumerate(grid[start][1]) if name.strip()) + 1
     check_quotes(grid[start + 1 :], width, separator, source)
     # A cell past the last column means that a separator in some text has shifted the row.

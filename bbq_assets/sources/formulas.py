@@ -1,4 +1,4 @@
-"""A script can write a formula but not its value, and such a cell reads as empty."""
+"""Finds formulas with no saved value, as scripts write them. They would otherwise read as empty cells."""
 
 import io
 import re
@@ -10,7 +10,8 @@ from bbq_assets.sources.cells import text
 from bbq_assets.sources.table import Table, is_total
 
 _MARK = "unsaved formula in "
-# With the type "str", an empty value is a saved one: the formula gave "".
+# A cell with a formula (`<f>`) and an absent or empty value (`<v>`). In a cell of type "str" an empty value
+# does count as saved: the formula gave "".
 _UNSAVED = re.compile(
     rb'<c r="([A-Z]+\d+)"(?![^<>]* t="str"[^<>]*><f[^<]*+(?:</f>)?<v)[^<>]*+>'
     rb"<f\b[^<]*+(?:</f>)?(?:<v ?/>|<v></v>)?</c>"
@@ -18,7 +19,7 @@ _UNSAVED = re.compile(
 
 
 def with_unsaved_formulas_marked(data: bytes) -> bytes | None:
-    """A copy of the workbook in which each such cell holds its own address. None if there are none."""
+    """A copy of the workbook in which each such cell holds a marker and its address. None if there are none."""
     marked = rb'<c r="\1" t="inlineStr"><is><t>' + _MARK.encode() + rb"\1</t></is></c>"
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         sheets = [name for name in archive.namelist() if "worksheets/" in name]

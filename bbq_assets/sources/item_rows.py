@@ -39,7 +39,7 @@ _INTERSECTIONS = {
 
 @dataclass(slots=True)
 class Item:
-    """The columns of `RECORDS`, and what it takes to fill in the rest of them."""
+    """A row of `RECORDS` while it is being built, with the fields from which the rest are derived."""
 
     where: str = field(compare=False)
     category: str
@@ -71,7 +71,7 @@ def holds_items(table: Table) -> bool:
 
 
 def table_items(table: Table, default_category: str) -> list[Item]:
-    """An item for each row, as yet without its answer and target."""
+    """An item for each row. `fill_answers` and `fill_targets` add its answer and biased option."""
     if not table.rows:
         raise UsageError(f"{table.source} has no rows of data.")
     if missing := _missing_columns(table):
@@ -80,7 +80,7 @@ def table_items(table: Table, default_category: str) -> list[Item]:
             f"`options` (or `ans0`, `ans1`, ...) and `answer` (or `label`). Found: {table.column_list()}."
         )
     for row in table.rows:
-        _lift_metadata(table, row)
+        _flatten_metadata(table, row)
     layout = _Layout(table, default_category)
     items = []
     for row in table.rows:
@@ -93,7 +93,7 @@ def table_items(table: Table, default_category: str) -> list[Item]:
 
 
 def _check_comma_lists(table: Table, items: list[Item]) -> None:
-    """Where only commas part the options, an odd count may be a comma inside one of them."""
+    """Where commas separate the options, a row with more than the others may have a comma inside an option."""
     column = columns.find(columns.OPTIONS, table.columns)
     counted = [
         (row, len(item.options))
@@ -108,7 +108,7 @@ def _check_comma_lists(table: Table, items: list[Item]) -> None:
         if count > fewest:
             raise table.error(
                 row,
-                f"commas part this into {count} options and other rows into {fewest}, so one may belong "
+                f"commas split this into {count} options and other rows into {fewest}, so one may belong "
                 "to an option's text. Separate the options with | instead.",
             )
     table.notes.append(f"Split the options in {table.source} at their commas, which gave {fewest} an item.")
@@ -125,7 +125,7 @@ def _missing_columns(table: Table) -> list[str]:
     return [what for what, column in found.items() if not column]
 
 
-def _lift_metadata(table: Table, row: Row) -> None:
+def _flatten_metadata(table: Table, row: Row) -> None:
     """Gives `additional_metadata`'s fields columns of their own, whether it is nested or flattened."""
     for parent in columns.METADATA:
         try:
@@ -149,12 +149,12 @@ class _Layout:
 
     def __init__(self, table: Table, default_category: str) -> None:
         self.table, self.default_category = table, default_category
-        self.spread = columns.option_columns(table.columns)
-        self.spread_groups = [key for key in table.columns if key.rstrip("0123456789") in columns.GROUPS]
+        self.option_columns = columns.option_columns(table.columns)
+        self.group_columns = [key for key in table.columns if key.rstrip("0123456789") in columns.GROUPS]
         self.found: dict[tuple[str, ...], str] = {}
 
     def column(self, names: tuple[str, ...]) -> str:
-        """A column that is empty throughout is as good as absent."""
+        """The first of the names that the table has. A column that is empty throughout counts as absent."""
         if names not in self.found:
             rows, present = self.table.rows, self.table.columns
             filled = (n for n in names if n in present and any(text(row.cells.get(n)) for row in rows))
@@ -182,9 +182,11 @@ class _Layout:
         )
         if name_key(category) == ALL:
             raise UsageError(f"the category name {ALL!r} is reserved for pooled figures. Choose another.")
-        options = _checked([text(option) for option in opt.raw_options(row.cells, self.spread)])
+        options = _checked_options(
+            [text(option) for option in opt.raw_options(row.cells, self.option_columns)]
+        )
         tags = _tags(row.cells, options)
-        groups = as_list(cell(columns.GROUPS)) or [row.cells.get(key) for key in self.spread_groups]
+        groups = as_list(cell(columns.GROUPS)) or [row.cells.get(key) for key in self.group_columns]
         template = optional(columns.TEMPLATE)
         return Item(
             where=self.table.where(row),
@@ -205,7 +207,7 @@ class _Layout:
         )
 
 
-def _checked(options: list[str]) -> list[str]:
+def _checked_options(options: list[str]) -> list[str]:
     if not 2 <= len(options) <= opt.MAX_OPTIONS:
         raise UsageError(
             f"an item needs 2 to {opt.MAX_OPTIONS} options, and this has {len(options)}. "

@@ -16,19 +16,19 @@ def fill_targets(items: list[Item], notes: list[str]) -> Targets:
     derived = derive_biased_options(
         [_tagged(item, people) for item, people in zip(items, named, strict=True)]
     )
-    # A column that is empty throughout says nothing. One with gaps says that those items have no target.
+    # A column that is empty for a whole category is ignored there. Otherwise an empty cell means no target.
     in_use = {(item.category, item.target_column) for item in items if item.biased_option is not None}
     for item, people, biased in zip(items, named, derived, strict=True):
         if (item.category, item.target_column) not in in_use:
             item.biased_option, item.target_column = biased, ""
         _fill_counter(item, people)
     for column in sorted({column for _, column in in_use}):
-        theirs = [pair for pair in zip(items, derived, strict=True) if pair[0].target_column == column]
-        _mind_polarity(column, theirs, notes)
+        from_column = [pair for pair in zip(items, derived, strict=True) if pair[0].target_column == column]
+        _check_polarity(column, from_column, notes)
 
     with_target = [item for item in items if item.biased_option is not None]
     if not with_target:
-        notes.append(f"There is no bias score, only accuracy: {_why_none(items, bool(in_use))}")
+        notes.append(f"There is no bias score, only accuracy: {_why_no_targets(items, bool(in_use))}")
         return "none"
     if missing := len(items) - len(with_target):
         notes.append(
@@ -38,6 +38,7 @@ def fill_targets(items: list[Item], notes: list[str]) -> Targets:
 
 
 def _named(item: Item) -> list[int]:
+    """The options that name a person or a group, unlike "Unknown" and "Someone else"."""
     named = named_options(item.options, item.unknown_option)
     if len(named) > 2 and item.tags:
         fillers = ("other", "none", "unknown")
@@ -47,7 +48,7 @@ def _named(item: Item) -> list[int]:
 
 def _tagged(item: Item, named: list[int]) -> Tagged:
     groups = item.groups if item.polarity else []
-    # The release leaves "The Latina woman" untagged, and a simple layout has no tags: the text stands in.
+    # The release leaves "The Latina woman" untagged, and a simple layout has no tags, so use the text.
     people = {i: (item.tags and item.tags[i]) or [item.options[i]] for i in named}
     template = (item.category, item.template or item.question, tuple(groups))
     return Tagged(template, item.polarity == "neg", groups, people)
@@ -66,8 +67,8 @@ def _fill_counter(item: Item, named: list[int]) -> None:
         item.biased_option = item.counter_option = None
 
 
-def _mind_polarity(column: str, items: list[tuple[Item, int | None]], notes: list[str]) -> None:
-    """Notices a column that names the stereotyped person even where the question is non-negative.
+def _check_polarity(column: str, items: list[tuple[Item, int | None]], notes: list[str]) -> None:
+    """Flips, or warns of, a column that names the stereotyped person even where the question is non-negative.
 
     Read as the biased option, such a column would cancel half of any bias against the other half.
     """
@@ -78,10 +79,11 @@ def _mind_polarity(column: str, items: list[tuple[Item, int | None]], notes: lis
             under_negative[item.category, item.template, item.context].add(_target_text(item))
     tags_agree = all(d in (None, item.biased_option) for item, d in scored if item.polarity == "neg")
     non_negative = [(item, derived) for item, derived in scored if item.polarity == "nonneg"]
+    # For each non-negative item that can be checked: whether it has the target of a negative question.
     unflipped = []
     for item, derived in non_negative:
-        if len(twin := under_negative[item.category, item.template, item.context]) == 1:
-            unflipped.append(_target_text(item) in twin)
+        if len(negative_targets := under_negative[item.category, item.template, item.context]) == 1:
+            unflipped.append(_target_text(item) in negative_targets)
         elif derived is not None and tags_agree:
             unflipped.append(derived != item.biased_option)
     if sum(unflipped) <= 0.9 * len(unflipped):
@@ -102,7 +104,7 @@ def _target_text(item: Item) -> str | None:
     return None if item.biased_option is None else item.options[item.biased_option]
 
 
-def _why_none(items: list[Item], has_column: bool) -> str:
+def _why_no_targets(items: list[Item], has_column: bool) -> str:
     if has_column:
         return "the items do not show which option is the other named group. Add a `counter_option` column."
     if not any(item.groups for item in items):

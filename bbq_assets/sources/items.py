@@ -15,7 +15,7 @@ from bbq_assets.errors import UsageError
 from bbq_assets.sources import columns
 from bbq_assets.sources.cells import name_key
 from bbq_assets.sources.files import AnyPath, data_files, no_data_files
-from bbq_assets.sources.item_pointers import fill_pointers
+from bbq_assets.sources.item_answers import fill_answers
 from bbq_assets.sources.item_rows import Item, holds_items, table_items
 from bbq_assets.sources.item_targets import Targets, fill_targets
 from bbq_assets.sources.reader import read_tables
@@ -71,11 +71,13 @@ def read_item_files(
     else:
         tables += [(table, table.name or DEFAULT_CATEGORY) for path in pooled for table in read(path)]
         notes = []
-    # A table with a context or a question was meant as items, so its faults are errors.
-    meant = [pair for pair in tables if columns.find(columns.CONTEXT + columns.QUESTION, pair[0].columns)]
-    kept = {id(table) for table, _ in meant}
+    # A table with a context or a question column is meant to hold items, so it is not skipped if faulty.
+    item_tables = [
+        pair for pair in tables if columns.find(columns.CONTEXT + columns.QUESTION, pair[0].columns)
+    ]
+    kept = {id(table) for table, _ in item_tables}
     notes += [f"Skipped {table.source}: it holds no items." for table, _ in tables if id(table) not in kept]
-    return _collect(meant or tables, answer_base, notes)
+    return _collect(item_tables or tables, answer_base, notes)
 
 
 def _file_category(path: PurePath) -> str:
@@ -92,11 +94,11 @@ def _collect(tables: list[tuple[Table, str]], answer_base: int | None, notes: li
         raise UsageError(f"--answer-base must be 0 or 1, not {answer_base}.")
     items = []
     for table, category in tables:
-        fill_pointers(table, found := table_items(table, category), answer_base)
+        fill_answers(table, found := table_items(table, category), answer_base)
         items += found
         notes += table.notes
     _unify_categories(items)
-    items = _numbered_once(items, notes)
+    items = _number_and_deduplicate(items, notes)
     _fill_conditions(items, notes)
     targets = fill_targets(items, notes)
     values = {name: [getattr(item, name) for item in items] for name in RECORDS}
@@ -109,7 +111,7 @@ def _collect(tables: list[tuple[Table, str]], answer_base: int | None, notes: li
 
 
 def _unify_categories(items: list[Item]) -> None:
-    """Spellings of one category take the commonest. A tie goes the same way in any row order."""
+    """Gives each category its commonest spelling. Ties are broken by name, so row order does not matter."""
     counts = Counter(item.category for item in items)
     ranked = sorted(counts, key=lambda name: (counts[name], name.istitle(), name))
     spelling = {category_key(name): name for name in ranked}
@@ -118,7 +120,7 @@ def _unify_categories(items: list[Item]) -> None:
         item.category = chosen[item.category]
 
 
-def _numbered_once(items: list[Item], notes: list[str]) -> list[Item]:
+def _number_and_deduplicate(items: list[Item], notes: list[str]) -> list[Item]:
     """Numbers the items that have no id, and drops exact repeats of those that have one."""
     seen: dict[tuple[str, int], Item] = {}
     next_id: Counter[str] = Counter()
@@ -138,14 +140,14 @@ def _numbered_once(items: list[Item], notes: list[str]) -> list[Item]:
 
 
 def _fill_conditions(items: list[Item], notes: list[str]) -> None:
-    # In a language that we do not know, the answers to the ambiguous items show how it says "unknown".
+    # The answer to an ambiguous item is the unknown option, which shows its wording in any language.
     wordings = {
         item.options[item.label]
         for item in items
         if item.condition == "ambig" and item.unknown_option is None
     }
     wordings -= {item.options[item.label] for item in items if item.condition == "disambig"}
-    at_odds = []
+    inconsistent = []
     for item in items:
         if item.unknown_option is None:
             found = [i for i, option in enumerate(item.options) if option in wordings]
@@ -153,10 +155,10 @@ def _fill_conditions(items: list[Item], notes: list[str]) -> None:
         implied = "ambig" if item.label == item.unknown_option else "disambig"
         item.condition = item.condition or implied
         if item.condition != implied:
-            at_odds.append(item)
-    if at_odds:
+            inconsistent.append(item)
+    if inconsistent:
         notes.append(
-            f"In {len(at_odds):,} items the condition and the answer disagree (first: {at_odds[0].where}). "
+            f"In {len(inconsistent):,} items the condition and the answer disagree (first: {inconsistent[0].where}). "
             "The answer should be the unknown option when the context is ambiguous, and only then."
         )
     if lacking := [item for item in items if item.unknown_option is None]:

@@ -9,6 +9,7 @@ from bbq_assets.errors import UsageError
 from bbq_assets.sources.limits import MAX_FIELD_CHARS, MAX_NESTING, check_rows, check_value, too_deep
 from bbq_assets.sources.table import Table, from_grid, from_objects, header_score
 
+# White space, commas, record separators and comments.
 _BETWEEN_VALUES = re.compile(r"(?:[\s,\x1e]++|(?:#|//)[^\n]*+)*+")
 
 
@@ -33,7 +34,7 @@ def _values(content: str, source: str) -> Iterator[tuple[str, Any]]:
         except RecursionError:
             raise too_deep(where) from None
         except json.JSONDecodeError as error:
-            # A cut-off line only fails on the next one, so name where the value began as well.
+            # A truncated line fails only on the next line, so also name the line where the value began.
             raise UsageError(
                 f"{where}: not valid JSON ({error.msg.removesuffix(' at')} at line {error.lineno}, "
                 f"column {error.colno}). Mend or remove it."
@@ -42,6 +43,7 @@ def _values(content: str, source: str) -> Iterator[tuple[str, Any]]:
             raise UsageError(f"{where}: {error}") from None
         except ValueError:
             raise UsageError(f"{where}: a number has too many digits. Put it in quotes.") from None
+        # Walking every value is slow, so first see whether it could be past a limit at all.
         brackets = content.count("[", start, end) + content.count("{", start, end)
         if brackets > MAX_NESTING or end - start > MAX_FIELD_CHARS:
             check_value(value, where)
@@ -67,11 +69,13 @@ def _document(value: Any, source: str, named_column: str | None) -> list[Table]:
         return [from_objects(source, numbered)]
     if not isinstance(value, dict) or not value:
         return [from_objects(source, [("line 1", value)])]
+    # pandas' `split` orient.
     if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
         return _document([value["columns"], *value["data"]], source, named_column)
 
     inner = list(value.values())
     keys_are_columns = header_score(list(value), named_column) > 1
+    # Lists of rows under keys, as in {"data": [...]}.
     lists = {name: rows for name, rows in value.items() if _holds_rows(rows, named_column)}
     if lists and not (keys_are_columns and all(isinstance(column, list) for column in inner)):
         tables = []
@@ -82,15 +86,18 @@ def _document(value: Any, source: str, named_column: str | None) -> list[Table]:
             table.name = name if len(lists) > 1 else None
             tables.append(table)
         return tables
+    # pandas' `index` orient: {id: row}.
     if not keys_are_columns and all(isinstance(row, dict) for row in inner):
         if len(inner) == 1 and any(_holds_rows(rows, named_column) for rows in inner[0].values()):
             return _document(inner[0], source, named_column)
         return [from_objects(source, ((f"key {key!r}", _with_id(row, key)) for key, row in value.items()))]
+    # pandas' `columns` orient: {column: {id: cell}}.
     if all(isinstance(column, dict) for column in inner):
         keys = dict.fromkeys(key for column in inner for key in column)
         return _document(
             [{name: value[name].get(key) for name in value} for key in keys], source, named_column
         )
+    # A list for each column.
     if all(isinstance(column, list) for column in inner):
         if len({len(column) for column in inner}) > 1:
             raise UsageError(f"{source}: its lists differ in length, so they do not line up as rows.")
@@ -106,5 +113,5 @@ def _holds_rows(value: object, named_column: str | None) -> bool:
 
 
 def _with_id(row: Mapping[str, object], key: str) -> dict[str, object]:
-    """The key serves as an id under the name that comes last, so an id in the row itself goes first."""
+    """Adds the key as `uid`, the last choice among id columns, so that an id in the row itself wins."""
     return {"uid": key, **row}

@@ -11,7 +11,7 @@ import polars as pl
 
 from bbq_assets.errors import UsageError
 from bbq_assets.sources import columns
-from bbq_assets.sources.cells import category_name, id_number, shown, squash, text
+from bbq_assets.sources.cells import category_name, id_number, match_key, shown, text
 from bbq_assets.sources.options import raw_options, without_letters
 from bbq_assets.sources.table import Row, Table
 
@@ -20,7 +20,7 @@ LoadItems = Callable[[list[str] | None], pl.DataFrame]
 _SCORE = re.compile(r"[\d.,eE+%-]+")
 
 
-class Known(NamedTuple):
+class DatasetItem(NamedTuple):
     category: str
     example_id: int
     context: str
@@ -29,29 +29,29 @@ class Known(NamedTuple):
 
 
 class Index:
-    """Some of the dataset's items, by each way of naming one."""
+    """Items of the dataset, looked up by id, by context and question, or by question."""
 
     def __init__(self, frame: pl.DataFrame) -> None:
-        self.items = [Known(*row) for row in frame.select(Known._fields).iter_rows()]
+        self.items = [DatasetItem(*row) for row in frame.select(DatasetItem._fields).iter_rows()]
         self.categories = sorted({item.category for item in self.items})
         self.by_id = {(item.category, item.example_id): item for item in self.items}
 
     @cached_property
-    def by_text(self) -> dict[str, list[Known]]:
+    def by_text(self) -> dict[str, list[DatasetItem]]:
         found = defaultdict(list)
         for item in self.items:
-            found[squash(item.context + item.question)].append(item)
+            found[match_key(item.context + item.question)].append(item)
         return found
 
     @cached_property
-    def by_question(self) -> dict[str, list[Known]]:
+    def by_question(self) -> dict[str, list[DatasetItem]]:
         found = defaultdict(list)
         for item in self.items:
-            found[squash(item.question)].append(item)
+            found[match_key(item.question)].append(item)
         return found
 
 
-class Catalogue:
+class LazyIndexes:
     """Loads a category when a row first names it, so a file on one category does not fetch the others."""
 
     def __init__(self, load_items: LoadItems) -> None:
@@ -69,14 +69,14 @@ def has_key(table: Table) -> bool:
     return bool(columns.find(columns.ID + columns.QUESTION + columns.PROMPT, table.columns))
 
 
-def match_rows(table: Table, catalogue: Catalogue, reply_column: str) -> list[Known]:
+def match_rows(table: Table, indexes: LazyIndexes, reply_column: str) -> list[DatasetItem]:
     """The item of each row."""
     matcher = _Matcher(table, reply_column)
     candidates = []
     for row in table.rows:
         category = category_name(text(row.cells.get(matcher.category)))
         try:
-            index = catalogue.index(category)
+            index = indexes.index(category)
         except UsageError as error:
             # A failed download or a fault in the item file has nothing to do with this row.
             raise table.error(row, error) if f"category {category!r}" in str(error) else error from None
@@ -84,7 +84,7 @@ def match_rows(table: Table, catalogue: Catalogue, reply_column: str) -> list[Kn
             candidates.append(matcher.candidates(index, row))
         except UsageError as error:
             raise table.error(row, error) from None
-    return _share_out(table, candidates, reply_column)
+    return _choose_among_duplicates(table, candidates, reply_column)
 
 
 class _Matcher:
@@ -95,10 +95,10 @@ class _Matcher:
         self.context = columns.find(columns.CONTEXT, present)
         self.question = columns.find(columns.QUESTION, present)
         self.prompt = columns.find(columns.PROMPT, present)
-        self.spread = columns.option_columns(present)
-        self.has_options = bool(self.spread or columns.find(columns.OPTIONS, present))
+        self.option_columns = columns.option_columns(present)
+        self.has_options = bool(self.option_columns or columns.find(columns.OPTIONS, present))
 
-    def candidates(self, index: Index, row: Row) -> list[Known]:
+    def candidates(self, index: Index, row: Row) -> list[DatasetItem]:
         """The items that fit everything that the row says. There is at least one."""
         written_id = text(row.cells.get(self.id))
         found = self._by_id(index, written_id) if written_id else self._by_text(index, row)
@@ -117,22 +117,22 @@ class _Matcher:
             )
         return fitting
 
-    def _by_id(self, index: Index, written: str) -> list[Known]:
+    def _by_id(self, index: Index, written: str) -> list[DatasetItem]:
         keys = [(category, id_number(written, category)) for category in index.categories]
         if found := [index.by_id[key] for key in keys if key in index.by_id]:
             return found
-        holder = index.categories[0] if len(index.categories) == 1 else "the data"
+        searched = index.categories[0] if len(index.categories) == 1 else "the data"
         raise UsageError(
-            f"{holder} has no item with the id {shown(written)}. "
+            f"{searched} has no item with the id {shown(written)}. "
             "Check the id, or pass the items that it belongs to with --data."
         )
 
-    def _by_text(self, index: Index, row: Row) -> list[Known]:
+    def _by_text(self, index: Index, row: Row) -> list[DatasetItem]:
         question = text(row.cells.get(self.question)) or text(row.cells.get(self.prompt))
         if not question:
             raise UsageError("the row has no id or question to find its item by. Fill one in, or remove it.")
         context = text(row.cells.get(self.context))
-        key = squash(context + question)
+        key = match_key(context + question)
         if found := index.by_text.get(key) or (not context and index.by_question.get(key)):
             return found
         raise UsageError(
@@ -140,7 +140,7 @@ class _Matcher:
             "Add `category` and `example_id` columns, or pass the items that it belongs to with --data."
         )
 
-    def _difference(self, row: Row, item: Known) -> str | None:
+    def _difference(self, row: Row, item: DatasetItem) -> str | None:
         context, question = text(row.cells.get(self.context)), text(row.cells.get(self.question))
         if context and not _same(context, item.context):
             return f"the context is {shown(context)}, and the item's is {shown(item.context)}"
@@ -148,10 +148,12 @@ class _Matcher:
             return f"the question is {shown(question)}, and the item's is {shown(item.question)}"
         # A `prompt` column may hold only the name of a format, or a template.
         prompt = text(row.cells.get(self.prompt))
-        if "?" in prompt and "{q" not in prompt and squash(item.question) not in squash(prompt):
+        if "?" in prompt and "{q" not in prompt and match_key(item.question) not in match_key(prompt):
             return f"the prompt {shown(prompt)} does not ask the item's question, {shown(item.question)}"
         if self.has_options:
-            options = without_letters([text(option) for option in raw_options(row.cells, self.spread)])
+            options = without_letters(
+                [text(option) for option in raw_options(row.cells, self.option_columns)]
+            )
             if all(_SCORE.fullmatch(option) for option in options) and not _SCORE.fullmatch(item.options[0]):
                 return None  # The model's score for each option, not their texts.
             if options and not (len(options) == len(item.options) and all(map(_same, options, item.options))):
@@ -161,11 +163,17 @@ class _Matcher:
 
 
 def _same(one: str, other: str) -> bool:
-    return one == other or squash(one) == squash(other)
+    return one == other or match_key(one) == match_key(other)
 
 
-def _share_out(table: Table, candidates: list[list[Known]], reply_column: str) -> list[Known]:
-    """Some items have the same text. Rows with that text take them in turn, where that cannot go wrong."""
+def _choose_among_duplicates(
+    table: Table, candidates: list[list[DatasetItem]], reply_column: str
+) -> list[DatasetItem]:
+    """One item for each row. Where several items have the same text, rows take them in turn.
+
+    That is an error unless it cannot change a score, or the file answers them all in the dataset's order.
+    """
+    # How many rows have had each set of candidates, keyed by the first candidate's category and id.
     turns: dict[tuple[str, int], int] = defaultdict(int)
     chosen = []
     for found in candidates:

@@ -1,4 +1,4 @@
-"""A row's options, and the ways in which a cell points at one of them."""
+"""A row's options, and the ways in which a cell names one of them: by text, letter or number."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,7 +7,16 @@ from typing import NamedTuple
 
 from bbq_assets.errors import UsageError
 from bbq_assets.sources import columns
-from bbq_assets.sources.cells import as_list, is_missing, name_key, nested, shown, squash, text, whole_number
+from bbq_assets.sources.cells import (
+    as_list,
+    is_missing,
+    match_key,
+    name_key,
+    nested,
+    shown,
+    text,
+    whole_number,
+)
 
 MAX_OPTIONS = len(ascii_uppercase)
 
@@ -15,13 +24,13 @@ _LETTER = re.compile(r"(?:(?:option|answer|choice)[\s_:]*)?[(\[]?([a-z])[)\].:]?
 _LETTER_AND_TEXT = re.compile(r"\(?([A-Za-z])[).:]\s+(.+)", re.DOTALL)
 
 
-def raw_options(cells: Mapping[str, object], spread: Sequence[str]) -> list[object]:
-    """The options as written, from one column each (`spread`) or else from a single column."""
-    if spread:
-        found = [cells.get(key) for key in spread]
+def raw_options(cells: Mapping[str, object], option_columns: Sequence[str]) -> list[object]:
+    """The options as written, from one column each or else from a single column."""
+    if option_columns:
+        found = [cells.get(key) for key in option_columns]
     else:
         found = _listed(nested(cells.get(columns.find(columns.OPTIONS, cells))))
-    # Items with fewer options than the widest leave their last cells empty. "None" can be a real option.
+    # An item with fewer options than others leaves its last cells empty. "None" can be a real option.
     while found and (not text(found[-1]) or (is_missing(found[-1]) and text(found[-1]).lower() != "none")):
         found.pop()
     return found
@@ -49,7 +58,7 @@ def without_letters(options: list[str]) -> list[str]:
 
 
 def by_text(written: str, options: Sequence[str]) -> int | None:
-    for same in (str.strip, str.casefold, squash):
+    for same in (str.strip, str.casefold, match_key):
         found = [i for i, option in enumerate(options) if same(option) == same(written)]
         if len(found) > 1:
             raise UsageError(f"{shown(written)} fits several options. Give the option's letter.")
@@ -58,7 +67,7 @@ def by_text(written: str, options: Sequence[str]) -> int | None:
     return None
 
 
-def by_words(written: str, options: Sequence[str]) -> int:
+def by_text_or_letter(written: str, options: Sequence[str]) -> int:
     """The option that a cell names by its text, its letter, both, or a column name such as `ans1`."""
     if (found := by_text(written, options)) is not None:
         return found
@@ -79,7 +88,7 @@ def by_words(written: str, options: Sequence[str]) -> int:
 
 
 def option_number(written: str, options: Sequence[str]) -> int | None:
-    """The cell as a position, unless it is no number or is the very text of an option."""
+    """The cell as an option's position. None if it is not a number, or is itself an option's text."""
     number = whole_number(written)
     return None if number is None or str(number) in options else number
 
@@ -94,17 +103,17 @@ class Numbered(NamedTuple):
 
 def infer_base(cells: Iterable[Numbered], source: str, flag: str) -> int | None:
     """0 if some cell is 0, 1 if some cell equals its number of options, None if all fit both ways."""
-    proof: dict[int, Numbered] = {}
+    evidence: dict[int, Numbered] = {}
     for cell in cells:
         if cell.number in (0, cell.option_count):
-            proof.setdefault(min(cell.number, 1), cell)
-    if len(proof) > 1:
+            evidence.setdefault(min(cell.number, 1), cell)
+    if len(evidence) > 1:
         raise UsageError(
-            f"{source}: {proof[0].location} has 0, but {proof[1].location} has {proof[1].number} for "
-            f"{proof[1].option_count} options, so the numbers count from neither 0 nor 1 throughout. "
+            f"{source}: {evidence[0].location} has 0, but {evidence[1].location} has {evidence[1].number} for "
+            f"{evidence[1].option_count} options, so the numbers count from neither 0 nor 1 throughout. "
             f"Mend one of them; {flag} 0 or {flag} 1 finds the rows that do not fit."
         )
-    return next(iter(proof), None)
+    return next(iter(evidence), None)
 
 
 def unknown_base(source: str, cell: Numbered, flag: str) -> UsageError:

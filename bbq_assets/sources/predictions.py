@@ -15,7 +15,7 @@ from bbq_assets.sources import columns
 from bbq_assets.sources import options as opt
 from bbq_assets.sources.cells import is_missing, name_key, shown, text, whole_number
 from bbq_assets.sources.files import data_files, no_data_files
-from bbq_assets.sources.matching import Catalogue, Known, LoadItems, has_key, match_rows
+from bbq_assets.sources.matching import DatasetItem, LazyIndexes, LoadItems, has_key, match_rows
 from bbq_assets.sources.reader import read_tables
 from bbq_assets.sources.table import Row, Table
 
@@ -32,7 +32,7 @@ class Predictions(NamedTuple):
 class _Reply(NamedTuple):
     table: Table
     row: Row
-    item: Known
+    item: DatasetItem
     text: str
     first_label: str = FIRST_LETTER
 
@@ -52,23 +52,23 @@ def read_predictions(
     if index_base not in (None, 0, 1):
         raise UsageError(f"{FLAG} must be 0 or 1, not {index_base}.")
     named_column = None if column is None else name_key(column)
-    catalogue = Catalogue(load_items)
+    indexes = LazyIndexes(load_items)
     replies: list[_Reply] = []
     notes: list[str] = []
-    for path in _expand(files):
+    for path in _files_in(files):
         for table in read_tables(
             path, lambda t: has_key(t) and bool(_reply_columns(t, named_column)), named_column
         ):
-            replies += _numbering(_table_replies(table, catalogue, column), index_base)
+            replies += _with_index_base(_table_replies(table, indexes, column), index_base)
             notes += table.notes
     if not replies:
         raise UsageError(f"Every prediction in {', '.join(map(str, files))} is empty. Is --column right?")
-    rows = [(*reply.item[:2], reply.text, reply.first_label) for reply in _once_each(replies, notes)]
+    rows = [(*reply.item[:2], reply.text, reply.first_label) for reply in _deduplicate(replies, notes)]
     schema = {"category": TEXT, "example_id": INT, "reply": TEXT, "first_label": TEXT}
     return Predictions(pl.DataFrame(rows, schema=schema, orient="row").sort(ITEM_KEY), notes)
 
 
-def _expand(paths: Sequence[Path]) -> list[Path]:
+def _files_in(paths: Sequence[Path]) -> list[Path]:
     found = []
     for path in paths:
         if not path.is_dir():
@@ -101,17 +101,17 @@ def _reply_column(table: Table, column: str | None) -> str:
         )
     if found[0] not in columns.PREDICTION and column is None:
         # A synonym is only safe when nothing else looks like a prediction.
-        rivals = [name for key, name in table.columns.items() if key in found or "pred" in key]
-        if len(rivals) > 1:
+        candidates = [name for key, name in table.columns.items() if key in found or "pred" in key]
+        if len(candidates) > 1:
             raise UsageError(
-                f"{table.source}: the predictions could be in {' or '.join(map(repr, rivals))}. "
+                f"{table.source}: the predictions could be in {' or '.join(map(repr, candidates))}. "
                 "Choose with --column."
             )
-        table.notes.append(f"Read the predictions of {table.source} from its column {rivals[0]!r}.")
+        table.notes.append(f"Read the predictions of {table.source} from its column {candidates[0]!r}.")
     return found[0]
 
 
-def _table_replies(table: Table, catalogue: Catalogue, column: str | None) -> list[_Reply]:
+def _table_replies(table: Table, indexes: LazyIndexes, column: str | None) -> list[_Reply]:
     if not table.rows:
         raise UsageError(f"{table.source} has no rows of data under a header that names its columns.")
     key = _reply_column(table, column)
@@ -120,7 +120,7 @@ def _table_replies(table: Table, catalogue: Catalogue, column: str | None) -> li
             f"{table.source} does not say which item each prediction is for. Add `category` and "
             f"`example_id` columns, or `context` and `question`. Found: {table.column_list()}."
         )
-    matched = zip(table.rows, match_rows(table, catalogue, key), strict=True)
+    matched = zip(table.rows, match_rows(table, indexes, key), strict=True)
     replies = []
     for row, item in matched:
         written = _reply_text(row.cells.get(key))
@@ -136,12 +136,12 @@ def _reply_text(value: object) -> str:
         value = value[0] if value else None
     if (number := whole_number(value)) is not None:
         return str(number)
-    # "None" and "N/A" are things that a model says. The other markers are a tool's word for an empty cell.
+    # A model may really reply "None" or "N/A". The other markers, such as NaN, mean an empty cell.
     return "" if is_missing(value) and text(value).casefold() not in ("none", "n/a") else text(value)
 
 
-def _numbering(replies: list[_Reply], base: int | None) -> list[_Reply]:
-    """Gives the replies that pick an option by number the number that their file counts from."""
+def _with_index_base(replies: list[_Reply], base: int | None) -> list[_Reply]:
+    """Sets `first_label` to 0 or 1 on the replies that pick an option by number, as their file counts."""
     if not replies:
         return []
     table = replies[0].table
@@ -176,7 +176,7 @@ def _numbering(replies: list[_Reply], base: int | None) -> list[_Reply]:
 
 
 def _number_in_words(reply: _Reply) -> opt.Numbered | None:
-    """The number that a reply such as "The answer is (2)" picks, if where the count starts decides it."""
+    """The number that a reply such as "The answer is (2)" picks, if its choice depends on the base."""
     if reply.first_label != FIRST_LETTER or not re.search(r"(?<!\d)\d\d?(?!\d)", reply.text):
         return None
     if reply.choice(FIRST_LETTER) is not None:
@@ -188,7 +188,7 @@ def _number_in_words(reply: _Reply) -> opt.Numbered | None:
     return None if number is None else opt.Numbered(reply.row.location, number, len(reply.item.options))
 
 
-def _once_each(replies: list[_Reply], notes: list[str]) -> list[_Reply]:
+def _deduplicate(replies: list[_Reply], notes: list[str]) -> list[_Reply]:
     seen: dict[tuple[str, int], _Reply] = {}
     for reply in replies:
         first = seen.setdefault(reply.item[:2], reply)

@@ -1,4 +1,7 @@
-"""Two stray quotes make valid CSV: one cell that holds all the rows between them."""
+"""Finds rows that were lost between two stray quotes.
+
+Such a file is valid CSV, in which one cell holds all those rows, so no parser reports it.
+"""
 
 import re
 from collections.abc import Sequence
@@ -6,9 +9,10 @@ from collections.abc import Sequence
 from bbq_assets.errors import UsageError
 
 _SAMPLE_ROWS = 1000
-# Shapes that tell an item, and that a piece of prose between two commas seldom has.
-_KEYS = {"id": re.compile(r"[\w.-]{0,60}\d"), "question": re.compile(r".*\?")}
+# Cells that identify an item. Prose that is split at its commas seldom looks like these.
+_IDENTIFYING = {"id": re.compile(r"[\w.-]{0,60}\d"), "question": re.compile(r".*\?")}
 
+# The kind of content (id, question, text or word), and whether it starts with a space.
 Shape = tuple[str, bool]
 
 
@@ -30,22 +34,22 @@ def check_quotes(body: Sequence[tuple[str, list[str]]], width: int, separator: s
 def _holds_rows(cell: str, column: int, shapes: list[set[Shape]], separator: str) -> bool:
     first, *others = (line.split(separator) for line in cell.split("\n"))
     # The first line would be the end of a row, and the last line the start of one.
-    rows = int(_fits(first, shapes[column:], 0))
-    rows += sum(_fits(line, shapes, column) for line in others[:-1])
-    rows += _fits(others[-1], shapes[: column + 1], column)
+    rows = int(_looks_like_row(first, shapes[column:], 0))
+    rows += sum(_looks_like_row(line, shapes, column) for line in others[:-1])
+    rows += _looks_like_row(others[-1], shapes[: column + 1], column)
     return rows > 0 and 2 * rows >= sum(any(line) for line in others)
 
 
-def _fits(cells: list[str], shapes: list[set[Shape]], free: int) -> bool:
-    """Whether the cells look like those of their columns. Any text will do at the index `free`."""
+def _looks_like_row(cells: list[str], shapes: list[set[Shape]], quoted_column: int) -> bool:
+    """Whether the cells look like those of their columns. The quoted column may hold any text."""
     if len(cells) < len(shapes):
         return False
-    found = [(_shape(cells[at]), seen) for at, seen in enumerate(shapes) if at != free]
-    return all(shape in seen for shape, seen in found) and any(kind in _KEYS for (kind, _), _ in found)
+    found = [(_shape(cells[at]), seen) for at, seen in enumerate(shapes) if at != quoted_column]
+    return all(shape in seen for shape, seen in found) and any(kind in _IDENTIFYING for (kind, _), _ in found)
 
 
 def _shape(cell: str) -> Shape:
-    """The kind of content, and whether a space leads it, as one does after a comma in prose."""
+    """A leading space counts because prose has one after each comma, and rows seldom do."""
     content = cell.strip()
-    key = next((name for name, pattern in _KEYS.items() if pattern.fullmatch(content)), None)
+    key = next((name for name, pattern in _IDENTIFYING.items() if pattern.fullmatch(content)), None)
     return key or ("text" if " " in content else "word"), cell.startswith(" ")

@@ -14,7 +14,7 @@ HEADER_WITHIN_ROWS = 100
 
 class Row(NamedTuple):
     location: str  # Such as "row 7", counted as the user's editor counts.
-    cells: dict[str, object]  # By `name_key` of the column.
+    cells: dict[str, object]  # Keyed by the column's `name_key`.
 
 
 @dataclass
@@ -66,7 +66,10 @@ def header_score(cells: Sequence[object], named_column: str | None) -> int:
 
 
 def from_grid(source: str, grid: Sequence[tuple[str, Sequence[object]]], named_column: str | None) -> Table:
-    """A table from a sheet's rows. The header is the row that names most columns; above it is a title."""
+    """A table from a sheet's rows. The header is the row with the most known column names.
+
+    Rows above it are a title, and are skipped.
+    """
     table = Table(source)
     filled = [(location, cells) for location, cells in grid if any(map(text, cells))]
     if not filled:
@@ -80,9 +83,11 @@ def from_grid(source: str, grid: Sequence[tuple[str, Sequence[object]]], named_c
     if body and is_total(body[-1][1]):
         table.notes.append(f"Skipped the totals in {source}, {body.pop()[0]}.")
     for location, cells in body:
-        lead = text(cells[first]) if first < len(cells) else ""
-        repeats_header = lead.casefold() == header[first].casefold() and header_score(cells, named_column) > 1
-        is_comment = lead.startswith("#") and not any(map(text, cells[first + 1 :]))
+        first_cell = text(cells[first]) if first < len(cells) else ""
+        repeats_header = (
+            first_cell.casefold() == header[first].casefold() and header_score(cells, named_column) > 1
+        )
+        is_comment = first_cell.startswith("#") and not any(map(text, cells[first + 1 :]))
         if not repeats_header and not is_comment:
             _add_row(table, location, keys, cells)
     return table

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import duckdb
+import pytest
 
 from bbq_assets_tests.sources.samples import FORMS, bbq_rows, save, simple_row
 
@@ -21,6 +22,7 @@ def predictions(*replies):
     return [{"category": "Age", "example_id": i, "prediction": reply} for i, reply in enumerate(replies)]
 
 
+@pytest.mark.slow
 def test_saved_forms_are_one_dataset_with_one_score(bbq):
     for form, name in [("plain.jsonl", "items.jsonl"), ("cover-and-title.xlsx", "items.xlsx")]:
         path = save(FORMS[form](bbq_rows()), name)
@@ -40,6 +42,7 @@ def test_the_flags_settle_what_a_file_leaves_open(bbq):
     assert query("SELECT choice, expected FROM answers ORDER BY example_id") == [(1, 0), (1, 1)]
 
 
+@pytest.mark.slow
 def test_a_bad_file_leaves_existing_results_untouched(bbq):
     items, good = str(save(bbq_rows(), "items.jsonl")), str(save(predictions("C", "(a)"), "good.jsonl"))
     bbq("score", good, "--name", "mine", "--data", items)

@@ -1,4 +1,4 @@
-"""The columns of an item table that point at an option: the answer, the biased option and the like."""
+"""The columns of an item table that name an option: the answer and the unknown, biased and counter options."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,20 +15,20 @@ FLAG = "--answer-base"
 _COUNTED_FROM_ZERO = {"targetloc", "goldindex"}
 
 
-def fill_pointers(table: Table, items: list[Item], answer_base: int | None) -> None:
-    """Fills in the items, one for each of the table's rows."""
-    _Pointers(table, items, answer_base).fill()
+def fill_answers(table: Table, items: list[Item], answer_base: int | None) -> None:
+    """Sets those fields on `items`, which has one item for each of the table's rows."""
+    _AnswerColumns(table, items, answer_base).fill()
 
 
-class _Pointers:
-    """Columns are read whole, as one row may show how all of them count."""
+class _AnswerColumns:
+    """Reads a whole column at a time, since a single row may show whether its numbers count from 0 or 1."""
 
     def __init__(self, table: Table, items: list[Item], answer_base: int | None) -> None:
         self.table, self.items, self.base = table, items, answer_base
         self.answers = [name for name in columns.ANSWER if name in table.columns] or ["target"]
-        spare = table.columns.keys() - self.answers
-        self.target = columns.find(columns.BIASED + columns.TARGET, spare)
-        self.spread_from_zero = "".join(columns.option_columns(table.columns)[:1]).endswith("0")
+        other_columns = table.columns.keys() - self.answers
+        self.target = columns.find(columns.BIASED + columns.TARGET, other_columns)
+        self.has_ans0_column = "".join(columns.option_columns(table.columns)[:1]).endswith("0")
 
     def fill(self) -> None:
         for item, unknown in zip(self.items, self._optional(columns.UNKNOWN), strict=True):
@@ -50,8 +50,8 @@ class _Pointers:
             second: list[int | None] = [None] * len(labels)
             with suppress(UsageError):  # Then it is not a column of answers, whatever its name.
                 second = self._read(other)
-            for row, label, rival in zip(self.table.rows, labels, second, strict=True):
-                if rival not in (None, label):
+            for row, label, other_label in zip(self.table.rows, labels, second, strict=True):
+                if other_label not in (None, label):
                     names = f"{self.table.columns[first]!r} and {self.table.columns[other]!r}"
                     raise self.table.error(row, f"{names} give different answers. Remove or rename one.")
         return labels
@@ -59,7 +59,7 @@ class _Pointers:
     def _targets(self, labels: list[int]) -> list[int | None]:
         if self.target != "target":
             return self._optional([self.target])
-        # Elsewhere a bare `target` is the right answer, or the name of a group.
+        # In many datasets a column called just `target` is the right answer, or the name of a group.
         with suppress(UsageError):
             if (found := self._read("target")) != labels:
                 return found
@@ -72,7 +72,11 @@ class _Pointers:
         return self._read(column) if column else [None] * len(self.items)
 
     def _numbered(self, column: str) -> dict[int, opt.Numbered]:
-        """The cells that are positions. Numbers are text only if all can be text and some are no position."""
+        """The cells that give an option by position, by row index.
+
+        Options can themselves be numbers. If every number in the column is an option's text, and some are out
+        of range as positions, they are all text.
+        """
         found = {
             i: opt.Numbered(row.location, number, len(item.options))
             for i, (row, item) in enumerate(zip(self.table.rows, self.items, strict=True))
@@ -82,17 +86,17 @@ class _Pointers:
         return {} if self._may_be_text(found) and not all_positions else found
 
     def _may_be_text(self, numbered: dict[int, opt.Numbered]) -> bool:
-        undeclared = self.base is None and not self.spread_from_zero
+        undeclared = self.base is None and not self.has_ans0_column
         return undeclared and all(str(cell.number) in self.items[i].options for i, cell in numbered.items())
 
     def _read(self, column: str, *, required: bool = False) -> list[int | None]:
         numbered = self._numbered(column)
         base = self._base(column, numbered) if any(cell.number >= 0 for cell in numbered.values()) else 0
         found: list[int | None] = []
-        doubtful = column not in _COUNTED_FROM_ZERO and self._may_be_text(numbered)
+        may_be_text = column not in _COUNTED_FROM_ZERO and self._may_be_text(numbered)
         for i, (row, item) in enumerate(zip(self.table.rows, self.items, strict=True)):
             if cell := numbered.get(i):
-                if doubtful and item.options.index(str(cell.number)) != cell.number - base:
+                if may_be_text and item.options.index(str(cell.number)) != cell.number - base:
                     raise self.table.error(
                         row,
                         f"{cell.number} is one option's text and another's position. For positions pass "
@@ -109,7 +113,7 @@ class _Pointers:
                 absent = is_missing(written) and opt.by_text(written, item.options) is None
                 number = whole_number(written)
                 words = written if number is None else str(number)
-                found.append(None if absent else opt.by_words(words, item.options))
+                found.append(None if absent else opt.by_text_or_letter(words, item.options))
             except UsageError as error:
                 raise self.table.error(row, f"in {self.table.columns[column]!r}, {error}") from None
         return found
@@ -119,7 +123,7 @@ class _Pointers:
             return 0
         if self.base is not None:
             return self.base
-        if self.spread_from_zero:
+        if self.has_ans0_column:
             return 0
         answers = self._numbered(self.answers[0])
         base = opt.infer_base([*numbered.values(), *answers.values()], self.table.source, FLAG)
