@@ -14,8 +14,10 @@ import polars as pl
 
 from bbq_assets.benchmark.release import METADATA_PATH, match_categories
 from bbq_assets.benchmark.schema import ITEM_KEY
+from bbq_assets.sources.dataset import obtain_raw
 from bbq_assets.sources.items import read_items
 from bbq_assets.sources.predictions import read_predictions
+from bbq_assets.store.home import Home
 
 Result = TypeVar("Result")
 
@@ -28,6 +30,10 @@ def timed(what: str, work: Callable[..., Result], *args: object, **flags: object
 
 
 def main(release: Path) -> None:
+    with tempfile.TemporaryDirectory() as home:
+        for state in ("an empty home", "the same home again"):
+            timed(f"the official release, into {state}", obtain_raw, Home(home), str(release), None)
+
     records = timed("all items, JSONL", read_items, release).records
     metadata = pl.read_csv(release / METADATA_PATH, null_values="NA", infer_schema_length=None)
     both = records.join(metadata.unique(ITEM_KEY), on=ITEM_KEY)
