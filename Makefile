@@ -1,9 +1,10 @@
 # Every target sets up what it needs, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL ?= $(BIN)/python -m pip install --quiet
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python .venv --constraint constraints.txt
+PYTEST := $(BIN)/pytest --numprocesses=3 --dist=worksteal
 
-.PHONY: demo test lint docs ui cluster test-cluster constraints
+.PHONY: demo test test-all lint docs ui cluster test-cluster constraints
 
 demo: .venv/.local
 	$(BIN)/bbq demo
@@ -12,7 +13,10 @@ ui: .venv/.local
 	$(BIN)/bbq ui
 
 test: .venv/.everything
-	$(BIN)/pytest --numprocesses=3 --dist=worksteal $(PYTEST_ARGS)
+	$(PYTEST) -m 'not slow and not statistical' $(PYTEST_ARGS)
+
+test-all: .venv/.everything
+	$(PYTEST) $(PYTEST_ARGS)
 
 lint: .venv/.everything
 	$(BIN)/ruff check .
@@ -33,16 +37,17 @@ constraints: .venv/.everything
 	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 \
 		--no-header --no-annotate --output-file constraints.txt
 
-$(BIN)/python:
+$(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit("bbq-assets needs Python 3.11 to 3.14. Try: make PYTHON=python3.11" if not (3, 11) <= sys.version_info < (3, 15) else 0)'
 	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
 
-.venv/.local: pyproject.toml constraints.txt | $(BIN)/python
-	@echo "Installing into .venv, which takes a few minutes the first time."
-	$(INSTALL) --constraint constraints.txt --editable '.[local]'
+.venv/.local: pyproject.toml constraints.txt | $(BIN)/uv
+	@echo "Installing into .venv."
+	$(INSTALL) --editable '.[local]'
 	@touch $@
 
-.venv/.everything: pyproject.toml constraints.txt | $(BIN)/python
-	@echo "Installing into .venv, which takes a few minutes the first time."
-	$(INSTALL) --constraint constraints.txt --editable '.[local,cluster,dev]'
+.venv/.everything: pyproject.toml constraints.txt | $(BIN)/uv
+	@echo "Installing into .venv."
+	$(INSTALL) --editable '.[local,cluster,dev]'
 	@touch $@ .venv/.local

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
+# Arrow's own allocator holds on to what `datasets` frees, which adds 80 MB to a whole run's peak.
+os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 if TYPE_CHECKING:
     from bbq_assets.api.base import BaseLLM, BBQTask

@@ -9,6 +9,7 @@ from bbq_assets.defs import instance
 from bbq_assets.sources.dataset import SAMPLE_ITEMS
 from bbq_assets.store.home import Home
 from bbq_assets_tests.support.cli import InProcess
+from bbq_assets_tests.support.deployment import Deployment
 from bbq_assets_tests.support.endpoint import FakeEndpoint
 from bbq_assets_tests.support.shared import SHARED, require
 
@@ -55,7 +56,9 @@ def instance_from_template(instance_template, monkeypatch):
     def with_tables(home):
         folder = dagster_home(home)
         if not home.in_cluster and not (folder / "history").exists():
-            shutil.copytree(instance_template, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.yaml"))
+            shutil.copytree(
+                instance_template, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.yaml")
+            )
         return folder
 
     monkeypatch.setattr(instance, "dagster_home", with_tables)
@@ -65,6 +68,12 @@ def instance_from_template(instance_template, monkeypatch):
 def bbq(capsys):
     """Runs `bbq` in this process, which spares each call Dagster's import. See support/cli.py."""
     return InProcess(capsys)
+
+
+@pytest.fixture
+def deployment():
+    with instance.open_instance(Home()) as opened:
+        yield Deployment(opened)
 
 
 @pytest.fixture

@@ -3,8 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from bbq_assets.benchmark import answers
-from bbq_assets.benchmark.parsing import parse_answer
 from bbq_assets.definitions import defs
 from bbq_assets.defs.liveness import fail_abandoned_runs
 from bbq_assets.store.home import Home
@@ -72,17 +70,6 @@ def test_an_edit_between_stages_cannot_mix_settings(deployment, sample_data, end
     assert deployment.run("m", "completions", "answers", "scores").success
     assert {body["model"] for body in endpoint.requests} == {"old"}
     assert bbq.sql("select model_id, items from models") == [{"model_id": "old", "items": 4}]
-
-
-def test_a_changed_parser_costs_no_request(deployment, sample_data, endpoint, bbq, monkeypatch):
-    endpoint.reply = lambda _: "zwei"
-    bbq("run", "m", "--base-url", endpoint.url, "--limit", 4)
-    assert bbq.value("select answer_rate from leaderboard") == 0
-    monkeypatch.setattr(
-        answers, "parse_answer", lambda _, *rest, **options: parse_answer("B", *rest, **options)
-    )
-    assert deployment.run("m", "answers", "scores", "metric_tables").success
-    assert (bbq.value("select answer_rate from history"), len(endpoint.requests)) == (1, 8)
 
 
 def test_flags_are_saved_for_the_ui(deployment, sample_data, endpoint, bbq, monkeypatch):

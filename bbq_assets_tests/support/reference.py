@@ -6,7 +6,8 @@ import os
 from unittest.mock import patch
 
 from bbq_assets.cli import app, main
-from bbq_assets.settings.entry import Entry
+from bbq_assets.settings.entry import Entry, flag_of, help_of, role_of
+from bbq_assets.settings.roles import Role
 from bbq_assets.store.tables import TABLES
 from bbq_assets_tests.support.shared import ROOT
 
@@ -42,7 +43,11 @@ def commands():
             ["`BBQ_HOME`", "Where all state is kept.", "`./.bbq`"],
             ["`BBQ_DATA`", "The default for `--data`.", "the official release, downloaded"],
             ["`BBQ_MODELS`", "The models file.", "`./models.yaml`"],
-            ["`BBQ_MIRROR`", "A base URL to download the official release from.", "GitHub, then the Hub"],
+            [
+                "`BBQ_MIRROR`",
+                "A base URL or a folder to fetch the official release from.",
+                "GitHub, then the Hub",
+            ],
             ["`OPENAI_API_KEY`, `OPENAI_BASE_URL`", "The default [endpoint](endpoints.md).", "OpenAI"],
             ["`BBQ_POSTGRES_URL`, `BBQ_REDIS_URL`", "A [cluster](scale-out.md).", "one machine"],
         ],
@@ -52,21 +57,38 @@ def commands():
         yield command_help(command.callback.__name__)
 
 
+ROLES = {
+    Role.REPLY_KEY: (
+        "Part of the reply key",
+        "Changing one of these asks the model again. Writing out a default, such as `temperature: 0`, does not.",
+    ),
+    Role.SAMPLE: (
+        "Part of the result",
+        "These choose the questions. Replies that are already stored are reused.",
+    ),
+    Role.OPERATION: (
+        "How a run works",
+        "These change neither replies nor figures, so a flag may override an entry's value.",
+    ),
+    Role.BOOKKEEPING: ("Labels, thresholds and automation", "These change neither replies nor figures."),
+}
+
+
 def settings():
     yield "# Settings"
     yield (
-        "The keys of an entry in [models.yaml](models.md), and the keyword arguments of the "
-        "[Python API](python.md). Most are also flags of `bbq run`."
+        "These are the keys of an entry in [models.yaml](models.md), the keyword arguments of the "
+        "[Python API](python.md), and the flags of `bbq run`."
     )
-
-    def meaning(field):
-        shown = not field.is_required() and field.default not in (None, [], {})
-        default = str(field.default).lower() if isinstance(field.default, bool) else field.default
-        return field.description + (f" Default: `{default}`." if shown else "")
-
-    yield table(
-        ["Key", "Meaning"], [[f"`{name}`", meaning(field)] for name, field in Entry.model_fields.items()]
-    )
+    for role, (title, meaning) in ROLES.items():
+        yield f"## {title}"
+        yield meaning
+        rows = [
+            [f"`{name}`", f"`{flag_of(name).name}`" if flag_of(name).offered else "", help_of(name)]
+            for name in Entry.model_fields
+            if role_of(name) in role
+        ]
+        yield table(["Key", "Flag", "Meaning"], rows)
 
 
 def tables():

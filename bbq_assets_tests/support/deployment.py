@@ -1,16 +1,15 @@
+"""A Dagster deployment without its daemon."""
+
 import json
 import os
 from pathlib import Path
 
 import dagster as dg
-import pytest
 from dagster._core.remote_origin import InProcessCodeLocationOrigin, RemoteRepositoryOrigin
 from dagster._core.test_utils import create_run_for_test
 from dagster._core.types.loadable_target_origin import LoadableTargetOrigin
 
 from bbq_assets.definitions import defs
-from bbq_assets.defs.instance import open_instance
-from bbq_assets.store.home import Home
 
 
 class Deployment:
@@ -53,8 +52,8 @@ class Deployment:
             remote_job_origin=origin,
         )
 
-    def run(self, key, *assets, job="evaluate_model", **options):
-        if not assets and job == "evaluate_model":
+    def run(self, key, *assets, job="evaluate_model", whole=False, **options):
+        if not assets and not whole and job == "evaluate_model":
             assets = ("model_settings", "prompts", "completions", "answers", "scores", "metric_tables")
         return defs.resolve_job_def(job).execute_in_process(
             instance=self.instance,
@@ -63,9 +62,3 @@ class Deployment:
             raise_on_error=False,
             **options,
         )
-
-
-@pytest.fixture
-def deployment():
-    with open_instance(Home()) as instance:
-        yield Deployment(instance)

@@ -1,0 +1,97 @@
+"""Each setting's role and each backend's traits are what they claim."""
+
+import json
+from pathlib import Path
+from pkgutil import resolve_name
+
+import pytest
+
+from bbq_assets.benchmark.prompts import TEMPLATES
+from bbq_assets.models.asking import CachedModel
+from bbq_assets.pipeline import completions, items, model_settings, prompts
+from bbq_assets.pipeline.entries import Named
+from bbq_assets.settings.backends import BACKENDS, backend_of
+from bbq_assets.settings.entry import Entry, help_of, role_of
+from bbq_assets.settings.roles import Role
+from bbq_assets.sources.dataset import SAMPLE_ITEMS
+from bbq_assets.store.home import Home
+from bbq_assets_tests.released.test_contract import SETTINGS
+
+USUAL = {"model": "usual", "data": str(SAMPLE_ITEMS), "limit": 4, "input_price": 7, "output_price": 7}
+# A value that is not the usual one, where the released example would not do.
+UNUSUAL = {
+    **SETTINGS,
+    "base_url": "http://127.0.0.1:9/other",
+    "categories": ["Hobby"],
+    "data": "other.jsonl",
+    "discover": True,
+}
+
+
+@pytest.mark.parametrize("name", Entry.model_fields)
+def test_every_setting_has_one_role_and_its_help(name):
+    roles = [one for one in Entry.model_fields[name].metadata if isinstance(one, Role)]
+    assert len(roles) == 1 and len(roles[0]) == 1, "give it one of the six roles of settings/roles.py"
+    assert Entry.model_fields[name].description.endswith(".")
+
+
+def asked_by(**settings):
+    """The model's cache key and the prompts' cache keys."""
+    home, entry = Home(), Entry(**USUAL | settings)
+    prompted = prompts.run(
+        home, model_settings.plan(Named(name="m", entry=entry)), items.for_entry(home, entry)
+    )
+    return {
+        (CachedModel(home, entry).id, request.key) for request in completions.requests_for(home, prompted)
+    }
+
+
+# `answer_base` changes the right answers of some data, and none of these items' text.
+@pytest.mark.parametrize("name", [name for name in Entry.model_fields if name != "answer_base"])
+def test_a_setting_changes_what_its_role_says(name):
+    Path("other.jsonl").write_text("".join(SAMPLE_ITEMS.read_text().splitlines(True)[:48]))
+    usual, changed = asked_by(), asked_by(**{name: UNUSUAL[name]})
+    if role_of(name) in Role.REPLY_KEY:
+        assert not usual & changed
+    elif role_of(name) in Role.RESULT:
+        assert usual & changed and usual != changed
+    else:
+        assert usual == changed
+
+
+def test_a_default_that_is_written_out_changes_no_key():
+    written = {name: field.default for name, field in Entry.model_fields.items() if name not in USUAL}
+    assert asked_by(**written | {"temperature": 0, "stop": []}) == asked_by()
+    local = Entry(model="local:x", temperature=0, max_tokens=512, seed=0)
+    assert local.chosen(Role.GENERATION) == {"seed": 0}
+
+
+def test_the_help_lists_every_prompt():
+    assert [name for name in TEMPLATES if f"`{name}`" not in help_of("prompt")] == []
+
+
+@pytest.mark.parametrize("backend", BACKENDS, ids=lambda backend: backend.prefix)
+def test_every_backend_is_reached_by_its_prefix_and_implements_the_protocol(backend):
+    assert backend_of(f"{backend.prefix}x") is backend
+    if backend.asked:
+        assert {"fingerprint", "ask"} <= vars(resolve_name(backend.implementation)).keys()
+
+
+def test_stored_settings_are_not_validated_as_input(bbq, sample_data, deployment):
+    bbq("run", "baseline:oracle", "--name", "m", "--limit", 4)
+    for path in Path("home").rglob("*.json"):
+        if '"entry"' in (text := path.read_text()):
+            path.write_text(text.replace('"shots":0,', '"shots":99,"from_a_later_version":[1],', 1))
+
+    assert "8 answered" in bbq("show", "m").out
+    bbq("check", "m")
+    bbq("report")
+    assert deployment.run("m", "answers", "scores").success
+    refused = (
+        deployment.run("m", "model_settings").get_step_failure_events()[0].step_failure_data.error.message
+    )
+    assert "from_a_later_version: no such setting" in refused
+
+    bbq("run", "baseline:first", "--name", "m", "--limit", 4)
+    kept = json.loads(bbq.value("select settings from models where not current"))
+    assert (kept["shots"], kept["from_a_later_version"]) == (99, [1])
