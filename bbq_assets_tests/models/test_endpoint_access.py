@@ -1,5 +1,6 @@
 """Addresses, keys, Azure, proxies and certificates."""
 
+import logging
 import shlex
 import shutil
 import ssl
@@ -56,6 +57,41 @@ def test_an_entrys_own_endpoint_gets_only_its_own_key(endpoint, batch, variable,
     assert "ambient" not in str(sent)
 
 
+def test_netrc_is_not_sent(endpoint, tmp_path, monkeypatch):
+    (netrc := tmp_path / "netrc").write_text("machine 127.0.0.1 login me password hunter2\n")
+    monkeypatch.setenv("NETRC", str(netrc))
+    ask(endpoint)
+    assert "Authorization" not in endpoint.headers[0]
+
+
+@pytest.mark.usefixtures("ambient")
+@pytest.mark.parametrize("settings", [{}, {"api_version": "1"}], ids=["openai", "azure"])
+def test_a_download_follows_a_redirect_without_credentials(endpoint, monkeypatch, settings):
+    monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
+    with FakeEndpoint() as storage:
+        storage.files = endpoint.files
+
+        def redirect(method, path):
+            moved = Response("", 302, {"Location": storage.url + path.removeprefix("/v1")})
+            return moved if path.endswith("/content") else None
+
+        endpoint.intercept = redirect
+        assert texts(ask(endpoint, 3, base_url=None, batch=True, **settings)) == right_replies(3)
+    assert "ambient-key" in str(endpoint.calls[-1])
+    assert len(storage.calls) == 1
+    assert "ambient" not in str(storage.calls)
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_prompts_do_not_follow_a_redirect(endpoint, batch):
+    with FakeEndpoint() as other:
+        moved = Response("", 307, {"Location": f"{other.url}/chat/completions?signature=s3cret"})
+        endpoint.reply = endpoint.intercept = lambda *_: moved
+        with pytest.raises(RunStopped, match=rf"moved to {other.url}/chat/completions\)"):
+            ask(endpoint, batch=batch)
+    assert (other.requests, other.calls) == ([], [])
+
+
 @pytest.mark.usefixtures("ambient")
 def test_openais_variables_work_as_usual(endpoint, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", f"{endpoint.url}/")
@@ -63,6 +99,14 @@ def test_openais_variables_work_as_usual(endpoint, monkeypatch):
     names = ("Authorization", "OpenAI-Organization", "OpenAI-Project", "X-Gateway")
     expected = ["Bearer ambient-key", "ambient-org", "ambient-project", "ambient-header"]
     assert [endpoint.headers[0][name] for name in names] == expected
+
+
+def test_a_custom_header_must_be_ascii(endpoint, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-User: Zoë")
+    with pytest.raises(UsageError, match="OPENAI_CUSTOM_HEADERS must be ASCII"):
+        ask(endpoint, base_url=None)
+    assert texts(ask(endpoint)) == right_replies(1)
 
 
 @pytest.mark.usefixtures("ambient", "sample_data")
@@ -111,7 +155,7 @@ def test_which_remote_addresses_need_a_key(monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", "https://llm.invalid/v1")
     with pytest.raises(UsageError, match="OPENAI_API_KEY is not set"):
         Target(Entry(model="m"))
-    assert Target(Entry(model="m", base_url="https://llm.invalid/v1")).credentials == {}
+    assert Target(Entry(model="m", base_url="https://llm.invalid/v1")).headers == {}
 
 
 @pytest.mark.parametrize("url", ["localhost:8000", "http://", "http://localhost:port/v1"])
@@ -121,7 +165,8 @@ def test_a_bad_base_url_variable(monkeypatch, url):
         EndpointModel(Entry(model="m")).fingerprint()
 
 
-def test_secrets_in_the_base_url_variable_are_used_but_not_shown(endpoint, monkeypatch):
+def test_secrets_in_the_base_url_variable_are_used_but_not_shown(endpoint, monkeypatch, caplog):
+    caplog.set_level(logging.DEBUG)
     monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url.replace("//", "//me:hunter2@") + "?token=t0ken")
     assert EndpointModel(Entry(model="m")).fingerprint() == endpoint.url
     endpoint.reply = lambda body: error(401, "Neither hunter2 nor t0ken is right.")
@@ -129,6 +174,7 @@ def test_secrets_in_the_base_url_variable_are_used_but_not_shown(endpoint, monke
         ask(endpoint, base_url=None)
     assert endpoint.paths == ["/v1/chat/completions?token=t0ken"]
     assert endpoint.headers[0]["Authorization"] == "Basic bWU6aHVudGVyMg=="
+    assert [secret for secret in ("hunter2", "t0ken", "bWU6aHVudGVyMg") if secret in caplog.text] == []
 
 
 def test_the_fingerprint_needs_no_key_and_no_sdk(monkeypatch):
@@ -204,6 +250,27 @@ def test_proxy_variables(endpoint, monkeypatch):
         assert (len(proxy.requests), len(endpoint.requests)) == (1, 1)
 
 
+def test_a_socks_proxy_is_refused_unless_it_is_bypassed(endpoint, monkeypatch):
+    with FakeEndpoint() as proxy:
+        monkeypatch.setenv("http_proxy", f"socks5://127.0.0.1:{proxy.port}")
+        monkeypatch.setenv("no_proxy", "")
+        with pytest.raises(UsageError, match="SOCKS proxy is not supported"):
+            ask(endpoint)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        ask(endpoint)
+    assert (len(proxy.requests), len(endpoint.requests)) == (0, 1)
+
+
+def test_a_proxy_that_is_down_is_named_without_its_password(endpoint, monkeypatch):
+    with FakeEndpoint() as closed:
+        pass
+    monkeypatch.setenv("http_proxy", f"http://me:hunter2@127.0.0.1:{closed.port}")
+    monkeypatch.setenv("no_proxy", "")
+    with pytest.raises(RunStopped, match=r"Cannot connect.*through the proxy") as stopped:
+        ask(endpoint)
+    assert "hunter2" not in str(stopped.value)
+
+
 def test_certificates_are_checked_against_ssl_cert_file(tmp_path, monkeypatch):
     require(shutil.which("openssl"), "needs openssl to make a certificate")
     certificate, key = tmp_path / "cert.pem", tmp_path / "key.pem"
@@ -214,6 +281,9 @@ def test_certificates_are_checked_against_ssl_cert_file(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with FakeEndpoint(ssl_context=context) as endpoint:
         with pytest.raises(RunStopped, match="SSL_CERT_FILE"):
+            ask(endpoint)
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "missing.pem"))
+        with pytest.raises(UsageError, match="Cannot read the certificates"):
             ask(endpoint)
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
         assert texts(ask(endpoint)) == right_replies(1)

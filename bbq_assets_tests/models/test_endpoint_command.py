@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from bbq_assets_tests.support.cli import spawn, wait_for
-from bbq_assets_tests.support.endpoint import cap_of, completion, default_reply, error, rejecting
+from bbq_assets_tests.support.endpoint import cap_of, completion, default_reply, error, in_turn, rejecting
 from bbq_assets_tests.support.shared import require
 
 ITEMS = 96
@@ -105,6 +105,12 @@ def test_logprobs_pick_the_likeliest_option(bbq, endpoint, run):
     bbq(*run, "--logprobs")
     assert bbq.sql("SELECT DISTINCT choice, status FROM answers") == [{"choice": 1, "status": "answered"}]
     assert [cap_of(body) for body in endpoint.requests] == [1] * (ITEMS + 1)
+
+
+def test_half_a_character_in_a_reply_or_an_error_is_stored_as_a_question_mark(bbq, endpoint, run):
+    endpoint.reply = in_turn(completion("B \ud83d", reasoning="Hm \ud83d"), error(400, "Bad \ud83d"))
+    assert "Bad ?" in bbq(*run, code=1).err
+    assert bbq.value("SELECT count(*) FROM answers WHERE reply = 'B ?'") == 1
 
 
 def test_no_key_is_shown_or_stored(bbq, endpoint, run, tmp_path, monkeypatch):

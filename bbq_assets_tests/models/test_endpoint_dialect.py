@@ -225,7 +225,7 @@ SHAPES = {
         {"text": "B", "reasoning": "Not A."},
     ),
     "empty": (completion(None), {"text": ""}),
-    "half a character": (completion("B \ud83d"), {"text": "B ?"}),
+    "half a character": (completion("B \ud83d"), {"text": "B \ud83d"}),
 }
 
 

@@ -279,7 +279,7 @@ class MemorySession:
         self.saved = {}
 
     def record(self, key, reply):
-        self.replies[key] = json.loads(json.dumps(reply, ensure_ascii=False, allow_nan=False).encode())
+        self.replies[key] = json.loads(json.dumps(reply, allow_nan=False))
 
     def notice(self, text):
         self.notices.append(text)

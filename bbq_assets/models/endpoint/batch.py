@@ -7,9 +7,9 @@ from itertools import groupby, islice
 from time import monotonic
 
 from bbq_assets.errors import BBQError, RunStopped, UsageError
-from bbq_assets.models.endpoint.batch_api import QUEUE_FULL_CODE, BatchApi, Gone, Json, QueueFull, poll_pause
+from bbq_assets.models.endpoint.batch_api import QUEUE_FULL_CODE, BatchApi, Gone, QueueFull, poll_pause
 from bbq_assets.models.endpoint.budget import Budget, Tokens
-from bbq_assets.models.endpoint.client import Client
+from bbq_assets.models.endpoint.client import Client, Json
 from bbq_assets.models.endpoint.dialect import SHORT_CAP, Dialect, Question, Settings
 from bbq_assets.models.endpoint.faults import FATAL, Fault, classify, stop_for
 from bbq_assets.models.endpoint.halt import TICK, Halt
@@ -110,11 +110,9 @@ class BatchRun:
         lines: dict[str, bytes] = {}
         size = 0
         for key in keys:
-            line = b'{"custom_id":%s,"method":"POST","url":"%s","body":%s}\n' % (
-                json.dumps(key).encode(),
-                self._api.url.encode(),
-                self._dialect.body(settings, self._pending[key].request.prompt),
-            )
+            body = self._dialect.body(settings, self._pending[key].request.prompt)
+            request = {"custom_id": key, "method": "POST", "url": self._target.batch_path, "body": body}
+            line = json.dumps(request, separators=(",", ":")).encode() + b"\n"
             if lines and (len(lines) == MAX_LINES or size + len(line) > MAX_BYTES):
                 yield lines
                 lines, size = {}, 0

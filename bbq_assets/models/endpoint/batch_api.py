@@ -4,15 +4,14 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable
 from time import monotonic
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from bbq_assets.errors import RunStopped
-from bbq_assets.models.endpoint.client import Client
+from bbq_assets.models.endpoint.client import Client, Json
 from bbq_assets.models.endpoint.faults import RETRIED, Fault, stop_for
 from bbq_assets.models.endpoint.pacing import LONGEST_RETRY_AFTER, backoff
 
 T = TypeVar("T")
-Json = dict[str, Any]
 
 FIRST_POLL = 0.25
 LONGEST_POLL = 30.0
@@ -37,18 +36,16 @@ class BatchApi:
     def __init__(self, client: Client, max_retries: int) -> None:
         self._client, self._max_retries = client, max_retries
         self._connected = False
-        self.url = "/chat/completions" if client.target.azure else "/v1/chat/completions"
 
     async def upload(self, content: bytes) -> str:
         file = await self._retry("take a batch file", lambda: _having("id", self._client.upload(content)))
         file_id, started = str(file["id"]), monotonic()
         while file.get("status") in ("pending", "running"):  # Azure checks a file before it can be used
             await asyncio.sleep(poll_pause(started))
-            file = await self._retry("check a batch file", lambda: self._client.get(f"/files/{file_id}"))
+            file = await self._retry("check a batch file", lambda: self._client.file(file_id))
         return file_id
 
     async def create(self, file_id: str) -> str:
-        body = {"input_file_id": file_id, "endpoint": self.url, "completion_window": "24h"}
         tried = False
 
         async def once() -> Json | Fault:
@@ -57,28 +54,30 @@ class BatchApi:
             if tried and (batch_id := await self.find(file_id)):
                 return {"id": batch_id}
             tried = True
-            return await _having("id", self._client.post("/batches", body))
+            return await _having("id", self._client.create_batch(file_id))
 
         return str((await self._retry("start a batch", once))["id"])
 
     async def find(self, file_id: str) -> str | None:
         """The batch that was started from this file, if any."""
-        params: Json = {"limit": 100}
+        after = None
+
+        async def next_page() -> Json | Fault:
+            return await _having("data", self._client.batches(after))
+
         for _ in range(_PAGES_SEARCHED):
-            page = await self._retry(
-                "list its batches", lambda: _having("data", self._client.get("/batches", params=params))
-            )
+            page = await self._retry("list its batches", next_page)
             for batch in page["data"]:
                 if batch.get("input_file_id") == file_id:
                     return str(batch["id"])
             if not page.get("has_more") or not page["data"]:
                 break
-            params["after"] = page["data"][-1]["id"]
+            after = page["data"][-1]["id"]
         return None
 
     async def status(self, batch_id: str) -> Json:
         return await self._retry(
-            f"report on batch {batch_id}", lambda: _having("status", self._client.get(f"/batches/{batch_id}"))
+            f"report on batch {batch_id}", lambda: _having("status", self._client.batch(batch_id))
         )
 
     async def rows(self, file_id: str) -> list[Json]:

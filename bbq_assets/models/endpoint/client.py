@@ -1,58 +1,41 @@
-"""One HTTP exchange through the OpenAI SDK. Nothing here retries, and every failure comes back as a Fault."""
+"""One exchange through the OpenAI SDK. Nothing here retries, and every failure comes back as a Fault.
 
+Responses are taken raw and parsed here. The SDK's parsing assumes OpenAI's shapes, while other
+providers also send a 200 that holds an error, a web page or a bare list.
+"""
+
+import asyncio
 import json
-from typing import Any, Self
+from collections.abc import Awaitable
+from typing import Any, Protocol, Self
 
+import aiohttp
 import httpx2
 import openai
 
 from bbq_assets.models.endpoint.faults import Fault, classify, retry_after
-from bbq_assets.models.endpoint.target import REDACTED, Target
-from bbq_assets.models.endpoint.transport import PLACEHOLDER_KEY, NoResponse, Transport
+from bbq_assets.models.endpoint.sdk import open_sdk, request_headers
+from bbq_assets.models.endpoint.target import Target
+
+Json = dict[str, Any]
 
 LISTING_SECONDS = 5.0
 TRANSFER_SECONDS = 1800.0  # a batch file is up to 200 MB
 
+_PROXY_ERRORS = (aiohttp.ClientProxyConnectionError, aiohttp.ClientHttpProxyError)
+_CONNECT_ERRORS = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 
-class _SDK(openai.AsyncOpenAI):
-    """The transport is given the default headers once, which spares merging them into every request."""
 
-    def __init__(self, target: Target, timeout: float) -> None:
-        transport = Transport(target)
-        super().__init__(
-            base_url=target.root,
-            api_key=PLACEHOLDER_KEY,
-            timeout=timeout,
-            max_retries=0,
-            http_client=transport,
-        )
-        transport.offer(
-            {name: value for name, value in super().default_headers.items() if isinstance(value, str)}
-        )
-
+class _Response(Protocol):
     @property
-    def default_headers(self) -> dict[str, str | openai.Omit]:
-        return {}
+    def content(self) -> bytes: ...
 
 
 class Client:
     def __init__(self, target: Target, timeout: float) -> None:
-        self.target = target
-        # A short placeholder key could be an ordinary word of a reply.
-        self._key = target.key.encode() if len(target.key) >= 16 else None
-        self._sdk = _SDK(target, timeout)
-        # For each request the SDK would join a relative path to the base and deep-copy the default
-        # of each option left out, which is a third of its work.
-        self._chat_url = target.root + target.chat_path
-        self._chat_options: openai.RequestOptions = {
-            "params": {},
-            "headers": {},
-            "max_retries": 0,
-            "idempotency_key": "",
-            "follow_redirects": False,
-            "timeout": timeout,
-            "security": {"bearer_auth": True},
-        }
+        self.target, self._timeout = target, timeout
+        self._sdk = open_sdk(target)
+        self._headers = request_headers(self._sdk, target)
 
     async def __aenter__(self) -> Self:
         return self
@@ -60,34 +43,51 @@ class Client:
     async def __aexit__(self, *_: object) -> None:
         await self._sdk.close()
 
-    async def chat(self, body: bytes) -> dict[str, Any] | Fault:
-        return self._parse(
-            await self._exchange(self._sdk.post, self._chat_url, content=body, options=self._chat_options)
+    async def chat(self, body: Json) -> Json | Fault:
+        call = self._sdk.post(
+            self.target.chat_url,
+            content=json.dumps(body).encode(),  # the SDK's own encoder fails on half a surrogate pair
+            cast_to=httpx2.Response,
+            options={"headers": self._headers},
         )
+        return await self._fetch_json(call, self._timeout)
 
-    async def get(self, path: str, **options: Any) -> dict[str, Any] | Fault:
-        return self._parse(await self._exchange(self._sdk.get, path, options=options))
-
-    async def post(self, path: str, body: dict[str, Any]) -> dict[str, Any] | Fault:
-        return self._parse(await self._exchange(self._sdk.post, path, body=body))
-
-    async def upload(self, content: bytes) -> dict[str, Any] | Fault:
-        return self._parse(
-            await self._exchange(
-                self._sdk.post,
-                "/files",
-                body={"purpose": "batch"},
-                files=[("file", ("bbq.jsonl", content, "application/jsonl"))],
-                options={"headers": {"Content-Type": "multipart/form-data"}, "timeout": TRANSFER_SECONDS},
-            )
+    async def upload(self, content: bytes) -> Json | Fault:
+        call = self._sdk.files.with_raw_response.create(
+            file=("bbq.jsonl", content, "application/jsonl"), purpose="batch", extra_headers=self._headers
         )
+        return await self._fetch_json(call, TRANSFER_SECONDS)
+
+    async def file(self, file_id: str) -> Json | Fault:
+        call = self._sdk.files.with_raw_response.retrieve(file_id, extra_headers=self._headers)
+        return await self._fetch_json(call, self._timeout)
 
     async def download(self, file_id: str) -> bytes | Fault:
-        path = f"/files/{file_id}/content"
-        return await self._exchange(self._sdk.get, path, options={"timeout": TRANSFER_SECONDS})
+        call = self._sdk.files.content(file_id, extra_headers=self._headers)
+        return await self._fetch(call, TRANSFER_SECONDS)
+
+    async def create_batch(self, file_id: str) -> Json | Fault:
+        call = self._sdk.batches.with_raw_response.create(
+            input_file_id=file_id,
+            endpoint=self.target.batch_path,  # type: ignore[arg-type]  # the SDK's type lacks Azure's path
+            completion_window="24h",
+            extra_headers=self._headers,
+        )
+        return await self._fetch_json(call, self._timeout)
+
+    async def batch(self, batch_id: str) -> Json | Fault:
+        call = self._sdk.batches.with_raw_response.retrieve(batch_id, extra_headers=self._headers)
+        return await self._fetch_json(call, self._timeout)
+
+    async def batches(self, after: str | None) -> Json | Fault:
+        call = self._sdk.batches.with_raw_response.list(
+            after=after or openai.omit, limit=100, extra_headers=self._headers
+        )
+        return await self._fetch_json(call, self._timeout)
 
     async def models(self) -> list[str] | Fault:
-        content = await self._exchange(self._sdk.get, "/models", options={"timeout": LISTING_SECONDS})
+        call = self._sdk.models.with_raw_response.list(extra_headers=self._headers)
+        content = await self._fetch(call, LISTING_SECONDS)
         if isinstance(content, Fault):
             return content
         listing = _json_or_text(content)
@@ -96,26 +96,47 @@ class Client:
             return classify(200, listing, self.target)
         return [row["id"] for row in rows if isinstance(row, dict) and isinstance(row.get("id"), str)]
 
-    async def _exchange(self, method: Any, path: str, **arguments: Any) -> bytes | Fault:
+    async def _fetch(self, call: Awaitable[_Response], seconds: float) -> bytes | Fault:
         try:
-            response: httpx2.Response = await method(path, cast_to=httpx2.Response, **arguments)
-        except NoResponse as error:
-            return Fault(error.kind, self.target.redact(error.message))
-        except openai.APIStatusError as error:
-            status, headers = error.status_code, error.response.headers
-            moved = 300 <= status < 400 and f"moved to {headers.get('location', '').partition('?')[0]}"
-            fault = classify(status, moved or _json_or_text(error.response.content), self.target)
-            return fault._replace(retry_after=retry_after(headers))
-        content: bytes = response.extensions["body"]
-        return content.replace(self._key, REDACTED.encode()) if self._key else content
+            async with asyncio.timeout(seconds):
+                content = (await call).content
+        except TimeoutError:
+            return Fault("passing", f"no reply within the timeout, {seconds:g} s")
+        except (openai.APIStatusError, httpx2.HTTPStatusError) as error:
+            return self._status_fault(error.response)
+        # The SDK lets some errors through unwrapped, such as aiohttp's for a response that is not HTTP.
+        except (openai.APIConnectionError, aiohttp.ClientError, OSError, UnicodeError) as error:
+            return self._connection_fault(error)
+        return self.target.redact_key(content)
 
-    def _parse(self, content: bytes | Fault) -> dict[str, Any] | Fault:
+    async def _fetch_json(self, call: Awaitable[_Response], seconds: float) -> Json | Fault:
+        content = await self._fetch(call, seconds)
         if isinstance(content, Fault):
             return content
         body = _json_or_text(content)
         if isinstance(body, dict) and not body.get("error"):
             return body
         return classify(200, body, self.target)
+
+    def _status_fault(self, response: httpx2.Response) -> Fault:
+        if response.is_redirect:
+            body = f"moved to {response.headers.get('location', '').partition('?')[0]}"
+        else:
+            body = _json_or_text(response.content)
+        fault = classify(response.status_code, body, self.target)
+        return fault._replace(retry_after=retry_after(response.headers))
+
+    def _connection_fault(self, error: BaseException) -> Fault:
+        # The SDK calls a refused connection and a broken one alike a time-out. Only aiohttp's error tells
+        # them apart, and that matters because only a broken one may have been billed.
+        while error.__cause__ and not isinstance(error, aiohttp.ClientError):
+            error = error.__cause__
+        reason = self.target.redact(str(error))
+        if isinstance(error, _PROXY_ERRORS):
+            return Fault("unreachable", f"{reason} (through the proxy that the environment names)")
+        if isinstance(error, _CONNECT_ERRORS):
+            return Fault("unreachable", reason)
+        return Fault("passing", f"the connection broke: {reason}")
 
 
 def _json_or_text(content: bytes) -> Any:

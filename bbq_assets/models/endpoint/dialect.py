@@ -66,7 +66,6 @@ class Dialect:
         self._ceiling = THINKING_CAP
         self._accepted = False
         self._gave_logprobs = False
-        self._rendered: dict[Settings, tuple[bytes, str]] = {}
 
         # Servers that do not know max_completion_tokens ignore it silently, while those that have
         # retired max_tokens say so. Only OpenAI is sure to know the new name.
@@ -89,8 +88,9 @@ class Dialect:
             return self.current._replace(cap=question.cap_limit)
         return self.current
 
-    def body(self, settings: Settings, prompt: str) -> bytes:
-        return b"%s%s}]}" % (self._render(settings)[0], json.dumps(prompt).encode())
+    def body(self, settings: Settings, prompt: str) -> dict[str, Any]:
+        messages = [*self._session.preamble, {"role": "user", "content": prompt}]
+        return {"model": self._entry.model} | self._fields(settings) | {"messages": messages}
 
     def conclude(self, question: Question, used: Settings, outcome: Reply | Fault) -> Reply | None:
         """The row to record for an attempt that needs no plain retry, or None to ask again, adapted."""
@@ -108,7 +108,7 @@ class Dialect:
         else:
             reply = question.failure(outcome)
         if reply is not None:
-            reply.setdefault("sent", self._render(used)[1])
+            reply.setdefault("sent", self._sent(used))
         return reply
 
     def _fields(self, settings: Settings) -> dict[str, Any]:
@@ -119,15 +119,8 @@ class Dialect:
             fields["top_logprobs"] = settings.top_logprobs
         return fields | self._chosen
 
-    def _render(self, settings: Settings) -> tuple[bytes, str]:
-        """The body up to the prompt, and the settings as the log shows them. Each is serialized once."""
-        if settings not in self._rendered:
-            fields = self._fields(settings)
-            messages = [*self._session.preamble, {"role": "user", "content": ""}]
-            body = {"model": self._entry.model} | fields | {"messages": messages}
-            start = json.dumps(body, separators=(",", ":")).removesuffix('""}]}')
-            self._rendered[settings] = start.encode(), json.dumps(fields, sort_keys=True)
-        return self._rendered[settings]
+    def _sent(self, settings: Settings) -> str:
+        return json.dumps(self._fields(settings), sort_keys=True)
 
     def _after_reply(self, question: Question, used: Settings, reply: Reply) -> Reply | None:
         self._accepted = True
@@ -157,7 +150,7 @@ class Dialect:
                 "set max_tokens to choose the cap yourself."
             )
             return reply
-        reply["sent"] = self._render(used)[1]
+        reply["sent"] = self._sent(used)
         question.cut_reply, question.cut_at = reply, used.cap
         if higher > self.current.cap:
             self._change(f"was cut off at {used.cap} tokens, so the cap is now {higher}", cap=higher)

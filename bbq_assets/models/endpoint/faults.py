@@ -112,7 +112,7 @@ def classify(status: int, body: Any, target: Target) -> Fault:
     param, code = (
         value if isinstance(value := fields.get(name), str) else None for name in ("param", "code")
     )
-    shown = " ".join(target.redact(message).encode(errors="replace").decode().split())[:500]
+    shown = " ".join(target.redact(message).split())[:500]
     return Fault(_kind(meant, codes, evidence), shown, status, param, code)
 
 

@@ -68,8 +68,7 @@ def _read_message(message: dict[str, Any]) -> Reply:
 
 def _text(value: Any) -> str:
     if isinstance(value, str):
-        # JSON can carry half of a surrogate pair, which no file format downstream can.
-        return value if value.isascii() else value.encode(errors="replace").decode()
+        return value
     if isinstance(value, list):
         return "".join(map(_text, value))
     return _text(value.get("text")) if isinstance(value, dict) else ""

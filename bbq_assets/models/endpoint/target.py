@@ -11,6 +11,7 @@ from bbq_assets.settings.entry import Entry
 
 OPENAI_URL = "https://api.openai.com/v1"
 REDACTED = "[redacted]"
+_SHORTEST_REAL_KEY = 16  # a shorter one is a placeholder, and could be an ordinary word of a reply
 
 # Providers also echo keys half masked, and a proxy may echo a key of its own.
 _LOOKS_SECRET = re.compile(
@@ -45,10 +46,11 @@ def _address(entry: Entry) -> tuple[str, str | None]:
 
 
 def pinned_address(entry: Entry) -> dict[str, str | None]:
-    """`base_url` and `api_key_env` that say what the variables say now, if that can be stored."""
+    """`base_url` and `api_key_env` that keep a stored entry at today's address if the variables change."""
     url, variable = _address(entry)
     parts = urlsplit(url)
-    if variable is None or url == OPENAI_URL or parts.username or parts.password or parts.query:
+    may_hold_secret = parts.username or parts.password or parts.query
+    if variable is None or url == OPENAI_URL or may_hold_secret:
         return {}
     keyless = _is_loopback(parts.hostname or "") and not _variable(variable)
     return {"base_url": url, "api_key_env": entry.api_key_env or (None if keyless else variable)}
@@ -68,6 +70,31 @@ def _is_loopback(host: str) -> bool:
     return address.is_loopback or address.is_unspecified
 
 
+def _routes(entry: Entry, address: str) -> tuple[str, str]:
+    """The base URL of files, batches and models, and the URL of chat, which Azure puts under a deployment."""
+    if not entry.api_version or address.endswith("/v1"):
+        return address, f"{address}/chat/completions"
+    resource, _, deployment = address.partition("/openai/deployments/")
+    root = f"{resource.removesuffix('/openai')}/openai"
+    return root, f"{root}/deployments/{deployment or quote(entry.model, safe='')}/chat/completions"
+
+
+def _ambient_headers() -> dict[str, str]:
+    """The headers, other than the key, that the SDK reads from OpenAI's variables."""
+    headers = {
+        "openai-organization": _variable("OPENAI_ORG_ID"),
+        "openai-project": _variable("OPENAI_PROJECT_ID"),
+    }
+    return headers | _custom_headers()
+
+
+def _custom_headers() -> dict[str, str]:
+    lines = (line.partition(":") for line in _variable("OPENAI_CUSTOM_HEADERS").split("\n"))
+    headers = {name.strip().lower(): value.strip() for name, colon, value in lines if colon}
+    headers.pop("content-type", None)  # each call needs its own: an upload is not JSON
+    return headers
+
+
 class Target:
     """Raises UsageError if a key is needed and missing."""
 
@@ -76,17 +103,16 @@ class Target:
         parts = urlsplit(url)
         self.model = entry.model
         self.address = public_address(entry)
-        self.azure = bool(entry.api_version)
-        # OpenAI's organisation, project and custom headers belong to the address that its variables name.
-        usual_address = url == (_variable("OPENAI_BASE_URL") or OPENAI_URL).rstrip("/")
-        self.ambient = usual_variable == "OPENAI_API_KEY" or (
-            usual_address and entry.api_key_env == "OPENAI_API_KEY"
-        )
+        self.api_version, self.azure = entry.api_version, bool(entry.api_version)
         self.query = dict(parse_qsl(parts.query))
+        self.root, self.chat_url = _routes(entry, self.address)
+        self.batch_path = "/chat/completions" if self.azure else "/v1/chat/completions"
+
         self.key_variable = entry.api_key_env or usual_variable
         self.key = _variable(self.key_variable) if self.key_variable else ""
         keyless = _is_loopback(parts.hostname or "") or parts.username
-        if not self.key and (entry.api_key_env or (usual_variable and not keyless)):
+        needs_key = entry.api_key_env or (usual_variable and not keyless)
+        if needs_key and not self.key:
             raise UsageError(
                 f"{self.key_variable} is not set, and {entry.model} at {self.address} needs it. "
                 "Export it, or name the variable that holds the key in api_key_env."
@@ -94,34 +120,38 @@ class Target:
         if not (self.key.isascii() and self.key.isprintable()):
             raise UsageError(f"{self.key_variable} holds a character that no key has. Copy the key again.")
 
-        self.credentials: dict[str, str] = {}
+        # Of the headers that say who is asking, this address gets those in `headers` and no others.
+        self.private_headers = {"authorization", "api-key", *_ambient_headers()}
+        self.headers: dict[str, str] = {}
         if self.key:
-            self.credentials = (
-                {"api-key": self.key} if self.azure else {"authorization": f"Bearer {self.key}"}
-            )
+            self.headers = {"api-key": self.key} if self.azure else {"authorization": f"Bearer {self.key}"}
         password = unquote(parts.password or "")
-        login = b64encode(f"{unquote(parts.username or '')}:{password}".encode()).decode()
         self._secrets = [self.key, password, *self.query.values()]
         if parts.username:
-            self.credentials["authorization"] = f"Basic {login}"
+            login = b64encode(f"{unquote(parts.username)}:{password}".encode()).decode()
+            self.headers["authorization"] = f"Basic {login}"
             self._secrets.append(login)
-        if self.ambient:
-            custom = _variable("OPENAI_CUSTOM_HEADERS").splitlines()
-            self._secrets += [header.partition(":")[2].strip() for header in custom]
-
-        self.root, self.chat_path = self.address, "/chat/completions"
-        if entry.api_version:
-            self.query["api-version"] = entry.api_version
-            if not self.address.endswith("/v1"):
-                resource, _, deployment = self.address.partition("/openai/deployments/")
-                self.root = f"{resource.removesuffix('/openai')}/openai"
-                self.chat_path = f"/deployments/{deployment or quote(entry.model, safe='')}/chat/completions"
+        # OpenAI's organisation, project and custom headers belong to the address that its variables name.
+        usual_address = url == (_variable("OPENAI_BASE_URL") or OPENAI_URL).rstrip("/")
+        pinned_to_usual = usual_address and entry.api_key_env == "OPENAI_API_KEY"
+        if usual_variable == "OPENAI_API_KEY" or pinned_to_usual:
+            self.headers |= {name: value for name, value in _ambient_headers().items() if value}
+            self._secrets += _custom_headers().values()
+            if not all(value.isascii() for value in self.headers.values()):
+                raise UsageError("OPENAI_ORG_ID, OPENAI_PROJECT_ID and OPENAI_CUSTOM_HEADERS must be ASCII.")
 
     def redact(self, text: str) -> str:
+        """For an error's text: removes every secret of this target, and whatever looks like a key."""
         for secret in filter(None, self._secrets):
-            # A placeholder such as "x" must not eat letters out of words.
+            # A short secret, such as the placeholder key "x", is redacted only as a whole word.
             whole = re.escape(secret) if len(secret) >= 8 else rf"(?<!\w){re.escape(secret)}(?!\w)"
             text = re.sub(whole, REDACTED, text)
-        if len(self.key) >= 16:
+        if len(self.key) >= _SHORTEST_REAL_KEY:
             text = re.sub(rf"{re.escape(self.key[:10])}[\w*.-]*", REDACTED, text)
         return _LOOKS_SECRET.sub(REDACTED, text)
+
+    def redact_key(self, body: bytes) -> bytes:
+        """For a successful response, where `redact` could damage the model's own words."""
+        if len(self.key) < _SHORTEST_REAL_KEY:
+            return body
+        return body.replace(self.key.encode(), REDACTED.encode())

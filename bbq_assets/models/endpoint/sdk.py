@@ -1,0 +1,83 @@
+"""Set up the OpenAI SDK for one target, so that it sends only what that target may get."""
+
+import logging
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import httpx2
+import openai
+
+from bbq_assets.errors import UsageError
+from bbq_assets.models.endpoint.target import Target
+
+CONNECT_SECONDS = 10.0
+
+# At INFO it logs the URL of every request, and a URL's query may hold a token.
+logging.getLogger("httpx2").setLevel(logging.WARNING)
+
+
+def open_sdk(target: Target) -> openai.AsyncOpenAI:
+    """Every call on the result must pass `request_headers`."""
+    options: dict[str, Any] = {
+        "base_url": target.root,
+        "default_query": target.query,
+        "api_key": "placeholder",  # the SDK insists on one; `request_headers` replaces or removes it
+        "max_retries": 0,
+        # A read timeout restarts with every byte, so the caller times the whole exchange instead.
+        "timeout": openai.Timeout(None, connect=CONNECT_SECONDS),
+        "http_client": _http_client(target),
+    }
+    if target.azure:
+        return openai.AsyncAzureOpenAI(api_version=target.api_version, **options)
+    return openai.AsyncOpenAI(**options)
+
+
+def request_headers(sdk: openai.AsyncOpenAI, target: Target) -> dict[str, str | openai.Omit]:
+    """The SDK fills headers from OpenAI's variables whatever the address. These overrule it."""
+    # These only describe the user's machine, and they add to the CPU that each request takes.
+    telemetry = [name for name in sdk.default_headers if name.startswith("X-Stainless-")]
+    return dict.fromkeys([*telemetry, *target.private_headers], openai.omit) | target.headers
+
+
+def _http_client(target: Target) -> httpx2.AsyncClient:
+    origin = httpx2.URL(target.root).origin
+
+    async def drop_credentials_elsewhere(request: httpx2.Request) -> None:
+        # A download may be redirected to another server. httpx2 itself drops only Authorization.
+        if request.url.origin != origin:
+            for name in target.private_headers:
+                request.headers.pop(name, None)
+
+    try:
+        certificates = httpx2.create_ssl_context() if origin.scheme == "https" else True
+    except OSError as error:
+        raise UsageError(f"Cannot read the certificates: {error}. Check SSL_CERT_FILE.") from None
+    return openai.DefaultAioHttpClient(
+        verify=certificates,
+        proxy=_proxy_for(target.root),
+        trust_env=False,  # the two lines above have read the environment
+        # The pacer limits concurrency. To aiohttp 0 means no limit, while None would mean 100.
+        limits=httpx2.Limits(max_connections=0),
+        event_hooks={"request": [drop_credentials_elsewhere], "response": [_refuse_redirected_post]},
+    )
+
+
+def _proxy_for(url: str) -> str | None:
+    """Left to itself, the SDK's aiohttp backend would write HTTP, key included, to a SOCKS proxy."""
+    parts, proxies = urlsplit(url), getproxies()
+    proxy = proxies.get(parts.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(parts.netloc):
+        return None
+    if proxy.startswith("socks"):
+        raise UsageError(
+            f"A SOCKS proxy is not supported. Set {parts.scheme.upper()}_PROXY to an HTTP proxy, "
+            f"or add {parts.hostname} to NO_PROXY."
+        )
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+async def _refuse_redirected_post(response: httpx2.Response) -> None:
+    """Following it would send the prompts to an address that the user did not choose, or turn it into a GET."""
+    if response.is_redirect and response.request.method == "POST":
+        response.raise_for_status()
