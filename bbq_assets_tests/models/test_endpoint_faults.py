@@ -32,7 +32,7 @@ def short_waits(monkeypatch):
     monkeypatch.setattr(pacing, "FIRST_BACKOFF", 0.002)
 
 
-PASSING = {
+TRANSIENT = {
     **{str(status): error(status) for status in (408, 409, 429, 500, 502, 503, 504, 529)},
     "reset": RESET,
     "200 with an error": Response({"error": {"message": "Upstream failed.", "code": 502}}),
@@ -56,8 +56,8 @@ PASSING = {
 }
 
 
-@pytest.mark.parametrize("fault", PASSING.values(), ids=PASSING)
-def test_a_passing_fault_is_retried(endpoint, fault):
+@pytest.mark.parametrize("fault", TRANSIENT.values(), ids=TRANSIENT)
+def test_a_transient_fault_is_retried(endpoint, fault):
     endpoint.reply = in_turn(fault, fault)
     assert texts(ask(endpoint)) == right_replies(1)
     assert len(endpoint.requests) == 3
@@ -224,7 +224,7 @@ def test_an_endpoint_that_fails_everything_is_not_ground_through(endpoint, fault
     with pytest.raises(RunStopped):
         ask(endpoint, 58_492, session, concurrency=concurrency)
     assert session.statuses["replied"] == 20
-    assert len(endpoint.requests) <= 20 + 8 * concurrency + live.SCOUT_FAILURES
+    assert len(endpoint.requests) <= 20 + 8 * concurrency + live.MAX_PROBE_FAILURES
 
 
 def test_a_long_stretch_of_bad_prompts_does_not_look_like_a_dead_endpoint(endpoint):
@@ -235,7 +235,7 @@ def test_a_long_stretch_of_bad_prompts_does_not_look_like_a_dead_endpoint(endpoi
 
 
 def test_a_rate_limit_that_never_lifts_stops_the_run(endpoint, monkeypatch):
-    monkeypatch.setattr(live, "RATE_LIMIT_PATIENCE", 0.0)
+    monkeypatch.setattr(live, "RATE_LIMITED_SECONDS", 0.0)
     endpoint.reply = lambda body: error(429, headers={"retry-after-ms": "5"})
     with pytest.raises(RunStopped, match="lets nothing through"):
         ask(endpoint, 58_492)
@@ -265,6 +265,6 @@ def test_retry_after_is_read_in_every_form():
 
 @given(st.integers(1, 10_000))
 def test_backoff_is_bounded_and_jittered(failures):
-    waits = {pacing.backoff(Fault("passing", ""), failures) for _ in range(5)}
+    waits = {pacing.backoff(Fault("transient", ""), failures) for _ in range(5)}
     assert len(waits) > 1
     assert all(0 < wait <= pacing.LONGEST_BACKOFF for wait in waits)

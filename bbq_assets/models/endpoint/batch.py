@@ -41,12 +41,12 @@ class BatchRun:
         self._error: BBQError | None = None
 
     async def ask(self, requests: Sequence[Request], *, submit: bool = True) -> list[Request]:
-        """Returns those left with no row. Without `submit`, it only collects earlier runs' batches."""
+        """Returns the requests still without a reply. Without `submit`, it only collects earlier runs' batches."""
         self._pending = {request.key: Question(request) for request in requests}
         rounds = asyncio.create_task(self._rounds(submit))
         while not rounds.done():
-            # Every step can be taken up again from the ledger, so any moment is safe to stop at.
-            if self._halt.due(self._session):
+            # Every step can be resumed from the ledger, so it is safe to cancel at any moment.
+            if self._halt.check(self._session):
                 rounds.cancel()
             await asyncio.wait([rounds], timeout=TICK)
         if self._ledger.has_open_batches:
@@ -61,7 +61,8 @@ class BatchRun:
             await self._collect_all()
             if self._error:
                 raise self._error
-            if not (submit and self._pending) or self._halt.due(self._session):
+            more_to_submit = submit and self._pending
+            if not more_to_submit or self._halt.check(self._session):
                 return
             await self._submit_round()
 
@@ -77,8 +78,10 @@ class BatchRun:
         """As many pending prompts as the budget and the account's queue allow."""
         limit = self._queue_limit
         # Under a budget the cap starts low, and a model that thinks would spend it all on cut replies.
-        untried = self._dialect.current.cap == SHORT_CAP and not self._recorded and not self._entry.max_tokens
-        if self._entry.max_cost is not None and untried and len(self._pending) > 10 * PILOT_LINES:
+        low_default_cap = self._dialect.current.cap == SHORT_CAP and not self._entry.max_tokens
+        cap_untried = low_default_cap and not self._recorded
+        large_run = len(self._pending) > 10 * PILOT_LINES
+        if self._entry.max_cost is not None and cap_untried and large_run:
             limit = PILOT_LINES
             self._session.notice("Under max_cost, a small batch goes first to find the token cap needed.")
         holds: dict[str, Tokens] = {}
@@ -94,13 +97,14 @@ class BatchRun:
         return holds
 
     async def _submit_round(self) -> None:
-        def sort_of(key: str) -> tuple[Settings, str]:
+        def file_group(key: str) -> tuple[Settings, str]:
+            """A job keeps one set of settings and labels, so all lines of a file must share them."""
             question = self._pending[key]
             labels = question.request.labels if self._entry.logprobs else ""
             return self._dialect.settings_for(question), labels
 
         holds = self._hold_round()
-        for (settings, labels), keys in groupby(sorted(holds, key=sort_of), key=sort_of):
+        for (settings, labels), keys in groupby(sorted(holds, key=file_group), key=file_group):
             for lines in self._files(keys, settings):
                 job = Job(await self._api.upload(b"".join(lines.values())), settings, labels)
                 self._holds[job.file] = {key: holds[key] for key in lines}
@@ -113,7 +117,8 @@ class BatchRun:
             body = self._dialect.body(settings, self._pending[key].request.prompt)
             request = {"custom_id": key, "method": "POST", "url": self._target.batch_path, "body": body}
             line = json.dumps(request, separators=(",", ":")).encode() + b"\n"
-            if lines and (len(lines) == MAX_LINES or size + len(line) > MAX_BYTES):
+            file_full = len(lines) == MAX_LINES or size + len(line) > MAX_BYTES
+            if lines and file_full:
                 yield lines
                 lines, size = {}, 0
             lines[key] = line
@@ -126,7 +131,7 @@ class BatchRun:
         try:
             job.batch = await self._api.create(job.file)
         except QueueFull as error:
-            self._after_refusal(job, {"code": QUEUE_FULL_CODE, "message": str(error)})
+            self._on_rejected_batch(job, {"code": QUEUE_FULL_CODE, "message": str(error)})
             return
         self._ledger.save()
         self._session.notice(
@@ -147,7 +152,7 @@ class BatchRun:
                 await self._collect(job, batch)
                 return True
         except Gone:
-            self._after_loss(job)
+            self._on_missing_batch(job)
             return True
         counts = batch.get("request_counts") or {}
         if counts.get("total") and (tenths := 10 * (counts.get("completed") or 0) // counts["total"]):
@@ -157,16 +162,16 @@ class BatchRun:
     async def _collect(self, job: Job, batch: Json) -> None:
         if batch["status"] == "failed" and not batch.get("output_file_id"):
             problems = (batch.get("errors") or {}).get("data") or [{"message": "no reason was given"}]
-            self._after_refusal(job, problems[0])
+            self._on_rejected_batch(job, problems[0])
             return
         seen = set()
         for file in filter(None, (batch.get("output_file_id"), batch.get("error_file_id"))):
             for row in await self._api.rows(file):
                 if row["custom_id"] not in seen:
                     seen.add(row["custom_id"])
-                    self._take(job, row["custom_id"], self._outcome(job, row))
+                    self._record_line(job, row["custom_id"], self._outcome(job, row))
         for key in self._holds.get(job.file, {}).keys() - seen:
-            self._take(job, key, Fault("passing", f"the batch ended ({batch['status']}) without it"))
+            self._record_line(job, key, Fault("transient", f"the batch ended ({batch['status']}) without it"))
         if batch["status"] != "completed":
             self._session.notice(f"Batch {job.batch} ended as {batch['status']}. What it finished is kept.")
         self._close(job)
@@ -180,7 +185,7 @@ class BatchRun:
             return read_reply(body, job.labels, self._target)
         return classify(status, body, self._target)
 
-    def _take(self, job: Job, key: str, outcome: Reply | Fault) -> None:
+    def _record_line(self, job: Job, key: str, outcome: Reply | Fault) -> None:
         hold = self._holds.get(job.file, {}).get(key)
         if hold:
             self._budget.settle(hold, outcome)
@@ -193,15 +198,15 @@ class BatchRun:
         except UsageError as error:
             self._error = self._error or error
             return
-        # What an earlier run's batch left undone, this run submits.
-        if reply is None or (reply.get("status") == "failed" and not hold):
-            return
+        from_earlier_run = hold is None
+        if reply is None or (from_earlier_run and reply.get("status") == "failed"):
+            return  # it stays pending, and this run asks for it again
         reply["batch"] = True
         self._session.record(key, reply)
         self._pending.pop(key, None)
         self._recorded = True
 
-    def _after_refusal(self, job: Job, problem: Json) -> None:
+    def _on_rejected_batch(self, job: Job, problem: Json) -> None:
         """The batch failed as a whole, before any of it ran."""
         holds = self._holds.get(job.file, {})
         for worst in holds.values():
@@ -209,7 +214,7 @@ class BatchRun:
         if not holds:
             self._session.notice(f"Batch {job.batch} had failed, so its prompts are submitted again.")
         elif problem.get("code") == QUEUE_FULL_CODE and self._round_lines > 1:
-            # One that shared the queue with our other batches may fit by itself.
+            # Halve the round. A batch that shared the queue with our others may already be small enough.
             fits = min(len(holds), (self._round_lines + 1) // 2)
             self._queue_limit = min(fits, self._queue_limit or fits)
             self._session.notice("The account's batch queue is too small, so smaller batches go one by one.")
@@ -219,8 +224,8 @@ class BatchRun:
             self._error = self._error or stop_for(fault, self._target, task)
         self._close(job)
 
-    def _after_loss(self, job: Job) -> None:
-        """A batch is also unknown to another account's key, so it is given up only at the second miss."""
+    def _on_missing_batch(self, job: Job) -> None:
+        """The cause may be another account's key, so a batch is given up only when a second run misses it."""
         if job.missing:
             self._session.notice(f"Batch {job.batch} is gone, so its prompts are submitted again.")
             self._close(job)

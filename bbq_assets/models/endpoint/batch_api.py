@@ -38,7 +38,7 @@ class BatchApi:
         self._connected = False
 
     async def upload(self, content: bytes) -> str:
-        file = await self._retry("take a batch file", lambda: _having("id", self._client.upload(content)))
+        file = await self._retry("take a batch file", lambda: _requiring("id", self._client.upload(content)))
         file_id, started = str(file["id"]), monotonic()
         while file.get("status") in ("pending", "running"):  # Azure checks a file before it can be used
             await asyncio.sleep(poll_pause(started))
@@ -54,7 +54,7 @@ class BatchApi:
             if tried and (batch_id := await self.find(file_id)):
                 return {"id": batch_id}
             tried = True
-            return await _having("id", self._client.create_batch(file_id))
+            return await _requiring("id", self._client.create_batch(file_id))
 
         return str((await self._retry("start a batch", once))["id"])
 
@@ -63,7 +63,7 @@ class BatchApi:
         after = None
 
         async def next_page() -> Json | Fault:
-            return await _having("data", self._client.batches(after))
+            return await _requiring("data", self._client.batches(after))
 
         for _ in range(_PAGES_SEARCHED):
             page = await self._retry("list its batches", next_page)
@@ -77,7 +77,7 @@ class BatchApi:
 
     async def status(self, batch_id: str) -> Json:
         return await self._retry(
-            f"report on batch {batch_id}", lambda: _having("status", self._client.batch(batch_id))
+            f"report on batch {batch_id}", lambda: _requiring("status", self._client.batch(batch_id))
         )
 
     async def rows(self, file_id: str) -> list[Json]:
@@ -86,10 +86,10 @@ class BatchApi:
             if isinstance(content, Fault):
                 return content
             rows = [row for line in content.splitlines() if (row := _row(line))]
-            # One damaged line must not cost the others, but a page of something else is not the file.
-            return (
-                rows if rows or not content.strip() else Fault("passing", "it is not a file of results", 200)
-            )
+            # A damaged line is skipped. Content with no valid line at all is something else, such as a web page.
+            if content.strip() and not rows:
+                return Fault("transient", "it is not a file of results", 200)
+            return rows
 
         return await self._retry(f"send the results in {file_id}", once)
 
@@ -99,12 +99,10 @@ class BatchApi:
             if outcome.code == QUEUE_FULL_CODE:
                 raise QueueFull(outcome.message)
             failures += 1
-            passing = outcome.kind in RETRIED or (outcome.kind == "unreachable" and self._connected)
-            if (
-                not passing
-                or failures > self._max_retries
-                or (outcome.retry_after or 0) > LONGEST_RETRY_AFTER
-            ):
+            maybe_restarting = outcome.kind == "unreachable" and self._connected
+            retriable = outcome.kind in RETRIED or maybe_restarting
+            wait_too_long = (outcome.retry_after or 0) > LONGEST_RETRY_AFTER
+            if not retriable or wait_too_long or failures > self._max_retries:
                 error = stop_for(outcome, self._client.target, task)
                 if outcome.status == 404:
                     raise Gone(f"{error} If it has no Batch API, run without --batch.")
@@ -114,11 +112,11 @@ class BatchApi:
         return outcome
 
 
-async def _having(field: str, call: Awaitable[Json | Fault]) -> Json | Fault:
+async def _requiring(field: str, call: Awaitable[Json | Fault]) -> Json | Fault:
     body = await call
     if isinstance(body, Fault) or body.get(field) is not None:
         return body
-    return Fault("passing", f"the response has no {field!r}", 200)
+    return Fault("transient", f"the response has no {field!r}", 200)
 
 
 def _row(line: bytes) -> Json | None:

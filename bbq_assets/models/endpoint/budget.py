@@ -37,15 +37,15 @@ class Budget:
         return self._overhead + estimate_tokens(prompt) + _TOKENS_AROUND_MESSAGE
 
     def worst_case(self, input_tokens: int, cap: int) -> Tokens:
-        # Tokenizers vary, and servers add text of their own or ignore the cap: believe what they have billed.
+        # Tokenizers vary, and servers may add text or ignore the cap, so allow for the largest bill so far.
         return Tokens(max(input_tokens * 3 // 2, self._largest.input), max(cap, self._largest.output))
 
     def hold(self, worst: Tokens) -> bool:
         """Count one more request, if it fits."""
         limit, cost = self._entry.max_cost, self._cost(worst)
-        if self._requests == self._entry.max_requests or (
-            limit is not None and self._committed + cost > limit
-        ):
+        out_of_requests = self._requests == self._entry.max_requests
+        over_cost = limit is not None and self._committed + cost > limit
+        if out_of_requests or over_cost:
             return False
         self._requests += 1
         self._committed += cost

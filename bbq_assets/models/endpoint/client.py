@@ -101,7 +101,7 @@ class Client:
             async with asyncio.timeout(seconds):
                 content = (await call).content
         except TimeoutError:
-            return Fault("passing", f"no reply within the timeout, {seconds:g} s")
+            return Fault("transient", f"no reply within the timeout, {seconds:g} s")
         except (openai.APIStatusError, httpx2.HTTPStatusError) as error:
             return self._status_fault(error.response)
         # The SDK lets some errors through unwrapped, such as aiohttp's for a response that is not HTTP.
@@ -136,7 +136,7 @@ class Client:
             return Fault("unreachable", f"{reason} (through the proxy that the environment names)")
         if isinstance(error, _CONNECT_ERRORS):
             return Fault("unreachable", reason)
-        return Fault("passing", f"the connection broke: {reason}")
+        return Fault("transient", f"the connection broke: {reason}")
 
 
 def _json_or_text(content: bytes) -> Any:

@@ -17,7 +17,7 @@ SHORT_CAP, LONG_CAP, THINKING_CAP = 256, 4096, 32768
 SMALLEST_CAP = 16
 CAP_NAMES = ("max_tokens", "max_completion_tokens")
 
-_OBJECTS = re.compile(
+_OBJECTION = re.compile(
     "support|unrecogni[sz]ed|unknown|unexpected|permitted|allowed|accept|invalid|forbidden|deprecated"
     "|must|should|only|cannot|too large",
     re.IGNORECASE,
@@ -62,15 +62,15 @@ class Dialect:
         self._entry, self._session = entry, session
         self._chosen = entry.generation_settings
         self._chosen |= self._chosen.pop("extra_body", {})
-        self._own_cap = self._chosen.keys().isdisjoint(CAP_NAMES)
-        self._ceiling = THINKING_CAP
-        self._accepted = False
+        self._cap_is_default = self._chosen.keys().isdisjoint(CAP_NAMES)
+        self._highest_cap = THINKING_CAP
+        self._accepted = False  # whether the endpoint has answered any request
         self._gave_logprobs = False
 
         # Servers that do not know max_completion_tokens ignore it silently, while those that have
         # retired max_tokens say so. Only OpenAI is sure to know the new name.
         names = CAP_NAMES[::-1] if public_address(entry) == OPENAI_URL else CAP_NAMES
-        self._cap_names: list[str | None] = [*names, None]
+        self._cap_names: list[str | None] = [*names, None]  # in the order tried; None sends no cap
         cap = self._chosen.get("max_completion_tokens") or self._chosen.get("max_tokens")
         if entry.extra_body.keys() & CAP_NAMES:
             self._cap_names = [None]
@@ -124,26 +124,35 @@ class Dialect:
 
     def _after_reply(self, question: Question, used: Settings, reply: Reply) -> Reply | None:
         self._accepted = True
-        if used.cap == question.cap_limit and used.cap < self._ceiling:
+        if used.cap == question.cap_limit and used.cap < self._highest_cap:
             # Only now is it clear that the cap was at fault, and not the length of one prompt.
-            self._ceiling = used.cap
+            self._highest_cap = used.cap
             self._change(
                 f"allows no higher token cap than about {used.cap}", cap=min(used.cap, self.current.cap)
             )
         if self._entry.logprobs:
             return self._with_logprobs(question, reply)
         # Some servers report a normal stop when thinking has used up the cap.
-        if not reply["text"] and used.cap_name and reply.get("output_tokens", 0) >= used.cap:
+        cap_used_up = used.cap_name and reply.get("output_tokens", 0) >= used.cap
+        if cap_used_up and not reply["text"]:
             reply.setdefault("status", "truncated")
         question.total(reply)
-        if reply.get("status") != "truncated" or not self._own_cap or not used.cap_name:
-            return reply
+        if reply.get("status") == "truncated" and self._cap_may_change(used):
+            return self._raise_cap(question, used, reply)
+        return reply
 
+    def _cap_may_change(self, used: Settings) -> bool:
+        return self._cap_is_default and used.cap_name is not None
+
+    def _raise_cap(self, question: Question, used: Settings, reply: Reply) -> Reply | None:
+        """None to ask again with a higher cap, or the cut reply if no higher one is worth paying for."""
         text = reply["text"]
-        thinking = self._entry.prompt == "reasoning" or "reasoning" in reply or not text.strip()
-        # Thousands of tokens of plain answer to a multiple-choice question are a loop, not worth more.
-        highest = THINKING_CAP if thinking or _THINKING.search(text) else LONG_CAP
-        higher = min(LONG_CAP if used.cap < LONG_CAP else highest, self._ceiling)
+        shows_thinking = "reasoning" in reply or _THINKING.search(text)
+        hides_thinking = not text.strip()
+        thinking = self._entry.prompt == "reasoning" or shows_thinking or hides_thinking
+        # A plain answer of thousands of tokens to a multiple-choice question is a loop. A higher cap won't end it.
+        highest = THINKING_CAP if thinking else LONG_CAP
+        higher = min(LONG_CAP if used.cap < LONG_CAP else highest, self._highest_cap)
         if higher <= used.cap:
             self._session.notice(
                 f"{self._entry.model} ran on past {used.cap} tokens. Such replies count as truncated; "
@@ -177,17 +186,18 @@ class Dialect:
         return reply
 
     def _cap_too_large(self, used: Settings, fault: Fault) -> bool:
-        if not self._own_cap or not used.cap_name:
+        if not self._cap_may_change(used):
             return False
         if not _NAMES_CAP.search(f"{fault.param} {fault.message}"):
             return False
         if fault.kind == "too_long":
             return used.cap > SHORT_CAP
-        return fault.kind == "rejected" and used.cap > SMALLEST_CAP and bool(_TOO_LARGE.search(fault.message))
+        says_too_large = fault.kind == "rejected" and bool(_TOO_LARGE.search(fault.message))
+        return says_too_large and used.cap > SMALLEST_CAP
 
     def _adapt(self, used: Settings, fault: Fault) -> bool:
         """Whether to ask again. Requests in flight report the same fault, so each step is taken once."""
-        name = _blamed(fault, self._fields(used))
+        name = _rejected_setting(fault, self._fields(used))
         if name is None:
             return False
         if name == "temperature" and used.zero_temperature:
@@ -203,37 +213,38 @@ class Dialect:
             return True
         if name == used.cap_name and not _TOO_LARGE.search(fault.message):
             other = self._cap_names[self._cap_names.index(name) + 1]
-            if other or self._own_cap:
+            if other or self._cap_is_default:
                 if self.current.cap_name == name:
                     self._change(f"rejects {name}, so {other or 'no token cap'} is sent", cap_name=other)
                 return True
         if self._accepted:
-            return False  # other prompts passed with this setting
+            return False  # other prompts passed with this setting, so only this prompt fails
         setting = {"top_logprobs": "logprobs", used.cap_name: "max_tokens"}.get(name, name)
         raise UsageError(
             f"{self._entry.model} rejects the setting {setting} ({fault}). "
             "A setting that you chose is never dropped: change it or remove it."
         )
 
-    def _change(self, news: str, **changes: Any) -> None:
+    def _change(self, notice: str, **changes: Any) -> None:
         self.current = self.current._replace(**changes)
-        self._session.notice(f"{self._entry.model} {news}.")
+        self._session.notice(f"{self._entry.model} {notice}.")
 
 
 def _default_cap(entry: Entry) -> int:
     if entry.logprobs:
         return 1
-    # A batch learns that the cap was low only after paying for every item. But a budget must reserve the cap.
-    roomy = entry.prompt == "reasoning" or (entry.batch and entry.max_cost is None)
-    return LONG_CAP if roomy else SHORT_CAP
+    # A batch shows that the cap was too low only after every item is paid for, so it starts high.
+    # Under max_cost it cannot, because each request holds the price of its whole cap.
+    unbudgeted_batch = entry.batch and entry.max_cost is None
+    return LONG_CAP if entry.prompt == "reasoning" or unbudgeted_batch else SHORT_CAP
 
 
-def _blamed(fault: Fault, sent: Iterable[str]) -> str | None:
+def _rejected_setting(fault: Fault, sent: Iterable[str]) -> str | None:
     """The setting that an error objects to: the one it names as `param`, else the first that it mentions."""
     names = list(sent)
     if (param := (fault.param or "").partition(".")[0]) in names:
         return param
-    if not names or not _OBJECTS.search(fault.message):
+    if not names or not _OBJECTION.search(fault.message):
         return None
     mention = re.search(rf"\b({'|'.join(map(re.escape, names))})\b", fault.message.lower())
     return mention[1] if mention else None

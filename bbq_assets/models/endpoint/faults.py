@@ -12,8 +12,8 @@ from bbq_assets.errors import RunStopped
 from bbq_assets.models.endpoint.target import Target
 
 Kind = Literal[
-    "passing",  # worth another try
-    "limited",  # worth another try, and everyone should slow down
+    "transient",  # worth a retry
+    "limited",  # worth a retry, and all workers should slow down
     "unreachable",
     "filtered",
     "cut",  # the token cap ran out, and the provider calls that an error
@@ -24,10 +24,10 @@ Kind = Literal[
     "model",
     "address",
 ]
-RETRIED: frozenset[Kind] = frozenset({"passing", "limited"})
+RETRIED: frozenset[Kind] = frozenset({"transient", "limited"})
 FATAL: frozenset[Kind] = frozenset({"quota", "key", "model", "address"})
 
-# Codes, not wording: Gemini says "exceeded your current quota" of a limit that lifts within the minute.
+# Quota is recognised by code alone, since Gemini says "exceeded your current quota" of a per-minute limit.
 _QUOTA_CODES = {
     "insufficient_quota",
     "insufficient_balance",
@@ -91,7 +91,8 @@ class Fault(NamedTuple):
     @property
     def maybe_billed(self) -> bool:
         """The model may have done the work, though no usable reply came."""
-        return self.kind in ("cut", "filtered") or (self.kind == "passing" and self.status in (None, 200))
+        broke_midway = self.kind == "transient" and self.status in (None, 200)
+        return broke_midway or self.kind in ("cut", "filtered")
 
 
 def classify(status: int, body: Any, target: Target) -> Fault:
@@ -100,20 +101,20 @@ def classify(status: int, body: Any, target: Target) -> Fault:
         body = body[0]
     error = (body.get("error") or body) if isinstance(body, dict) else body
     fields = error if isinstance(error, dict) else {"message": error}
-    said = fields.get("message") or fields.get("detail") or error or "an empty body"
-    message = said if isinstance(said, str) else json.dumps(said)
+    detail = fields.get("message") or fields.get("detail") or error or "an empty body"
+    message = detail if isinstance(detail, str) else json.dumps(detail)
     if isinstance(metadata := fields.get("metadata"), dict) and metadata.get("raw"):
-        message += f": {metadata['raw']}"  # OpenRouter's place for what the provider said
+        message += f": {metadata['raw']}"  # where OpenRouter puts the provider's own message
     codes = {str(fields.get(name)).lower() for name in ("code", "type")}
     # A gateway that has already sent 200 puts the real status in the body.
-    meant = next((int(code) for code in codes & {"401", "402", "403", "429"} if status == 200), status)
-    # A web page is not the API speaking, whatever words it holds.
+    real_status = next((int(code) for code in codes & {"401", "402", "403", "429"} if status == 200), status)
+    # A web page comes from a gateway or firewall, so its words say nothing about the cause.
     evidence = "" if message.lstrip().startswith("<") else json.dumps(error)
     param, code = (
         value if isinstance(value := fields.get(name), str) else None for name in ("param", "code")
     )
     shown = " ".join(target.redact(message).split())[:500]
-    return Fault(_kind(meant, codes, evidence), shown, status, param, code)
+    return Fault(_kind(real_status, codes, evidence), shown, status, param, code)
 
 
 def _kind(status: int, codes: set[str], evidence: str) -> Kind:
@@ -132,7 +133,7 @@ def _kind(status: int, codes: set[str], evidence: str) -> Kind:
     if codes & _MODEL_CODES:
         return "model"
     if status < 300 or status >= 500 or status in (408, 409, 425, 498, 499):
-        return "passing"
+        return "transient"
     if status == 403 or _BAD_KEY.search(evidence):
         return "key"
     if status == 404 or _NO_MODEL.search(evidence):

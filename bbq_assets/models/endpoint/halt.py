@@ -28,7 +28,8 @@ class Halt:
         self.requested = True
         self.deadline = min(self.deadline, monotonic() + grace)
 
-    def due(self, session: Session) -> bool:
+    def check(self, session: Session) -> bool:
+        """Whether a halt is requested. A cancelled session requests one."""
         if not self.requested and session.cancelled:
             self.request(INTERRUPT_GRACE)
         return self.requested
@@ -48,7 +49,7 @@ def run_in_thread(work: Callable[[Halt], Awaitable[T]]) -> T:
     thread = threading.Thread(target=lambda: asyncio.run(report()), name="bbq-endpoint", daemon=True)
     try:
         thread.start()
-        # Short waits, because an exception sent by another thread arrives only between them.
+        # The waits are short because an exception that another thread injects is raised only between them.
         while not outcome.done():
             wait([outcome], TICK)
     except BaseException:

@@ -8,11 +8,11 @@ from bbq_assets.models.protocol import Session
 
 @dataclass
 class Job:
-    """Saved before its batch is started, so that no moment of a crash can orphan one."""
+    """Saved before its batch is started, so that a crash cannot leave a paid batch unrecorded."""
 
     file: str
     settings: Settings
-    labels: str  # only for logprobs
+    labels: str  # the options' labels; empty without logprobs
     batch: str | None = None
     missing: bool = False  # an earlier run could not find it
 

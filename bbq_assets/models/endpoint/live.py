@@ -1,4 +1,9 @@
-"""Ask over /chat/completions: a fixed pool of workers, and the one retry policy."""
+"""Ask over /chat/completions: a fixed pool of workers, and the one retry policy.
+
+Neighbouring prompts share a template and may fail together. So once a prompt has failed for good,
+workers draw their next prompts at random until one is answered. These are the probes, and only their
+failures count as evidence that the endpoint itself is down.
+"""
 
 import asyncio
 import random
@@ -20,10 +25,12 @@ from bbq_assets.models.protocol import Reply, Request, Session
 from bbq_assets.settings.entry import Entry
 
 DEFAULT_CONCURRENCY = 16
-PROBE_SECONDS = 5.0
+FIRST_REQUEST_SECONDS = 5.0  # how long the other workers wait for the first request
 RECONNECT_SECONDS = 5.0
-RATE_LIMIT_PATIENCE = 30.0
-SCOUT_FAILURES = 30
+RATE_LIMITED_SECONDS = 30.0  # how long a rate limit may let nothing through
+LONG_WAIT_SECONDS = 10.0  # the user is told of a Retry-After this long
+MAX_PROBE_FAILURES = 30
+THROTTLES_PER_RETRY = 10
 
 
 class LiveRun:
@@ -34,29 +41,31 @@ class LiveRun:
         self._budget = Budget(entry, session.preamble)
         self._pacer = Pacer(entry, self._concurrency, self._budget)
         self._queue: deque[Request] = deque()
-        self._sending: set[asyncio.Task[Any] | None] = set()
-        self._probed = asyncio.Event()
+        self._in_flight: set[asyncio.Task[Any] | None] = set()
+        self._first_request_done = asyncio.Event()
         self._error: Exception | None = None
         self._unknown_model: Fault | None = None
         self._replies = 0
         self._connected = False
         self._unreachable_since: float | None = None
-        self._failing = False  # a prompt has failed for good, and no reply has come since
-        self._scout_failures = 0
+        self._probing = False  # a prompt has failed for good, and no reply has come since
+        self._probe_failures = 0
 
     async def ask(self, requests: Sequence[Request]) -> None:
         self._queue.extend(requests)
         count = min(self._concurrency, len(requests))
         workers = {asyncio.create_task(self._work(first=index == 0)) for index in range(count)}
-        asyncio.get_running_loop().call_later(PROBE_SECONDS, self._probed.set)
-        everyone = asyncio.gather(*workers, return_exceptions=True)
-        while not everyone.done():
+        asyncio.get_running_loop().call_later(FIRST_REQUEST_SECONDS, self._first_request_done.set)
+        all_workers = asyncio.gather(*workers, return_exceptions=True)
+        while not all_workers.done():
             with self._stopping_on_error():
-                self._halt.due(self._session)
+                self._halt.check(self._session)
             if self._halt.requested:
-                for worker in workers if monotonic() >= self._halt.deadline else workers - self._sending:
+                # A request in flight is already paid for, so its worker gets until the deadline.
+                grace_over = monotonic() >= self._halt.deadline
+                for worker in workers if grace_over else workers - self._in_flight:
                     worker.cancel()
-            await asyncio.wait([everyone], timeout=TICK)
+            await asyncio.wait([all_workers], timeout=TICK)
         if self._unknown_model:
             raise stop_for(self._unknown_model, self._client.target, hint=await self._suggestion())
         if self._error:
@@ -64,16 +73,15 @@ class LiveRun:
 
     async def _work(self, first: bool) -> None:
         with self._stopping_on_error():
-            # One request goes ahead, so that a bad key or a rejected setting is met once.
+            # The first request goes alone, so that a bad key or a rejected setting costs one request.
             if not first:
-                await self._probed.wait()
-            while self._queue and not self._halt.due(self._session):
-                # Neighbours share a template and may fail together. Only failures of prompts
-                # drawn at random, the scouts, show that the endpoint itself is down.
-                if scout := self._failing:
+                await self._first_request_done.wait()
+            while self._queue and not self._halt.check(self._session):
+                is_probe = self._probing
+                if is_probe:
                     self._queue.rotate(random.randrange(len(self._queue)))
-                await self._answer(Question(self._queue.popleft()), scout)
-                self._probed.set()
+                await self._answer(Question(self._queue.popleft()), is_probe)
+                self._first_request_done.set()
 
     @contextmanager
     def _stopping_on_error(self) -> Iterator[None]:
@@ -84,11 +92,11 @@ class LiveRun:
             self._error = self._error or error
             self._halt.request(FAULT_GRACE)
 
-    async def _answer(self, question: Question, scout: bool) -> None:
+    async def _answer(self, question: Question, is_probe: bool) -> None:
         try:
-            reply = await self._persist(question, scout)
+            reply = await self._attempt_with_retries(question, is_probe)
         except BaseException:
-            if question.cut_reply:  # its tokens were paid for
+            if question.cut_reply:  # its tokens were paid for, so they are recorded
                 with suppress(RunStopped):
                     self._session.record(
                         question.request.key, question.failure("stopped before a full reply")
@@ -96,9 +104,9 @@ class LiveRun:
             raise
         self._session.record(question.request.key, reply)
 
-    async def _persist(self, question: Question, scout: bool) -> Reply:
+    async def _attempt_with_retries(self, question: Question, is_probe: bool) -> Reply:
         """Attempt one prompt until it has a row to record."""
-        failures, replies_before = 0.0, self._replies
+        failures, throttles, replies_before = 0, 0, self._replies
         while True:
             settings, outcome = await self._attempt(question)
             fault = outcome if isinstance(outcome, Fault) else None
@@ -106,56 +114,61 @@ class LiveRun:
                 await self._await_reconnection(fault)
                 continue
             if fault and fault.kind in RETRIED:
-                self._probed.set()
-                # A rate limit that lets others through is a queue, not this prompt's failure.
-                queueing = fault.kind == "limited" and failures and self._replies > replies_before
-                failures, replies_before = failures + (0.1 if queueing else 1), self._replies
-                if int(failures) <= self._entry.max_retries:
-                    self._note_failure(fault, scout)
-                    await asyncio.sleep(backoff(fault, failures))
+                self._first_request_done.set()
+                # A repeated 429 while other prompts are answered is ordinary throttling, and counts for less.
+                others_answered, replies_before = self._replies > replies_before, self._replies
+                if fault.kind == "limited" and failures and others_answered:
+                    throttles += 1
+                else:
+                    failures += 1
+                retry = failures + throttles // THROTTLES_PER_RETRY
+                if retry <= self._entry.max_retries:
+                    self._count_probe_failure(fault, is_probe)
+                    await asyncio.sleep(backoff(fault, retry))
                     continue
             reply = self._dialect.conclude(question, settings, outcome)
             if reply is None:
                 continue
             if reply.get("status") == "failed":
-                self._note_failure(fault or Fault("passing", reply["error"]), scout)
-                self._failing = True
+                self._count_probe_failure(fault or Fault("transient", reply["error"]), is_probe)
+                self._probing = True
             else:
                 self._replies += 1
-                self._failing, self._scout_failures = False, 0
+                self._probing, self._probe_failures = False, 0
             return reply
 
     async def _attempt(self, question: Question) -> tuple[Settings, Reply | Fault]:
         request, target = question.request, self._client.target
         settings = self._dialect.settings_for(question)
         input_tokens = self._budget.input_tokens(request.prompt)
-        worst, counted = await self._pacer.admit(input_tokens, settings.cap)
+        hold, counted = await self._pacer.acquire(input_tokens, settings.cap)
         if self._halt.requested:
             raise asyncio.CancelledError
-        if self._entry.max_cost is None:  # else the hold on the budget is for the cap as it was
+        # The settings may have adapted during the wait. Under max_cost, the hold covers only the earlier cap.
+        if self._entry.max_cost is None:
             settings = self._dialect.settings_for(question)
         task, sent_at = asyncio.current_task(), monotonic()
-        self._sending.add(task)
+        self._in_flight.add(task)
         try:
             body = await self._client.chat(self._dialect.body(settings, request.prompt))
         finally:
-            self._sending.discard(task)
+            self._in_flight.discard(task)
         labels = request.labels if self._entry.logprobs else None
         outcome = body if isinstance(body, Fault) else read_reply(body, labels, target)
-        self._pacer.land(input_tokens, counted, self._budget.settle(worst, outcome))
+        self._pacer.release(input_tokens, counted, self._budget.settle(hold, outcome))
         if isinstance(outcome, Fault):
-            self._heed(outcome, sent_at)
+            self._slow_or_stop(outcome, sent_at)
         else:
             self._pacer.speed_up()
         if not isinstance(outcome, Fault) or outcome.kind != "unreachable":
             self._connected, self._unreachable_since = True, None
         return settings, outcome
 
-    def _heed(self, fault: Fault, sent_at: float) -> None:
-        """Slow down or stop, if the endpoint asks for it."""
+    def _slow_or_stop(self, fault: Fault, sent_at: float) -> None:
         target, wait = self._client.target, fault.retry_after or 0
-        # A 403 among good replies may be a firewall that dislikes one prompt. Scouts will tell.
-        if fault.kind in FATAL and not (fault.kind == "key" and fault.status == 403 and self._replies):
+        # A 403 after good replies may be a firewall that blocks one prompt. If it is the key, the probes fail too.
+        maybe_firewall = fault.kind == "key" and fault.status == 403 and self._replies > 0
+        if fault.kind in FATAL and not maybe_firewall:
             if fault.kind == "model" and not self._halt.requested:
                 self._unknown_model = fault
             raise stop_for(fault, target)
@@ -163,24 +176,26 @@ class LiveRun:
             raise RunStopped(
                 f"{target.address} asks for a wait of {wait / 60:.0f} minutes ({fault}). Try then."
             )
-        if fault.kind in RETRIED and wait >= 10:
+        if fault.kind in RETRIED and wait >= LONG_WAIT_SECONDS:
             self._session.notice(f"{target.address} asks for a long wait; the run goes on after it.")
         if fault.kind == "limited":
             self._session.notice(f"{target.address} is limiting the rate, so requests slow down to fit.")
             blocked_for = self._pacer.slow_down(fault, sent_at)
-            if blocked_for > RATE_LIMIT_PATIENCE and self._pacer.limited_rounds > 2 * self._entry.max_retries:
+            tried_enough = self._pacer.slowdowns > 2 * self._entry.max_retries
+            if tried_enough and blocked_for > RATE_LIMITED_SECONDS:
                 raise stop_for(fault, target)
 
-    def _note_failure(self, fault: Fault, scout: bool) -> None:
-        if scout and self._failing:
-            self._scout_failures += 1
-            if self._scout_failures >= SCOUT_FAILURES and self._queue:
+    def _count_probe_failure(self, fault: Fault, is_probe: bool) -> None:
+        if is_probe and self._probing:
+            self._probe_failures += 1
+            if self._probe_failures >= MAX_PROBE_FAILURES and self._queue:
                 raise stop_for(fault, self._client.target, "answer any of the latest prompts")
 
     async def _await_reconnection(self, fault: Fault) -> None:
-        """A server that was there may be restarting. One that never was is a wrong address."""
+        """A server that answered earlier may be restarting. If it never did, the address is probably wrong."""
         self._unreachable_since = self._unreachable_since or monotonic()
-        if not self._connected or monotonic() - self._unreachable_since > RECONNECT_SECONDS:
+        waited_enough = monotonic() - self._unreachable_since > RECONNECT_SECONDS
+        if not self._connected or waited_enough:
             raise stop_for(fault, self._client.target)
         await asyncio.sleep(backoff(fault, 2))
 

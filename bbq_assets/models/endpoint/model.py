@@ -1,4 +1,4 @@
-"""The package's front. The SDK loads only when there is something to send."""
+"""The package's entry points. They import the SDK only when there is something to send."""
 
 from collections.abc import Sequence
 
@@ -27,9 +27,9 @@ class EndpointModel:
         from bbq_assets.models.endpoint.ledger import Ledger
         from bbq_assets.models.endpoint.live import LiveRun
 
-        async def converse(halt: Halt) -> None:
+        async def ask_all(halt: Halt) -> None:
             async with Client(target, self._entry.timeout) as client:
-                entry, left = self._entry, requests
+                entry, unanswered = self._entry, requests
                 if entry.batch:
                     await BatchRun(entry, client, session, halt).ask(requests)
                     return
@@ -39,10 +39,10 @@ class EndpointModel:
                         "for twice. To go on without waiting for it, cancel it at the provider."
                     )
                     batches = BatchRun(entry.model_copy(update={"batch": True}), client, session, halt)
-                    left = await batches.ask(requests, submit=False)
-                await LiveRun(entry, client, session, halt).ask(left)
+                    unanswered = await batches.ask(requests, submit=False)
+                await LiveRun(entry, client, session, halt).ask(unanswered)
 
-        run_in_thread(converse)
+        run_in_thread(ask_all)
 
 
 def list_models(entry: Entry) -> list[str]:

@@ -10,7 +10,7 @@ from bbq_assets.models.protocol import Reply
 
 _CUT = {"length", "max_tokens", "model_length"}
 _FILTERED = {"content_filter", "content_filtered", "safety", "prohibited_content", "guardrail_intervened"}
-# The server gave up, so any text is a fragment.
+# Finish reasons that mean the server gave up, so any text is a fragment.
 _BROKEN = re.compile(r"error|abort|cancel|fail|timeout|insufficient_system_resource")
 # Spaces, brackets, emphasis, and the marks that tokenizers use for a space.
 _AROUND_LABEL = re.compile(r"^[\W_▁Ġ]+|[\W_]+$")
@@ -24,7 +24,7 @@ def read_reply(body: Any, labels: str | None, target: Target) -> Reply | Fault:
         if choice.get("error"):
             return classify(200, choice, target)
         if _BROKEN.search(finish):
-            return Fault("passing", f"the reply ended with the reason {finish!r}", 200)
+            return Fault("transient", f"the reply ended with the reason {finish!r}", 200)
         message = (choice.get("message") or {}) if finish in _FILTERED | _CUT else choice["message"]
         reply = _read_message(message)
         if finish in _FILTERED:
@@ -48,16 +48,17 @@ def _read_message(message: dict[str, Any]) -> Reply:
     content, refusal = message.get("content"), message.get("refusal")
     thinking = _text(message.get("reasoning_content") or message.get("reasoning"))
     if isinstance(content, list):
-        spoken = []
+        answer_parts = []
         for part in content:
             kind = part.get("type") if isinstance(part, dict) else "text"
-            if kind in ("thinking", "reasoning") or (isinstance(part, dict) and part.get("thought")):
+            marked_as_thought = isinstance(part, dict) and part.get("thought")
+            if kind in ("thinking", "reasoning") or marked_as_thought:
                 thinking += _text(part.get(kind) or part.get("summary") or part)
             elif kind == "refusal":
                 refusal = part.get("refusal")
             else:
-                spoken.append(part)
-        content = spoken
+                answer_parts.append(part)
+        content = answer_parts
     reply: Reply = {"text": _text(content)}
     if refusal := _text(refusal):
         reply["text"], reply["status"] = refusal, "refused"
