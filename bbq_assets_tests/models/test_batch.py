@@ -56,6 +56,7 @@ def test_a_batch_gives_the_same_rows_as_live_requests(endpoint, settings):
     assert [line["body"] for line in endpoint.batch_lines] == endpoint.requests
 
 
+@pytest.mark.slow
 def test_the_full_set_needs_two_batches(endpoint):
     assert texts(ask(endpoint, 58_492, batch=True)) == right_replies(58_492)
     assert sizes(endpoint) == [50_000, 8_492]

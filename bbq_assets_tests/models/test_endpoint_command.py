@@ -113,6 +113,12 @@ def test_half_a_character_in_a_reply_or_an_error_is_stored_as_a_question_mark(bb
     assert bbq.value("SELECT count(*) FROM answers WHERE reply = 'B ?'") == 1
 
 
+def test_half_a_character_in_the_error_that_stops_a_run_does_not_cost_the_results(bbq, endpoint, run):
+    endpoint.reply = lambda body: "A" if len(endpoint.requests) <= 5 else error(401, "Bad \ud83d")
+    assert "Bad ?" in bbq(*run, code=1).err
+    assert statuses(bbq) == {"answered": 5, "failed": ITEMS - 5}
+
+
 def test_no_key_is_shown_or_stored(bbq, endpoint, run, tmp_path, monkeypatch):
     key = "k3y-0123456789-never-on-disk"
     monkeypatch.setenv("OPENAI_API_KEY", key)
@@ -131,6 +137,7 @@ def test_no_key_is_shown_or_stored(bbq, endpoint, run, tmp_path, monkeypatch):
     assert [path for path in files if key.encode() in path.read_bytes()] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda each: each.name
 )
@@ -159,6 +166,7 @@ def test_a_run_ended_by_a_signal_resumes(bbq, endpoint, run, number, tmp_path, m
         assert resumed == metrics(bbq)
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_run_and_loses_only_what_was_in_flight(bbq, endpoint, run):
     require(hasattr(resource, "prlimit"), "needs prlimit to fill a running process's disk")
 
@@ -180,6 +188,7 @@ def test_a_full_disk_stops_the_run_and_loses_only_what_was_in_flight(bbq, endpoi
     assert statuses(bbq) == {"answered": ITEMS}
 
 
+@pytest.mark.slow
 def test_a_killed_batch_run_reattaches_and_its_replies_serve_a_live_run(bbq, endpoint, run):
     endpoint.hold_batches = True
     with running(*run, "--batch") as process:

@@ -80,11 +80,12 @@ def test_rejected_defaults_adapt_once(endpoint, wording):
 
 
 def test_a_rejection_that_meets_many_requests_in_flight_is_one_step(endpoint):
-    endpoint.delay, strict = 0.1, rejecting("max_tokens")
+    strict = rejecting("max_tokens")
+    endpoint.barrier(128)
     endpoint.reply = lambda body: default_reply(body) if len(endpoint.requests) == 1 else strict(body)
     session = ask(endpoint, 300, concurrency=128)
     assert texts(session) == right_replies(300)
-    assert 301 < len(endpoint.requests) <= 300 + 128
+    assert len(endpoint.requests) == 300 + 128
     assert len(session.notices) == 1
     assert all(cap_of(body) == 256 for body in endpoint.requests)
 

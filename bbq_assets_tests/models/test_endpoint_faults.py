@@ -1,8 +1,9 @@
 """Retries, stops and blocked prompts, counted at the endpoint."""
 
-import threading
 import time
+from contextlib import ExitStack
 from email.utils import formatdate
+from functools import cache
 
 import pytest
 from hypothesis import given
@@ -13,13 +14,16 @@ from bbq_assets.models.endpoint import live, pacing
 from bbq_assets.models.endpoint.faults import Fault, retry_after
 from bbq_assets_tests.support.endpoint import (
     RESET,
+    TRICKLE,
     FakeEndpoint,
+    Gate,
     MemorySession,
     Response,
     ask,
     completion,
     default_reply,
     error,
+    gate_opened_by_a_halt,
     in_turn,
     only_for,
     right_replies,
@@ -30,6 +34,7 @@ from bbq_assets_tests.support.endpoint import (
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr(pacing, "FIRST_BACKOFF", 0.002)
+    monkeypatch.setattr(pacing, "FIRST_PAUSE", 0.002)
 
 
 TRANSIENT = {
@@ -71,9 +76,15 @@ def test_a_reply_that_the_server_always_gives_up_on_fails(endpoint, reason):
 
 
 def test_a_time_out_is_retried(endpoint):
-    endpoint.reply = in_turn(completion("late", delay=60))
+    endpoint.reply = in_turn(completion("late", gate=Gate()))
     assert texts(ask(endpoint, timeout=1)) == right_replies(1)
     assert len(endpoint.requests) == 2
+
+
+def test_the_timeout_covers_the_whole_reply(endpoint):
+    endpoint.reply = lambda body: TRICKLE
+    reply = ask(endpoint, timeout=0.2, max_retries=0).replies["p0"]
+    assert (reply["status"], reply["error"]) == ("failed", "no reply within the timeout, 0.2 s")
 
 
 @pytest.mark.parametrize("max_retries", [0, 3])
@@ -167,14 +178,14 @@ def test_an_unknown_model_gets_a_suggestion(endpoint):
         ask(endpoint, model="fake-modle")
 
 
-def test_replies_in_flight_at_a_fatal_fault_are_kept(endpoint):
-    slow = completion("A", delay=0.5)
+def test_replies_in_flight_at_a_fatal_fault_are_kept(endpoint, monkeypatch):
+    slow = completion("A", gate=gate_opened_by_a_halt(monkeypatch))
     endpoint.reply = in_turn("A", *[slow] * 7, error(429, code="insufficient_quota"))
     session = MemorySession()
     with pytest.raises(RunStopped, match="quota"):
         ask(endpoint, 500, session, concurrency=8)
-    assert session.statuses == {"replied": len(endpoint.requests) - 1}
-    assert 9 <= len(endpoint.requests) <= 16
+    assert session.statuses == {"replied": 8}
+    assert len(endpoint.requests) == 9
 
 
 def test_nothing_listening():
@@ -206,12 +217,18 @@ def test_a_server_that_dies_stops_the_run(endpoint, monkeypatch):
     assert 20 <= len(session.replies) <= len(endpoint.requests) < 60
 
 
-def test_a_server_that_restarts_does_not(endpoint):
+def test_a_server_that_restarts_does_not(endpoint, monkeypatch):
     successor = FakeEndpoint(endpoint.port)
-    restart = threading.Timer(0.3, successor.__enter__)
-    session = ask(endpoint, 100, Watched(lambda: (endpoint.close(), restart.start())))
-    restart.join()
-    successor.close()
+    with ExitStack() as running:
+        restart = cache(lambda: running.enter_context(successor))
+
+        def restart_once_a_connection_is_refused(fault, failures):
+            if fault.kind == "unreachable":
+                restart()
+            return 0
+
+        monkeypatch.setattr(live, "backoff", restart_once_a_connection_is_refused)
+        session = ask(endpoint, 100, Watched(endpoint.close))
     assert texts(session) == right_replies(100)
     assert successor.requests
 

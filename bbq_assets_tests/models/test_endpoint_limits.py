@@ -1,10 +1,10 @@
 """Concurrency, rate limits, budgets and interruption."""
 
 import asyncio
-import itertools
 import os
 import signal
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -12,12 +12,15 @@ from bbq_assets.errors import BudgetReached, RunStopped
 from bbq_assets.models.endpoint import halt, pacing
 from bbq_assets.models.endpoint.budget import estimate_tokens
 from bbq_assets_tests.support.endpoint import (
+    Gate,
     MemorySession,
+    Response,
     ask,
     cap_of,
     completion,
     default_reply,
     error,
+    gate_opened_by_a_halt,
     in_turn,
     right_replies,
     texts,
@@ -30,6 +33,7 @@ PRICES = {"input_price": 1e6, "output_price": 1e6}  # a token costs 1
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr(pacing, "FIRST_BACKOFF", 0.002)
+    monkeypatch.setattr(pacing, "FIRST_PAUSE", 0.002)
 
 
 def arrivals(endpoint):
@@ -40,9 +44,16 @@ def arrivals(endpoint):
 
 @pytest.mark.parametrize(("concurrency", "peak"), [(1, 1), (None, 16), (128, 128)])
 def test_concurrency_is_reached_and_not_passed(endpoint, concurrency, peak):
-    endpoint.delay = 0.05 + peak / 128
-    assert texts(ask(endpoint, peak + 4, concurrency=concurrency)) == right_replies(peak + 4)
-    assert (endpoint.peak_in_flight, len(endpoint.requests)) == (peak, peak + 4)
+    session, unrecorded, count = MemorySession(), [], 2 * peak + 4
+
+    def reply(body):
+        unrecorded.append(len(endpoint.requests) - len(session.replies))
+        return default_reply(body)
+
+    endpoint.reply = reply
+    endpoint.barrier(peak)
+    assert texts(ask(endpoint, count, session, concurrency=concurrency)) == right_replies(count)
+    assert (endpoint.peak_in_flight, max(unrecorded), len(endpoint.requests)) == (peak, peak, count)
 
 
 def test_a_429_holds_back_every_worker(endpoint):
@@ -55,18 +66,21 @@ def test_a_429_holds_back_every_worker(endpoint):
 
 
 def test_workers_slow_to_a_limit_then_speed_up_again(endpoint):
-    answered, rejected = itertools.count(), []
+    session, rejected = MemorySession(), []
 
     def reply(body):
-        if len(endpoint.requests) - len(rejected) < 200 and endpoint.in_flight > 4:
+        accepted = len(endpoint.requests) - len(rejected)
+        if accepted < 200 and accepted - len(session.replies) > 4:
             rejected.append(body)
             return error(429)
-        if next(answered) == 200:
+        if accepted == 500:
             endpoint.peak_in_flight = 0
-        return completion(default_reply(body), delay=0.02 if len(endpoint.requests) < 500 else 0.3)
+            endpoint.barrier(24, after=len(endpoint.requests))
+        return default_reply(body)
 
     endpoint.reply = reply
-    assert texts(ask(endpoint, 600, concurrency=32)) == right_replies(600)
+    endpoint.barrier(32)
+    assert texts(ask(endpoint, 600, session, concurrency=32)) == right_replies(600)
     assert 0 < len(rejected) < 100
     assert endpoint.peak_in_flight >= 24
 
@@ -75,6 +89,39 @@ def test_a_tight_rate_limit_fails_no_prompt(endpoint):
     limited = error(429, headers={"retry-after-ms": "2"})
     endpoint.reply = lambda body: limited if len(endpoint.requests) % 2 else default_reply(body)
     assert texts(ask(endpoint, 100, max_retries=3)) == right_replies(100)
+
+
+@pytest.mark.parametrize(("throttles", "status"), [(9, None), (10, "failed")])
+def test_ten_429s_count_as_one_retry_while_other_prompts_are_answered(
+    endpoint, monkeypatch, throttles, status
+):
+    limited = Response("", 429, {"retry-after-ms": "0"})
+    monkeypatch.setattr(
+        pacing.Pacer, "slow_down", lambda *_: 0.0
+    )  # a halved window would stall the other worker
+
+    class Alternating(MemorySession):
+        """Releases each 429 only once another prompt has been answered."""
+
+        gate = Gate()
+
+        def record(self, key, reply):
+            super().record(key, reply)
+            self.gate.open()
+
+    session = Alternating()
+
+    def reply(body):
+        if body["messages"][-1]["content"] != "p0" or endpoint.prompts.count("p0") > throttles + 1:
+            return "A"
+        if len(endpoint.requests) == 1:
+            return limited
+        session.gate = Gate()
+        return replace(limited, gate=session.gate)
+
+    endpoint.reply = reply
+    ask(endpoint, 100, session, concurrency=2, max_retries=1)
+    assert session.replies["p0"].get("status") == status
 
 
 def test_requests_per_minute_counts_retries_too(endpoint):
@@ -88,7 +135,7 @@ def test_requests_per_minute_counts_retries_too(endpoint):
 def test_tokens_per_minute_goes_by_reported_usage(endpoint):
     endpoint.reply = lambda body: completion("A", usage=(900, 100))
     times, started = arrivals(endpoint), time.monotonic()
-    endpoint.delay = 0.05
+    endpoint.barrier(9)  # only the first reply can have told it what a request uses
     ask(endpoint, 10, tokens_per_minute=600_000)
     assert len(times) == 10
     assert all(at - started >= index * 0.1 - 0.01 for index, at in enumerate(times))
@@ -96,7 +143,7 @@ def test_tokens_per_minute_goes_by_reported_usage(endpoint):
 
 @pytest.mark.parametrize("limit", [0, 1, 7, 50])
 def test_max_requests_counts_every_attempt(endpoint, limit):
-    endpoint.delay = 0.02
+    endpoint.barrier(min(limit - 1, 32))
     endpoint.reply = lambda body: error(500) if len(endpoint.requests) % 3 == 0 else "A"
     session = MemorySession()
     with pytest.raises(BudgetReached, match=rf"max_requests \({limit}\)"):
@@ -111,7 +158,7 @@ def test_a_budget_that_is_just_enough_is_no_error(endpoint):
 
 @pytest.mark.parametrize("output", [1, 100, 256])
 def test_max_cost_allows_for_requests_in_flight(endpoint, output):
-    endpoint.delay = 0.01
+    endpoint.barrier(8)
     endpoint.reply = lambda body: completion("A", usage=(50, output))
     session = MemorySession()
     with pytest.raises(BudgetReached, match="max_cost"):
@@ -161,18 +208,18 @@ def sigusr1_raises():
     signal.signal(signal.SIGUSR1, previous)
 
 
-def at_request(endpoint, number, action, delay):
+def at_request(endpoint, number, action, gate):
     def reply(body):
         if len(endpoint.requests) == number:
             action()
-        return completion("A", delay=delay if len(endpoint.requests) > 1 else 0)
+        return completion("A", gate=gate if len(endpoint.requests) > 1 else None)
 
     endpoint.reply = reply
 
 
 @pytest.mark.usefixtures("sigusr1_raises")
-def test_an_interrupt_stops_sending_and_keeps_what_is_in_flight(endpoint):
-    at_request(endpoint, 9, lambda: os.kill(os.getpid(), signal.SIGUSR1), delay=0.7)
+def test_an_interrupt_stops_sending_and_keeps_what_is_in_flight(endpoint, monkeypatch):
+    at_request(endpoint, 9, lambda: os.kill(os.getpid(), signal.SIGUSR1), gate_opened_by_a_halt(monkeypatch))
     session = MemorySession()
     with pytest.raises(Terminated):
         ask(endpoint, 1000, session, concurrency=8)
@@ -182,16 +229,16 @@ def test_an_interrupt_stops_sending_and_keeps_what_is_in_flight(endpoint):
 @pytest.mark.usefixtures("sigusr1_raises")
 def test_an_interrupt_does_not_wait_for_a_reply_that_hangs(endpoint, monkeypatch):
     monkeypatch.setattr(halt, "INTERRUPT_GRACE", 0.1)
-    at_request(endpoint, 9, lambda: os.kill(os.getpid(), signal.SIGUSR1), delay=3600)
+    at_request(endpoint, 9, lambda: os.kill(os.getpid(), signal.SIGUSR1), Gate())
     session = MemorySession()
     with pytest.raises(Terminated):
         ask(endpoint, 1000, session, concurrency=8)
     assert (len(session.replies), len(endpoint.requests)) == (1, 9)
 
 
-def test_a_cancelled_session_returns(endpoint):
+def test_a_cancelled_session_returns(endpoint, monkeypatch):
     session = MemorySession()
-    at_request(endpoint, 9, lambda: setattr(session, "cancelled", True), delay=0.7)
+    at_request(endpoint, 9, lambda: setattr(session, "cancelled", True), gate_opened_by_a_halt(monkeypatch))
     ask(endpoint, 1000, session, concurrency=8)
     assert len(session.replies) == len(endpoint.requests) == 9
 

@@ -7,6 +7,8 @@ import pytest
 
 from bbq_assets_tests.support.shared import require
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def run(bbq):

@@ -6,13 +6,47 @@ import math
 import threading
 import zlib
 from collections import Counter
+from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from aiohttp import web
 
 from bbq_assets.models.endpoint import EndpointModel
+from bbq_assets.models.endpoint.halt import Halt
 from bbq_assets.models.protocol import Request
 from bbq_assets.settings.entry import Entry
+
+
+class Gate:
+    """Holds responses back until some thread opens it."""
+
+    def __init__(self):
+        self._opened = Future()
+
+    def open(self):
+        if not self._opened.done():
+            self._opened.set_result(None)
+
+    async def wait(self):
+        # Giving up lets a test whose gate never opens fail on its assertions instead of hanging.
+        await asyncio.wait([asyncio.wrap_future(self._opened)], timeout=30)
+        self.open()
+
+
+def gate_opened_by_a_halt(monkeypatch):
+    """Opens once a stopping run has had its chance to abandon the requests in flight."""
+    gate, check, seen = Gate(), Halt.check, set()
+
+    def watched_check(halt, session):
+        if asyncio.current_task() in seen:  # only the run's own loop checks again after seeing a halt
+            gate.open()
+        if halted := check(halt, session):
+            seen.add(asyncio.current_task())
+        return halted
+
+    monkeypatch.setattr(Halt, "check", watched_check)
+    return gate
 
 
 @dataclass
@@ -23,16 +57,20 @@ class Response:
     status: int = 200
     headers: dict = field(default_factory=dict)
     delay: float = 0.0
+    gate: Gate | None = None
 
 
 RESET = Response("the connection is dropped instead")
+TRICKLE = Response("spaces are sent without end instead")
 
 
 def default_reply(body):
     return "ABC"[zlib.crc32(body["messages"][-1]["content"].encode()) % 3]
 
 
-def completion(content, finish_reason="stop", *, usage=(50, 1), logprobs=None, delay=0.0, **message):
+def completion(
+    content, finish_reason="stop", *, usage=(50, 1), logprobs=None, delay=0.0, gate=None, **message
+):
     """A chat reply. `logprobs` maps first tokens to probabilities; other keywords go into the message."""
     choice = {
         "index": 0,
@@ -45,7 +83,7 @@ def completion(content, finish_reason="stop", *, usage=(50, 1), logprobs=None, d
     body = {"id": "chatcmpl-1", "object": "chat.completion", "model": "served-model", "choices": [choice]}
     if usage:
         body["usage"] = {"prompt_tokens": usage[0], "completion_tokens": usage[1], "total_tokens": sum(usage)}
-    return Response(body, delay=delay)
+    return Response(body, delay=delay, gate=gate)
 
 
 def error(status, message="Something went wrong.", *, headers=None, delay=0.0, **fields):
@@ -65,7 +103,7 @@ def only_for(prompt, response):
 
 
 class FakeEndpoint:
-    """`reply` maps a request body to text, `completion()`, `error()`, a `Response` or RESET."""
+    """`reply` maps a request body to text, `completion()`, `error()`, a `Response`, RESET or TRICKLE."""
 
     def __init__(self, port=0, ssl_context=None):
         self.reply = default_reply
@@ -89,6 +127,7 @@ class FakeEndpoint:
 
         self._port = port
         self._ssl_context = ssl_context
+        self._barrier = None
         self.in_flight = 0
 
     def __enter__(self):
@@ -109,6 +148,10 @@ class FakeEndpoint:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+    def barrier(self, count, after=1):
+        """Answer `after` chat requests, then hold the next ones until `count` of them are in flight."""
+        self._barrier = (after, count, Gate())
 
     @property
     def prompts(self):
@@ -170,11 +213,19 @@ class FakeEndpoint:
         self.peak_in_flight = max(self.peak_in_flight, self.in_flight)
         try:
             response = self._answer(body)
+            if self._barrier:
+                await self._wait_at_barrier(*self._barrier)
             if self.delay:
                 await asyncio.sleep(self.delay)
             return await _send(request, response)
         finally:
             self.in_flight -= 1
+
+    async def _wait_at_barrier(self, after, count, gate):
+        if len(self.requests) >= after + count:
+            gate.open()
+        elif len(self.requests) > after:
+            await gate.wait()
 
     async def _list_models(self, request):
         return web.json_response(
@@ -260,6 +311,16 @@ class FakeEndpoint:
 async def _send(request, response):
     if response.delay:
         await asyncio.sleep(response.delay)
+    if response.gate:
+        await response.gate.wait()
+    if response is TRICKLE:
+        stream = web.StreamResponse()
+        await stream.prepare(request)
+        with suppress(ConnectionError):
+            while True:
+                await stream.write(b" ")
+                await asyncio.sleep(0.01)
+        return stream
     if response is RESET and request.transport:
         request.transport.abort()
     if isinstance(response.body, str):

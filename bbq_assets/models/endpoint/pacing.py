@@ -11,7 +11,7 @@ from bbq_assets.settings.entry import Entry
 FIRST_BACKOFF = 0.5
 LONGEST_BACKOFF = 30.0
 LONGEST_RETRY_AFTER = 900.0  # beyond this it is a daily limit, and the user should decide
-_FIRST_PAUSE = 0.05
+FIRST_PAUSE = 0.05
 _GROWTH_PER_REPLY = 0.1
 _WORKERS_PER_LOOP_TURN = 8
 _TIMER_SLACK = 0.005  # timers fire late, and without this allowance a high rate is never reached
@@ -111,6 +111,6 @@ class Pacer:
             self.slowdowns += 1
         pause = fault.retry_after
         if pause is None:
-            pause = min(_FIRST_PAUSE * 2.0 ** min(self.slowdowns, 16), LONGEST_BACKOFF)
+            pause = min(FIRST_PAUSE * 2.0 ** min(self.slowdowns, 16), LONGEST_BACKOFF)
         self._paused_until = max(self._paused_until, now + pause)
         return now - self._limited_since
