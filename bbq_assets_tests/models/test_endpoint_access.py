@@ -55,6 +55,7 @@ def test_an_entrys_own_endpoint_gets_only_its_own_key(endpoint, batch, variable,
     sent = endpoint.headers + [headers for _, _, headers in endpoint.calls]
     assert {headers.get("Authorization") for headers in sent} == {authorization}
     assert "ambient" not in str(sent)
+    assert not any("X-Stainless-OS" in headers for headers in sent)
 
 
 def test_netrc_is_not_sent(endpoint, tmp_path, monkeypatch):

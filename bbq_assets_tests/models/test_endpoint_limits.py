@@ -65,6 +65,25 @@ def test_a_429_holds_back_every_worker(endpoint):
     assert session.told("slow down")
 
 
+def test_429s_that_come_together_halve_the_requests_in_flight_once(endpoint):
+    session, together, unrecorded = MemorySession(), Gate(), []
+
+    def reply(body):
+        number = len(endpoint.requests)
+        if number == 1 + 32:
+            together.open()
+        if 1 < number <= 1 + 32:
+            return replace(error(429), gate=together)
+        if len(session.replies) < 10:  # the tenth reply allows one more in flight
+            unrecorded.append(number - 32 - len(session.replies))
+        return default_reply(body)
+
+    endpoint.reply = reply
+    endpoint.barrier(16, after=1 + 32)
+    assert texts(ask(endpoint, 50, session, concurrency=32)) == right_replies(50)
+    assert max(unrecorded) == 16
+
+
 def test_workers_slow_to_a_limit_then_speed_up_again(endpoint):
     session, rejected = MemorySession(), []
 
