@@ -222,9 +222,10 @@ class FakeEndpoint:
             self.in_flight -= 1
 
     async def _wait_at_barrier(self, after, count, gate):
-        if len(self.requests) >= after + count:
-            gate.open()
-        elif len(self.requests) > after:
+        if len(self.requests) == after + count:
+            # Not at once, so that a client that would send more than `count` has the chance to show it.
+            self._loop.call_later(0.05, gate.open)
+        if len(self.requests) > after:
             await gate.wait()
 
     async def _list_models(self, request):
