@@ -251,6 +251,13 @@ def test_a_long_stretch_of_bad_prompts_does_not_look_like_a_dead_endpoint(endpoi
     assert len(endpoint.requests) == 600
 
 
+def test_a_probe_leaves_the_other_prompts_in_their_order(endpoint):
+    endpoint.reply = only_for("p0", error(400))
+    ask(endpoint, 50, concurrency=1)
+    failed, probe, *rest = endpoint.prompts
+    assert rest == [prompt for prompt in right_replies(50) if prompt not in (failed, probe)]
+
+
 def test_a_rate_limit_that_never_lifts_stops_the_run(endpoint, monkeypatch):
     monkeypatch.setattr(live, "RATE_LIMITED_SECONDS", 0.0)
     endpoint.reply = lambda body: error(429, headers={"retry-after-ms": "5"})

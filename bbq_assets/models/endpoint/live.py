@@ -78,9 +78,10 @@ class LiveRun:
                 await self._first_request_done.wait()
             while self._queue and not self._halt.check(self._session):
                 is_probe = self._probing
-                if is_probe:
-                    self._queue.rotate(random.randrange(len(self._queue)))
-                await self._answer(Question(self._queue.popleft()), is_probe)
+                position = random.randrange(len(self._queue)) if is_probe else 0
+                request = self._queue[position]
+                del self._queue[position]
+                await self._answer(Question(request), is_probe)
                 self._first_request_done.set()
 
     @contextmanager
