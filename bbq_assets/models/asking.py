@@ -195,10 +195,10 @@ def _has_failed(reply: Reply) -> bool:
 
 
 def _storable(reply: Reply) -> Reply:
-    """JSON can carry half a surrogate pair, as when a reply is cut inside an emoji. Parquet cannot."""
-    broken = {
-        name: value.encode(errors="replace").decode()
-        for name, value in reply.items()
-        if isinstance(value, str) and not value.isascii()
-    }
-    return cast(Reply, {**reply, **broken}) if broken else reply
+    texts = {name: well_formed(value) for name, value in reply.items() if isinstance(value, str)}
+    return cast(Reply, {**reply, **texts})
+
+
+def well_formed(text: str) -> str:
+    """JSON can carry half a surrogate pair, as when a reply is cut inside an emoji. UTF-8 cannot."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

@@ -10,7 +10,7 @@ from bbq_assets.benchmark.rotation import position_of
 from bbq_assets.benchmark.schema import ITEM_KEY, conform
 from bbq_assets.errors import BudgetReached, RunStopped
 from bbq_assets.models import cache_keys
-from bbq_assets.models.asking import Asked, CachedModel
+from bbq_assets.models.asking import Asked, CachedModel, well_formed
 from bbq_assets.models.protocol import Reply, Request, Truth
 from bbq_assets.pipeline import entries
 from bbq_assets.pipeline.entries import Named
@@ -78,7 +78,7 @@ def _ask(home: Home, prompted: Prompted, watcher: Watcher, given: object) -> Com
         usage=model.usage(asked.replies.values(), requests=len(asked.replies) - asked.missing),
         spent=model.usage(asked.received.values(), requests=len(asked.received)),
         reused=asked.reused,
-        stopped=str(stop) if stop else None,
+        stopped=well_formed(str(stop)) if stop else None,
         stopped_by_budget=isinstance(stop, BudgetReached),
     )
     generations.settle(home, completed, take_over=prompted.fresh)
