@@ -1,7 +1,7 @@
 """The user's generation settings, as a local model applies them."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -43,6 +43,8 @@ class Decoding:
             raise UsageError("stop: an empty sequence would end every reply at once. Remove it.")
         chosen = {**entry.backend.defaults, "logprobs": False}
         chosen |= {key: value for key, value in entry.chosen(Role.GENERATION).items() if key != "extra_body"}
+        if unsupported := sorted(chosen.keys() - {field.name for field in fields(cls)}):
+            raise UsageError(f"{unsupported[0]}: a local model cannot honour it. Remove it.")
         if entry.logprobs:
             chosen["max_tokens"] = 1
         settings: dict[str, Any] = chosen | extra.model_dump()
