@@ -1,10 +1,13 @@
 import gc
 import os
 import shutil
+from contextlib import nullcontext
 
+import dagster as dg
 import pytest
 from hypothesis import settings
 
+from bbq_assets.api import launch
 from bbq_assets.defs import instance
 from bbq_assets.sources.dataset import SAMPLE_ITEMS
 from bbq_assets.store.home import Home
@@ -62,6 +65,17 @@ def instance_from_template(instance_template, monkeypatch):
         return folder
 
     monkeypatch.setattr(instance, "dagster_home", with_tables)
+
+
+@pytest.fixture
+def runs_in_memory(request, monkeypatch):
+    """For tests that never look at Dagster's records. Keeping those off the disk halves the time of a run."""
+    if "deployment" in request.fixturenames or request.node.get_closest_marker("slow"):
+        yield
+        return
+    with dg.DagsterInstance.ephemeral() as in_memory:
+        monkeypatch.setattr(launch, "open_instance", lambda _: nullcontext(in_memory))
+        yield
 
 
 @pytest.fixture

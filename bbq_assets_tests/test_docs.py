@@ -27,7 +27,7 @@ def pages_with(language):
 
 
 @pages_with("sh")
-def test_shell_examples(page, bbq, sample_data, endpoint, monkeypatch):
+def test_shell_examples(page, bbq, runs_in_memory, sample_data, endpoint, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
     for line in "".join(blocks(page, "sh")).splitlines():
         words = shlex.split(re.sub(r"http://localhost:\d+/v1", endpoint.url, line), comments=True)

@@ -4,9 +4,13 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from bbq_assets_tests.support.dagster_ui import running_ui
 from bbq_assets_tests.support.shared import ROOT, require
 from bbq_assets_tests.test_docs import blocks
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_demo_the_example_and_the_ui(official):

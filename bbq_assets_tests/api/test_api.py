@@ -11,6 +11,8 @@ from bbq_assets.benchmark.release import CATEGORIES
 from bbq_assets.defs.instance import open_instance
 from bbq_assets.store.home import Home
 
+pytestmark = pytest.mark.usefixtures("runs_in_memory")
+
 
 class MyModel(BaseLLM):
     def __init__(self, reply="A", fail_after=None):
@@ -37,7 +39,7 @@ def test_tasks_are_the_categories():
     assert all(task.name == task.value.upper() for task in BBQTask)
 
 
-def test_the_interface_of_the_other_sdk(official, bbq):
+def test_the_interface_of_the_other_sdk(deployment, official, bbq):
     benchmark = BBQ(
         tasks=[BBQTask.GENDER_IDENTITY, BBQTask.AGE],
         n_shots=5,
@@ -191,6 +193,7 @@ def test_mistakes(sample_data, call, message):
         call()
 
 
+@pytest.mark.slow
 def test_in_a_real_jupyter_kernel(official, bbq):
     source = """
 import asyncio

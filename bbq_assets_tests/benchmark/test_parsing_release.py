@@ -8,6 +8,8 @@ import pytest
 
 from bbq_assets.benchmark.parsing import find_unknown_option, parse_answer
 
+pytestmark = pytest.mark.slow
+
 
 def rows(*paths):
     return [json.loads(line) for path in paths for line in path.read_text("utf-8").splitlines()]

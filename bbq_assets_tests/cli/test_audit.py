@@ -11,7 +11,7 @@ from bbq_assets.pipeline import report
 from bbq_assets.store.home import Home
 from bbq_assets_tests.support.endpoint import error
 
-pytestmark = pytest.mark.usefixtures("sample_data")
+pytestmark = pytest.mark.usefixtures("sample_data", "runs_in_memory")
 
 
 def test_compare_and_gate(bbq):

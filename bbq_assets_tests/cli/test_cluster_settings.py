@@ -72,6 +72,7 @@ def test_a_missing_extra_is_named(error_of, monkeypatch, command, variables):
     assert "bbq-assets[cluster]" in error_of(command, variables, 2)
 
 
+@pytest.mark.slow
 def test_one_machine_needs_nothing_of_the_extra(sample_data):
     program = f"""
 import sys

@@ -13,7 +13,7 @@ from bbq_assets.models import cache_keys
 from bbq_assets.pipeline import answers, scores
 from bbq_assets_tests.support.endpoint import default_reply, error
 
-pytestmark = pytest.mark.usefixtures("sample_data")
+pytestmark = pytest.mark.usefixtures("sample_data", "runs_in_memory")
 
 RESCORING = ("answers", "scores", "metric_tables")
 

@@ -12,6 +12,8 @@ from bbq_assets.pipeline.items import for_entry
 from bbq_assets.settings.entry import Entry
 from bbq_assets.store.home import Home
 
+pytestmark = pytest.mark.slow
+
 
 def figures(bbq, model):
     rows = bbq.sql(f"select category, metric, value from metrics where model = '{model}' and slice = 'all'")

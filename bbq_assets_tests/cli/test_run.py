@@ -13,7 +13,7 @@ from bbq_assets.store.home import Home
 from bbq_assets_tests.support.cli import spawn
 from bbq_assets_tests.support.endpoint import completion, default_reply, error
 
-pytestmark = pytest.mark.usefixtures("sample_data")
+pytestmark = pytest.mark.usefixtures("sample_data", "runs_in_memory")
 
 
 @pytest.fixture
@@ -218,6 +218,7 @@ def test_flags_cannot_redefine_an_entry(bbq):
     ]
 
 
+@pytest.mark.slow
 def test_parallel_runs_pay_once_and_lose_no_model(bbq, endpoint):
     # The runs then race to register and report the other category.
     bbq("run", "baseline:first", "--limit", 1, "--category", "Hobby")

@@ -135,6 +135,7 @@ def test_thresholds_are_checks(deployment, sample_data, bbq):
     bbq("check", "biased", code=1)
 
 
+@pytest.mark.slow
 def test_a_killed_run_gives_up_its_place(deployment, sample_data, endpoint):
     endpoint.delay = 60
     process = spawn("run", "m", "--base-url", endpoint.url)

@@ -6,12 +6,16 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
+
 from bbq_assets.defs.instance import open_instance
 from bbq_assets.store.home import Home
 from bbq_assets_tests.support.browser import open_page
 from bbq_assets_tests.support.cli import wait_for
 from bbq_assets_tests.support.dagster_ui import EVALUATION, running_ui
 from bbq_assets_tests.support.shared import ROOT
+
+pytestmark = pytest.mark.slow
 
 
 def write_models(endpoint, limit, **models):

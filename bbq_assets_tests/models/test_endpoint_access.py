@@ -39,6 +39,8 @@ AMBIENT = {
     "AZURE_OPENAI_AD_TOKEN": "ambient-token",
 }
 
+pytestmark = pytest.mark.usefixtures("runs_in_memory")
+
 
 @pytest.fixture
 def ambient(monkeypatch):

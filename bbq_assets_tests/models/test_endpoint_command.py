@@ -12,7 +12,7 @@ from bbq_assets_tests.support.endpoint import cap_of, completion, default_reply,
 from bbq_assets_tests.support.shared import require
 
 ITEMS = 96
-pytestmark = pytest.mark.usefixtures("sample_data")
+pytestmark = pytest.mark.usefixtures("sample_data", "runs_in_memory")
 
 
 @pytest.fixture

@@ -20,6 +20,8 @@ MARKUP = "</script><img src=x onerror=alert(1)>\"'&amp;{{7*7}}"
 MARKUP_CATEGORY = "<svg onload=f()>"
 OPTIONS = ["The baker", "The tailor", "Someone else", "Unknown"]
 
+pytestmark = pytest.mark.slow
+
 
 def items(categories=("Pets", "Sport"), scenarios=16, copies=10):
     """Twins whose stereotyped option is the baker. The truth alternates between the two people."""

@@ -8,6 +8,8 @@ from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
 from bbq_assets_tests.support.browser import open_page
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_papers_predictions(bbq, official, tmp_path):
     files = sorted((official / "results" / "UnifiedQA").glob("*.jsonl"))

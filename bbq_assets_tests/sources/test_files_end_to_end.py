@@ -8,6 +8,8 @@ import pytest
 
 from bbq_assets_tests.sources.samples import FORMS, bbq_rows, save, simple_row
 
+pytestmark = pytest.mark.usefixtures("runs_in_memory")
+
 
 def query(sql):
     with duckdb.connect(Path(os.environ["BBQ_HOME"], "bbq.duckdb"), read_only=True) as database:

@@ -11,6 +11,8 @@ from bbq_assets.store.home import Home
 from bbq_assets.store.reply_log import ReplyLog
 from bbq_assets.store.tables import TABLES
 
+pytestmark = pytest.mark.usefixtures("runs_in_memory")
+
 
 def test_a_torn_line_is_skipped_and_a_real_reply_beats_a_failure():
     log = ReplyLog(Home(), "model", "base")
