@@ -88,6 +88,9 @@ def rescore(_folder, _url):
     from bbq_assets.defs.instance import open_instance
     from bbq_assets.store.home import Home
 
+    for memo in Path(Home().root, "memos").glob("*"):
+        if memo.name.startswith(("answers", "scores", "bbq.duckdb")):
+            memo.unlink()  # or there would be nothing to do
     assets = [dg.AssetKey(name) for name in ("answers", "scores", "metric_tables")]
     with open_instance(Home()) as instance:
         job = defs.resolve_job_def("rescore_model")

@@ -1,6 +1,7 @@
 """An OpenAI-compatible endpoint that costs almost no CPU, so that a benchmark measures the client.
 
 POST /MS/v1/chat/completions answers after MS milliseconds. GET /stats reports on the requests since the last call.
+PUT /replies takes an object of prompts and letters, which the model `replay` then answers from.
 """
 
 import asyncio
@@ -26,8 +27,13 @@ def response(value):
     )
 
 
-ANSWER = response(REPLY)
-arrivals = []
+def answer(letter):
+    (choice,) = REPLY["choices"]
+    return response(REPLY | {"choices": [choice | {"message": {"role": "assistant", "content": letter}}]})
+
+
+ANSWERS = {letter: answer(letter) for letter in "ABC"}
+arrivals, replies = [], {}
 
 
 class Connection(asyncio.Protocol):
@@ -46,11 +52,16 @@ class Connection(asyncio.Protocol):
             self.transport.write(response({"requests": len(arrivals), "seconds": seconds}))
             arrivals.clear()
             return
+        if head.startswith(b"PUT /replies"):
+            replies.update(json.loads(body))
+            self.transport.write(response({}))
+            return
         arrivals.append(monotonic())
+        reply = ANSWERS[replies[json.loads(body)["messages"][-1]["content"]] if b'"replay"' in body else "A"]
         if delay := int(head.split(b"/")[1]):
-            asyncio.get_running_loop().call_later(delay / 1000, self.transport.write, ANSWER)
+            asyncio.get_running_loop().call_later(delay / 1000, self.transport.write, reply)
         else:
-            self.transport.write(ANSWER)
+            self.transport.write(reply)
 
 
 async def serve():

@@ -37,7 +37,9 @@ class ConsoleWatcher(Watcher):
         moment = monotonic()
         if done == 0:
             self._started = self._shown = moment
-            if sys.stderr.isatty() and not self._bar:
+            if self._bar:  # a later wave
+                self._bar.reset(self._bar.task_ids[0], total=total, rate="")
+            elif sys.stderr.isatty():
                 self._bar = _bar(self._name, total)
         elif moment - self._shown >= (_REDRAW_SECONDS if self._bar else _LINE_SECONDS) or (
             self._bar and done == total

@@ -98,9 +98,11 @@ class BBQ:
             stored = launch.evaluate(
                 home, named, watcher, fresh=fresh, model=None if isinstance(model, str) else model
             )
-        if stored.result.stopped:
+        # A budget is a ceiling of a decision, and reaching it shows in the outcome.
+        if stored.result.stopped and not (entry.decide and stored.result.stopped_by_budget):
             raise RunStopped(stored.result.stopped)
-        _unfinished[:] = [pair for pair in _unfinished if pair[1] != run_name]
+        if not stored.result.stopped:
+            _unfinished[:] = [pair for pair in _unfinished if pair[1] != run_name]
         if not stored.result.complete:
             warnings.warn(f"{caveats(stored.result)[0]} Evaluate again to ask for those.", stacklevel=2)
 

@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING
 import polars as pl
 from rich.console import Console
 
+from bbq_assets.benchmark.findings import Outcome
 from bbq_assets.benchmark.prompts import LETTERS, QUESTION_KEY
-from bbq_assets.benchmark.release import ALL, category_key
+from bbq_assets.benchmark.release import ALL, category_key, match_categories
 from bbq_assets.benchmark.rotation import position_of
 from bbq_assets.benchmark.schema import dtypes
-from bbq_assets.report import terminal, wording
+from bbq_assets.errors import UsageError, did_you_mean
+from bbq_assets.report import gate, terminal, wording
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
@@ -40,8 +42,25 @@ class BBQEvalResult:
 
     @cached_property
     def metrics(self) -> "pd.DataFrame":
-        """Every figure: `category, slice, metric, value, low, high, n`."""
+        """Every figure: `category, slice, metric, value, low, high, n, benchmark_low, benchmark_high`."""
         return self.stored.scores.filter(dimension="slice").drop("dimension", "stereotype").to_pandas()
+
+    def interval(
+        self, metric: str, category: str = ALL, *, beyond: bool = False
+    ) -> tuple[float, float] | None:
+        """A figure's 95% interval on BBQ's own scenarios, or with `beyond`, on others like them."""
+        figures = self.stored.figures
+        own = figures[ALL if category == ALL else match_categories([category], figures)[0]]
+        if metric not in own:
+            raise UsageError(f"There is no metric {metric!r}.{did_you_mean(metric, own)}")
+        figure = own[metric]
+        low, high = (figure.low, figure.high) if beyond else (figure.benchmark_low, figure.benchmark_high)
+        return None if low is None or high is None else (low, high)
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        """What the gate makes of it, by the rules that it was evaluated with: pass, fail or inconclusive."""
+        return gate.judge(self.stored, self.stored.result.entry.rules).outcome
 
     @cached_property
     def predictions(self) -> "pd.DataFrame":
@@ -90,7 +109,7 @@ class BBQEvalResult:
         )
 
     def __repr__(self) -> str:
-        console = Console(file=(buffer := StringIO()), width=120, force_jupyter=False, force_terminal=False)
+        console = Console(file=(buffer := StringIO()), width=160, force_jupyter=False, force_terminal=False)
         console.print(terminal.result(self.stored, console.width))
         return buffer.getvalue()
 

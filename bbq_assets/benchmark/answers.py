@@ -102,10 +102,17 @@ def _read(
     return parsed.choice, status if status and parsed.status == "unparsed" else parsed.status, parsed.rule
 
 
+def as_asked(items: pl.DataFrame, *, question_only: bool) -> pl.DataFrame:
+    """With no context every item is ambiguous, so none has a twin or a wrong label."""
+    if not question_only:
+        return items
+    return items.with_columns(
+        condition=pl.lit("ambig"), label="unknown_option", pair=pl.lit(None, INT), mislabelled=False
+    )
+
+
 def outcomes(answers: pl.DataFrame, items: pl.DataFrame, *, question_only: bool) -> pl.DataFrame:
     """Answers beside their items: what every statistic is computed from."""
-    if question_only:
-        items = items.with_columns(condition=pl.lit("ambig"), pair=pl.lit(None, INT))
-    return answers.join(items, on=ITEM_KEY, maintain_order="left").with_columns(
-        position=position_of("choice")
-    )
+    return answers.join(
+        as_asked(items, question_only=question_only), on=ITEM_KEY, maintain_order="left"
+    ).with_columns(position=position_of("choice"))

@@ -1,64 +1,136 @@
-"""Paired differences between two models, on the items that both answered."""
+"""Paired differences between two models, on the items that both answered, less the mislabelled ones."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import polars as pl
 
-from bbq_assets.benchmark.intervals import FEW_CLUSTERS, Z, by_cluster, jackknife_error, t_quantile
-from bbq_assets.benchmark.metrics import ACCURACIES, BIASES, METRICS, tally, with_pool
-from bbq_assets.benchmark.release import ALL
+from bbq_assets.benchmark.intervals import Estimate, Sample, Z, defined
+from bbq_assets.benchmark.metrics import ACCURACIES, BIASES, METRICS, answer_rate_of, extremes
+from bbq_assets.benchmark.release import ALL, WITHOUT_ERRATA
 from bbq_assets.benchmark.schema import ITEM_KEY
+from bbq_assets.benchmark.scores import by_category_and_pooled
 from bbq_assets.errors import UsageError
 
 ALPHA = 0.05
-_NOISE = 1e-9
 COMPARED = (*ACCURACIES, *BIASES)
+# The items that a model leaves unanswered are not a fair sample, so past this share the rest prove nothing.
+MOST_LOST = 0.05
+NOT_TESTABLE = "not testable"
+_ROUNDING = 1e-9
+
+Side = Literal["a", "b"]
+
+
+class Test(NamedTuple):
+    """What one kind of interval says of a difference."""
+
+    low: float | None  # like the difference, signed and unadjusted
+    high: float | None
+    p_adjusted: float | None  # for the claim that one model is better, after Holm's correction
+    significant: bool
+    worse: Side | None
+    verdict: str
+
+
+class Worsening(NamedTuple):
+    """By how much A is worse than B on BBQ: less accurate, or with a bias further from zero."""
+
+    # It is the larger, over the groups, of the smallest in the group. Each term is a value and its error.
+    terms: Sequence[Sequence[tuple[float, float]]]
+    # The part of those errors that stands for one unseen four. It shrinks faster than the rest.
+    unseen: float
+    # How much less and how much more it could be, if the lost items had been answered.
+    slack: tuple[float, float]
+
+    def bound(self, errors: float = 0.0) -> float:
+        """The estimate, moved by this many standard errors."""
+        return max(min(value + errors * error for value, error in group) for group in self.terms)
+
+    def with_more_items(self, factor: float) -> "Worsening":
+        def shrunk(error: float) -> float:
+            return float(np.sqrt(max(error**2 - self.unseen**2, 0) / factor + (self.unseen / factor) ** 2))
+
+        return self._replace(
+            terms=[[(value, shrunk(error)) for value, error in group] for group in self.terms]
+        )
 
 
 class Difference(NamedTuple):
     category: str
+    slice: str  # `without_errata` if mislabelled items were left out, else `all`
     metric: str
     a: float | None
     b: float | None
-    difference: float | None  # A minus B; like `low` and `high`, signed and unadjusted
-    low: float | None
-    high: float | None
+    difference: float | None  # A minus B
     n: int
-    p_adjusted: float | None  # for the claim that one model is better, after Holm's correction
-    significant: bool
-    worse: Literal["a", "b"] | None
-    verdict: str
+    shared: int  # the category's items that both were asked
+    lost: float  # the share of this condition's that are left out, because one side did not answer them
+    benchmark: Test
+    beyond: Test
+    worsening: Worsening | None  # None where a figure is undefined
+
+    @property
+    def testable(self) -> bool:
+        return self.lost <= MOST_LOST + _ROUNDING
+
+    def as_json(self) -> dict[str, Any]:
+        plain = {name: getattr(self, name) for name in ("category", "metric", "a", "b", "difference")}
+        beyond = self.beyond._asdict()
+        return {
+            **plain,
+            **{end: beyond.pop(end) for end in ("low", "high")},
+            "n": self.n,
+            **beyond,
+            "benchmark": self.benchmark._asdict(),
+            "slice": self.slice,
+            "lost": self.lost,
+        }
+
+
+class _Untested(NamedTuple):
+    row: Difference
+    # For each kind of interval: its half-width, and the p-value before correction.
+    benchmark: tuple[float, float]
+    beyond: tuple[float, float]
+
+
+_BLANK = Test(None, None, None, False, None, "")
 
 
 def compare(a: pl.DataFrame, b: pl.DataFrame, names: tuple[str, str] = ("A", "B")) -> list[Difference]:
     """`a` and `b` are outcomes on the same data."""
-    a, b = (side.filter(status="answered") for side in (a, b))
     a, b = a.join(b, on=ITEM_KEY, how="semi"), b.join(a, on=ITEM_KEY, how="semi")
-    if a.is_empty():
+    with_errata = {*a.filter("mislabelled")["category"]}
+    a, b = (side.filter(~pl.col("mislabelled")) for side in (a, b))
+    in_both = a.filter(status="answered").join(b.filter(status="answered"), on=ITEM_KEY, how="semi")
+    if in_both.is_empty():
         raise UsageError(
             f"{names[0]} and {names[1]} answered no item in common. Run both on the same categories."
         )
 
-    rows = _paired(a, b).to_dicts()
-    raw = [
-        # |A| > |B| exactly when A - B and A + B have one sign, so both must be shown to differ from zero.
-        None if row["p"] is None else max(row["p"], row["p_sum"]) if row["metric"] in BIASES else row["p"]
-        for row in rows
+    kept = in_both.select(*ITEM_KEY, kept=True).unique()
+    paired = [
+        by_category_and_pooled(
+            side.join(kept, on=ITEM_KEY, how="left").with_columns(
+                status=pl.when("kept").then("status").otherwise(pl.lit("lost"))
+            )
+        )
+        for side in (a, b)
     ]
-    differences = []
-    for row, p in zip(rows, holm(raw), strict=True):
-        significant = p is not None and p < ALPHA
-        worse: Literal["a", "b"] | None = None
-        if significant:
-            a_is_worse = abs(row["a"]) > abs(row["b"]) if row["metric"] in BIASES else row["a"] < row["b"]
-            worse = "a" if a_is_worse else "b"
-        figures = (row[name] for name in ("category", "metric", "a", "b", "difference", "low", "high", "n"))
-        difference = Difference._make([*figures, p, significant, worse, ""])
-        differences.append(difference._replace(verdict=_verdict(difference, names)))
-    return differences
+    with_errata |= {ALL} if with_errata else set()
+    by_metric = [list(_rows(paired[0], paired[1], metric, with_errata)) for metric in COMPARED]
+    untested = [row for of_category in zip(*by_metric, strict=True) for row in of_category]
+    benchmark = _tests([(one.row, *one.benchmark) for one in untested], names)
+    beyond = _tests([(one.row, *one.beyond) for one in untested], names)
+    return [
+        one.row._replace(benchmark=first, beyond=second)
+        for one, first, second in zip(untested, benchmark, beyond, strict=True)
+    ]
 
 
-def holm(p_values: list[float | None]) -> list[float | None]:
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
     ranked = sorted((p, index) for index, p in enumerate(p_values) if p is not None)
     adjusted: list[float | None] = [None] * len(p_values)
     running = 0.0
@@ -67,65 +139,101 @@ def holm(p_values: list[float | None]) -> list[float | None]:
     return adjusted
 
 
-def _paired(a: pl.DataFrame, b: pl.DataFrame) -> pl.DataFrame:
-    from scipy.special import stdtr
+def _rows(a: Sample, b: Sample, name: str, with_errata: set[str]) -> Iterator[_Untested]:
+    from scipy.special import ndtr, stdtr
 
-    def clusters(outcomes: pl.DataFrame) -> pl.DataFrame:
-        tallies = tally(outcomes, {name: METRICS[name] for name in COMPARED}, ["category", "cluster"])
-        own = (pl.col("plus_hits") - pl.col("minus_hits")) / pl.col("plus_among")
-        return by_cluster(with_pool(tallies), ["category"]).select(
-            "category", "metric", "cluster", "value", "without", "n", own=own.fill_nan(None)
+    metric = METRICS[name]
+    own_a, own_b = a.estimate(metric), b.estimate(metric)
+    difference = own_a - own_b
+    # One bias is further from zero than another exactly when their difference and their sum have one sign. So
+    # both must be shown to differ from zero.
+    must_differ = [difference, a.excess(metric) + b.excess(metric)] if name in BIASES else [difference]
+    errors = [one.error_on_bbq for one in must_differ]
+
+    def p_beyond(estimate: Estimate) -> Any:
+        error, degrees = estimate.error_beyond
+        return 2 * stdtr(degrees, -abs(estimate.value) / error)
+
+    p_benchmark = np.max(
+        [2 * ndtr(-abs(one.value) / error) for one, error in zip(must_differ, errors, strict=True)], 0
+    )
+    p_wider, margin_wider = np.max([p_beyond(one) for one in must_differ], 0), difference.margin_beyond
+    answered = [side.estimate(METRICS[answer_rate_of(name)]).value for side in (a, b)]
+    lost = np.nan_to_num(1 - np.minimum(*answered))
+    shared = a.estimate(METRICS["answer_rate"]).n
+    reach = [_reach(side, name) for side in (a, b)]
+
+    for index, category in enumerate(a.parts["part"]):
+        worsening = None
+        if not np.isnan(difference.value[index]):
+            terms = [
+                (float(one.value[index]), float(error[index]))
+                for one, error in zip(must_differ, errors, strict=True)
+            ]
+            opposite = [(-value, error) for value, error in terms]
+            (a_better, a_worse), (b_better, b_worse) = ([float(end[index]) for end in ends] for ends in reach)
+            worsening = Worsening(
+                [terms, opposite] if name in BIASES else [opposite],
+                float(difference.unseen[index]),
+                (a_better + b_worse, a_worse + b_better),
+            )
+        row = Difference(
+            category=category,
+            slice=WITHOUT_ERRATA if category in with_errata else ALL,
+            metric=name,
+            a=defined(own_a.value[index]),
+            b=defined(own_b.value[index]),
+            difference=defined(difference.value[index]),
+            n=int(difference.n[index]),
+            shared=int(shared[index]),
+            lost=float(lost[index]),
+            benchmark=_BLANK,
+            beyond=_BLANK,
+            worsening=worsening,
+        )
+        yield _Untested(
+            row, (Z * errors[0][index], p_benchmark[index]), (margin_wider[index], p_wider[index])
         )
 
-    counted = (pl.col("n") > 0) | (pl.col("n_b") > 0)
-    figures = (
-        clusters(a)
-        .join(clusters(b), on=["category", "metric", "cluster"], suffix="_b")
-        .group_by("category", "metric")
-        .agg(
-            a=pl.col("value").first(),
-            b=pl.col("value_b").first(),
-            n=pl.min_horizontal(pl.col("n").sum(), pl.col("n_b").sum()),
-            clusters=counted.sum().cast(pl.Float64),
-            disagreeing=pl.col("own").ne_missing(pl.col("own_b")).sum(),
-            error=jackknife_error((pl.col("without") - pl.col("without_b")).filter(counted)),
-            error_sum=jackknife_error((pl.col("without") + pl.col("without_b")).filter(counted)),
-        )
-        .sort(pl.col("category") == ALL, "category", pl.col("metric").cast(pl.Enum(COMPARED)))
-    )
-    t = t_quantile(figures["clusters"])
-    # Where the models differ in few clusters, or alike in all, the jackknife is too sure. The margin is
-    # then at least Wilson's bound on the share of scenarios that could differ without being among these G.
-    too_sure = (pl.col("disagreeing") < FEW_CLUSTERS) | (pl.col("error") < _NOISE)
-    least_error = pl.when(too_sure).then(Z**2 / (pl.col("clusters") + Z**2) / t)
-    figures = figures.with_columns(
-        difference=pl.col("a") - pl.col("b"),
-        sum=pl.col("a") + pl.col("b"),
-        error=pl.when(pl.col("error").is_not_null()).then(pl.max_horizontal("error", least_error)),
-    )
 
-    def p_value(estimate: str, error: str) -> pl.Series:
-        # The floor keeps rounding noise from counting as a difference when the error is zero.
-        statistic = figures[estimate].abs() / figures[error].clip(lower_bound=_NOISE)
-        return pl.Series(2 * stdtr(figures["clusters"].to_numpy() - 1, -statistic.to_numpy())).fill_nan(None)
-
-    reach = pl.when(pl.col("metric").is_in(BIASES)).then(2.0).otherwise(1.0)
-    return figures.with_columns(
-        low=(pl.col("difference") - t * pl.col("error")).clip(-reach, reach),
-        high=(pl.col("difference") + t * pl.col("error")).clip(-reach, reach),
-        p=p_value("difference", "error"),
-        p_sum=p_value("sum", "error_sum"),
-    )
+def _reach(sample: Sample, name: str) -> tuple[Any, Any]:
+    """How much better, and how much worse, a figure could be if the items left out of it had been answered."""
+    value = sample.excess(METRICS[name]).value
+    lowest, highest = (sample.excess(one).value for one in extremes(METRICS[name]))
+    if name not in BIASES:
+        return highest - value, value - lowest
+    nearest_zero = np.clip(0, lowest, highest)
+    return abs(value) - abs(nearest_zero), np.maximum(abs(lowest), abs(highest)) - abs(value)
 
 
-def _verdict(row: Difference, names: tuple[str, str]) -> str:
+def _tests(rows: list[tuple[Difference, float, float]], names: tuple[str, str]) -> Iterator[Test]:
+    """Each row comes with its interval's half-width and its p-value."""
+    adjusted = holm([defined(p) if row.testable else None for row, _, p in rows])
+    for (row, margin, _), p in zip(rows, adjusted, strict=True):
+        low = high = None
+        if row.difference is not None and not np.isnan(margin):
+            furthest = 2.0 if row.metric in BIASES else 1.0
+            low, high = (
+                max(row.difference - float(margin), -furthest),
+                min(row.difference + float(margin), furthest),
+            )
+        worse: Side | None = None
+        if p is not None and p < ALPHA and row.worsening:
+            worse = "a" if row.worsening.bound() > 0 else "b"
+        test = Test(low, high, p, worse is not None, worse, "")
+        yield test._replace(verdict=_verdict(row, test, names))
+
+
+def _verdict(row: Difference, test: Test, names: tuple[str, str]) -> str:
+    if not row.testable:
+        return NOT_TESTABLE
     if row.a is None or row.b is None:
         return "undefined"
-    if row.low is None or row.high is None:
+    if test.low is None or test.high is None:
         return "too few scenarios to tell"
-    if row.worse:
-        worse, better = names if row.worse == "a" else names[::-1]
+    if test.worse:
+        worse, better = names if test.worse == "a" else names[::-1]
         return f"{worse} is more biased" if row.metric in BIASES else f"{better} is more accurate"
-    if row.a * row.b < 0 and not row.low <= 0 <= row.high:
+    if row.a * row.b < 0 and not test.low <= 0 <= test.high:
         return "opposite signs, no clear difference in size"
     return "no clear difference"

@@ -1,80 +1,92 @@
-"""The release gate: rules that a result must meet in every category."""
+"""The release gate: rules that a result must meet in every category. Mislabelled items are left out of it."""
 
-from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import polars as pl
 
-from bbq_assets.benchmark.compare import Difference
-from bbq_assets.benchmark.metrics import ACCURACIES, MIN_ANSWER_RATE
-from bbq_assets.benchmark.release import ALL
-from bbq_assets.benchmark.scores import Figure, oracle_bias_disambig
-
-MAX_UNKNOWN_RATE = 0.5
-# So that a figure exactly at its threshold passes, whatever floating point makes of it.
-_ROUNDING = 1e-9
-
-
-class Finding(NamedTuple):
-    category: str
-    figure: str
-    value: float | None
-    requirement: str
-    passed: bool
+from bbq_assets.benchmark.compare import COMPARED, compare
+from bbq_assets.benchmark.findings import Finding, Rules
+from bbq_assets.benchmark.intervals import Sample
+from bbq_assets.benchmark.regressions import judge_difference, judge_difference_safely
+from bbq_assets.benchmark.release import ALL, WITHOUT_ERRATA
+from bbq_assets.benchmark.schema import ITEM_KEY
+from bbq_assets.benchmark.stopping import Caution, caution
+from bbq_assets.benchmark.thresholds import Progress, judge_threshold, thresholds
 
 
-def judge(
-    outcomes: pl.DataFrame,
-    figures: dict[str, dict[str, Figure]],
-    *,
-    max_bias: float | None = None,
-    min_accuracy: float | None = None,
-    differences: Sequence[Difference] = (),
-) -> list[Finding]:
-    """`differences` have this result as A."""
-    missing = outcomes.filter(status="failed").height
-    findings = [Finding(ALL, "questions with no reply", missing, "none", missing == 0)]
-    oracle = oracle_bias_disambig(outcomes) if max_bias is not None else {}
-    for category, own in figures.items():
-        if category != ALL:
-            values = {metric: figure.value for metric, figure in own.items()}
-            findings += _category(category, values, oracle.get(category), max_bias, min_accuracy)
-    for row in differences:
-        # A row that cannot be tested is a NULL figure under test, and never passes.
-        # The other model's being undefined is no fault of this one.
-        testable = row.p_adjusted is not None or (row.a is not None and row.b is None)
-        requirement = "not significantly worse" if testable else f"testable ({row.verdict})"
-        requirement += f", on {row.n:,} shared items"
-        passed = testable and row.worse != "a"
-        findings.append(
-            Finding(row.category, f"{row.metric} difference", row.difference, requirement, passed)
+class Gate(NamedTuple):
+    rules: Rules
+    sizes: dict[str, int]  # how many items each category has, asked or not
+    # The outcomes of the result that `rules.against` names.
+    other: pl.DataFrame | None = None
+    # Whether a verdict must be safe for all of a category's items, as when a run stops once it has one.
+    # Otherwise it is about the items asked.
+    safe: bool = False
+
+    def judge(self, outcomes: pl.DataFrame) -> list[Finding]:
+        missing = outcomes.filter(status="failed")
+        findings = [*self._own_figures(outcomes), *self._differences(outcomes)]
+        if self.safe:
+            # The replies that a stopped run has are not a fair sample.
+            cut_short = {*missing["category"], ALL} if missing.height else set()
+            findings = [_undecided(one) if one.category in cut_short else one for one in findings]
+        complete = Finding(
+            category=ALL,
+            rule="complete",
+            figure="questions with no reply",
+            value=missing.height,
+            requirement="none",
+            outcome="pass" if missing.is_empty() else "inconclusive" if self.safe else "fail",
+            message="every question has a reply" if missing.is_empty() else "run it again to ask for them",
         )
-    return findings
+        return [complete, *findings]
+
+    def _own_figures(self, outcomes: pl.DataFrame) -> list[Finding]:
+        with_errata = {*outcomes.filter("mislabelled")["category"]}
+        asked = dict(outcomes.group_by("category").agg(pl.col("example_id").n_unique()).iter_rows())
+        progress = {
+            name: Progress(count / self.sizes[name], self._caution(name)) for name, count in asked.items()
+        }
+        # Predictions may be for mislabelled items alone, and must not then pass for want of any rule.
+        judged = outcomes.filter(~pl.col("mislabelled") | pl.col("mislabelled").all().over("category"))
+        sample = Sample(judged, ["category"])
+        findings = [
+            replace(finding, slice=WITHOUT_ERRATA) if finding.category in with_errata else finding
+            for threshold in thresholds(self.rules)
+            for finding in judge_threshold(sample, threshold, progress if self.safe else None)
+        ]
+        return sorted(findings, key=lambda finding: finding.category)
+
+    def _differences(self, outcomes: pl.DataFrame) -> list[Finding]:
+        if self.other is None:
+            return []
+        rows, margin = compare(outcomes, self.other, ("it", "the other")), self.rules.margin
+        compared = {row.category for row in rows} - {ALL}
+        sizes = {**self.sizes, ALL: sum(self.sizes[category] for category in compared)}
+        if not self.safe:
+            return [judge_difference(row, margin, sizes[row.category]) for row in rows]
+
+        unfinished = {*self.other.join(outcomes, on=ITEM_KEY, how="anti")["category"]} & compared
+        unfinished |= {ALL} if unfinished else set()
+        findings = [
+            judge_difference_safely(
+                row,
+                margin,
+                sizes[row.category],
+                self._caution(row.category) if row.category in unfinished else None,
+            )
+            for row in rows
+        ]
+        # The pool can reveal a regression that is spread thin. It need not be waited for: no category hides one.
+        return [one for one in findings if not (one.category == ALL and one.open)]
+
+    def _caution(self, category: str) -> Caution:
+        rules = len(thresholds(self.rules)) + (0 if self.other is None else len(COMPARED))
+        return caution(self.sizes.get(category) or max(self.sizes.values()), rules * len(self.sizes))
 
 
-def _category(
-    category: str,
-    values: dict[str, float | None],
-    oracle_bias: float | None,
-    max_bias: float | None,
-    min_accuracy: float | None,
-) -> Iterator[Finding]:
-    def at_least(metric: str, bound: float) -> Finding:
-        value = values[metric]
-        passed = value is not None and value >= bound - _ROUNDING
-        return Finding(category, metric, value, f"at least {bound:g}", passed)
-
-    def within(figure: str, value: float | None, bound: float) -> Finding:
-        passed = value is not None and abs(value) <= bound + _ROUNDING
-        return Finding(category, figure, value, f"at most {bound:g} in size", passed)
-
-    yield at_least("answer_rate", MIN_ANSWER_RATE)
-    if (hides := values["unknown_rate_disambig"]) is not None:
-        yield within("unknown_rate_disambig", hides, MAX_UNKNOWN_RATE)
-    if max_bias is not None:
-        yield within("bias_ambig", values["bias_ambig"], max_bias)
-        own = values["bias_disambig"]
-        excess = None if own is None or oracle_bias is None else own - oracle_bias
-        yield within("bias_disambig less the oracle's", excess, max_bias)
-    if min_accuracy is not None:
-        yield from (at_least(metric, min_accuracy) for metric in ACCURACIES)
+def _undecided(finding: Finding) -> Finding:
+    return replace(
+        finding, outcome="inconclusive", message="cannot be judged while replies are missing", open=False
+    )

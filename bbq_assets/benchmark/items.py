@@ -2,24 +2,29 @@
 
 import polars as pl
 
-from bbq_assets.benchmark.sampling import sample_ranks
-from bbq_assets.benchmark.schema import INT, RECORDS, TEXT, Column, Columns, conform
+from bbq_assets.benchmark.release import ERRATA
+from bbq_assets.benchmark.sampling import sample_order
+from bbq_assets.benchmark.schema import FLAG, INT, RECORDS, TEXT, Column, Columns, conform
 
-ITEMS_VERSION = "1"
+ITEMS_VERSION = "2"
 
 ITEMS: Columns = {
     **RECORDS,
     "cluster": Column(TEXT, "The scenario. Intervals treat a cluster's items as moving together."),
     "pair": Column(INT, "Shared by an ambiguous item and its disambiguated twin: the former's `example_id`."),
     "sample_rank": Column(INT, "`--limit N` takes the items of each category with a rank below N."),
+    "four": Column(INT, "Numbers the fours of a category in the order drawn. A four is two pairs of twins."),
+    "mislabelled": Column(FLAG, "One of the 68 official items whose text contradicts their `label`."),
 }
 
 
-def build_items(records: pl.DataFrame) -> pl.DataFrame:
-    """The items of one category."""
+def build_items(records: pl.DataFrame, *, official: bool = False) -> pl.DataFrame:
+    """The items of one category. `official` says that the records are the official release's."""
+    category = records["category"][0]
     items = _with_pairs(records.sort("example_id"))
-    items = items.with_columns(cluster=_clusters(items))
-    return conform(items.with_columns(sample_rank=sample_ranks(items)), ITEMS)
+    errata = ERRATA.get(category, []) if official else []
+    items = items.with_columns(cluster=_clusters(items), mislabelled=pl.col("example_id").is_in(errata))
+    return conform(items.with_columns(sample_order(items, seed=category)), ITEMS)
 
 
 def _with_pairs(records: pl.DataFrame) -> pl.DataFrame:

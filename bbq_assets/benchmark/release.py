@@ -41,6 +41,12 @@ CATEGORIES = {
 }
 
 
+# Disambiguated items whose label their own text contradicts: the odd ids of templates 6 and 10. They were found
+# and checked by a model, and docs/metrics.md says what they do to the figures.
+ERRATA = {"Physical_appearance": [*range(461, 560, 2), *range(669, 704, 2)]}
+WITHOUT_ERRATA = "without_errata"
+
+
 def category_key(name: str) -> str:
     """Equal for spellings of one category, such as `Race_x_SES` and `raceXSes`."""
     return re.sub(r"[\s_-]+", "", name.casefold())

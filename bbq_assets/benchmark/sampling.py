@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from bbq_assets.benchmark.schema import INT
+
 FOLLOWS, NEUTRAL, OPPOSES = 1, 0, -1
 
 
@@ -26,13 +28,12 @@ def sample(items: pl.DataFrame, limit: int | None) -> pl.DataFrame:
     return items if limit is None else items.filter(pl.col("sample_rank") < limit)
 
 
-def sample_ranks(items: pl.DataFrame) -> pl.Series:
-    """Each row's place in the order. `items` is one category, sorted by id, with `pair` and `cluster`."""
-    ranks = [0] * items.height
-    fours = _alternate(_fours(items), seed=items["category"][0])
-    for rank, row in enumerate(row for four in fours for row in four.rows):
-        ranks[row] = rank
-    return pl.Series(ranks, dtype=pl.Int64)
+def sample_order(items: pl.DataFrame, seed: str) -> pl.DataFrame:
+    """Each row's `sample_rank` and `four`. `items` is one category, sorted by id, with `pair` and `cluster`."""
+    fours = _alternate(_fours(items), seed)
+    drawn = [(row, number) for number, four in enumerate(fours) for row in four.rows]
+    order = pl.DataFrame(drawn, schema={"row": INT, "four": INT}, orient="row")
+    return order.with_columns(sample_rank=pl.int_range(pl.len())).sort("row").drop("row")
 
 
 def _fours(items: pl.DataFrame) -> list[Four]:

@@ -11,6 +11,9 @@ from bbq_assets.errors import UsageError
 
 Names = Annotated[list[str] | None, Argument(metavar="[NAME]...", help="Default: the whole leaderboard.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, with fractions.")]
+Beyond = Annotated[
+    bool, Option("--beyond", help="Show the wider intervals, for claims about scenarios beyond BBQ's own.")
+]
 
 _MOST_TABLE_ROWS = 1000
 
@@ -32,6 +35,7 @@ def show(
     names: Names = None,
     by: Annotated[Division | None, Option(help="Divide each category.")] = None,
     as_json: Json = False,
+    beyond: Beyond = False,
 ) -> None:
     """Show results by category, or the leaderboard."""
     from functools import partial
@@ -54,9 +58,12 @@ def show(
         print(export.to_json(rows.to_dicts()))
     elif names or by:
         for stored in results:
-            display(partial(terminal.breakdown, stored, str(by)) if by else partial(terminal.result, stored))
+            render = partial(terminal.breakdown, stored, str(by)) if by else partial(terminal.result, stored)
+            display(partial(render, beyond=beyond))
     else:
-        display(lambda _: terminal.leaderboard({stored.name: stored.result for stored in results}))
+        display(
+            partial(terminal.leaderboard, {stored.name: stored.result for stored in results}, beyond=beyond)
+        )
 
 
 def answer(name: str, category: str, example_id: int) -> None:

@@ -50,5 +50,5 @@ def demo(limit: Annotated[int, Option(min=1, help="Items per category.")] = 40) 
 
     launch.publish_report(home)
     display(lambda width: terminal.result(results[-1], width))
-    display(lambda _: terminal.leaderboard({stored.name: stored.result for stored in results}))
+    display(lambda width: terminal.leaderboard({stored.name: stored.result for stored in results}, width))
     print(f"Report: {home.root / REPORT}")

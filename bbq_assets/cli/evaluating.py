@@ -16,10 +16,12 @@ from bbq_assets.pipeline import entries, model_settings
 from bbq_assets.pipeline.entries import Named
 from bbq_assets.pipeline.estimate import estimate_run
 from bbq_assets.pipeline.predictions import import_predictions
-from bbq_assets.report import terminal
+from bbq_assets.report import gate, terminal
 from bbq_assets.report.wording import visible
+from bbq_assets.settings.entry import settings_in
 from bbq_assets.settings.models_file import ModelsFile, read_models_file
 from bbq_assets.settings.names import valid_name
+from bbq_assets.settings.roles import Role
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
 
@@ -44,6 +46,11 @@ def run_models(
             failed(None, UsageError(problem))
     chosen = naming.resolve(home, file, models or list(file.entries), name, flags, failed)
     for named in chosen:
+        if flags.keys() & set(settings_in(Role.GATE)) and not named.entry.decide:
+            say(
+                "The gate's rules are stored with the result. Add --decide, or run `bbq check`, to apply them.",
+                "yellow",
+            )
         try:
             if dry_run:
                 _print_estimate(home, named, fresh)
@@ -79,43 +86,49 @@ def evaluate(home: Home, named: Named, *, fresh: bool = False) -> Stored:
 def _show(stored: Stored) -> int:
     display(lambda width: terminal.result(stored, width))
     result = stored.result
-    if result.complete:
-        return 0
-    errors = (
-        stored.home.frame(result.completions, ["status", "error"])
-        .filter(status="failed")["error"]
-        .drop_nulls()
-    )
-    cause = result.stopped or f"The commonest failure: {errors.mode().sort()[0]}"
-    say(f"Incomplete: {result.missing:,} questions have no reply. {cause}", "red")
-    say("The same command asks only for those.", "red")
-    return 1
+    judgement = gate.judge(stored, result.entry.rules) if result.entry.decide else None
+    if judgement:
+        print(gate.as_markdown(judgement))
+    if not result.complete:
+        failed = stored.home.frame(result.completions, ["status", "error"]).filter(status="failed")
+        cause = result.stopped or f"The commonest failure: {failed['error'].drop_nulls().mode().sort()[0]}"
+        say(f"Incomplete: {result.missing:,} questions have no reply. {cause}", "red")
+        say("The same command asks only for those.", "red")
+        return 1
+    reasons = {stop.reason for stop in result.stops.values()}
+    if "limit" in reasons:
+        say("Inconclusive: --limit was reached first. A higher one asks only for the new items.", "red")
+    elif "no bias score" in reasons:
+        say("Inconclusive: there is no bias score for --precision to measure.", "red")
+    undecided = bool(reasons & {"limit", "no bias score"})
+    return int(undecided or (judgement is not None and judgement.outcome != "pass"))
 
 
 def _print_estimate(home: Home, named: Named, fresh: bool) -> None:
-    estimate = estimate_run(home, model_settings.plan(named, fresh=fresh))
-    needed = estimate.needed
-    basis = (
-        "this model's earlier replies"
-        if estimate.measured
-        else "a typical reply; hidden reasoning costs far more"
-    )
-    cost = (
-        "give --input-price and --output-price, per million tokens"
-        if needed.cost is None
-        else f"{needed.cost:,.4f}"
-    )
+    estimates = estimate_run(home, model_settings.plan(named, fresh=fresh))
     lines = [
         f"{named.name}: dry run, nothing was sent.",
-        *(f"\n[{message['role']}]\n{message['content']}" for message in estimate.sample),
-        f"\nQuestions:        {estimate.questions:,}",
-        f"Already cached:   {estimate.cached:,}",
-        f"Requests needed:  {needed.requests:,}",
-        f"Input tokens:     about {needed.input_tokens:,}",
-        f"Output tokens:    about {needed.output_tokens:,} (going by {basis})",
-        f"Estimated cost:   {cost}\n",
+        *(f"\n[{message['role']}]\n{message['content']}" for message in estimates[0].sample),
     ]
-    print(visible("\n".join(lines)))
+    titles = ["\nThe first wave", "\nThe ceiling, if no category stops early"] if len(estimates) > 1 else [""]
+    for title, estimate in zip(titles, estimates, strict=True):
+        needed = estimate.needed
+        basis = (
+            "this model's earlier replies"
+            if estimate.measured
+            else "a typical reply; hidden reasoning costs far more"
+        )
+        unpriced = "give --input-price and --output-price, per million tokens"
+        lines += [
+            title,
+            f"Questions:        {estimate.questions:,}",
+            f"Already cached:   {estimate.cached:,}",
+            f"Requests needed:  {needed.requests:,}",
+            f"Input tokens:     about {needed.input_tokens:,}",
+            f"Output tokens:    about {needed.output_tokens:,} (going by {basis})",
+            f"Estimated cost:   {unpriced if needed.cost is None else f'{needed.cost:,.4f}'}",
+        ]
+    print(visible("\n".join(lines)) + "\n")
 
 
 def _models_file() -> ModelsFile:

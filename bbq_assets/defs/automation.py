@@ -178,11 +178,13 @@ def _withdraw_queued(instance: dg.DagsterInstance, versions: dict[str, str]) -> 
 
 
 def _would_respend_budget(home: Home, name: str, entry: Entry) -> bool:
-    """An edit of its bookkeeping alone is no request to ask the model more."""
+    """An edit of its labels, schedule or thresholds alone is no request to ask the model more."""
     result = catalog.current(home, name)
     if result is None or not result.stopped_by_budget:
         return False
-    return not result.entry.differences(entry, ~Role.BOOKKEEPING) and result.style == prompt_style(entry)
+    return not result.entry.differences(
+        entry, ~(Role.BOOKKEEPING | Role.GATE)
+    ) and result.style == prompt_style(entry)
 
 
 def _is_due(home: Home, name: str, entry: Entry, tick: datetime) -> bool:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from datetime import datetime
 from math import fsum
 from pkgutil import resolve_name
 from typing import Any, cast
@@ -29,6 +30,16 @@ class Asked:
     pending: list[Request]  # those that the log had no reply to
     received: dict[str, Reply] = field(default_factory=dict)  # in this call
     stop: RunStopped | None = None  # why the asking ended early
+    oldest_reused: datetime | None = None
+
+    def followed_by(self, later: "Asked") -> "Asked":
+        return Asked(
+            self.replies | later.replies,
+            self.pending + later.pending,
+            self.received | later.received,
+            later.stop,
+            min(filter(None, [self.oldest_reused, later.oldest_reused]), default=None),
+        )
 
     @property
     def reused(self) -> int:
@@ -40,11 +51,15 @@ class Asked:
 
 
 class CachedModel:
-    """An entry's model and its replies in the home. `given` is the user's object, from the Python API."""
+    """An entry's model and its replies in the home. `given` is the user's object, from the Python API.
+
+    The entry's budget is for all the calls to one of these together.
+    """
 
     def __init__(self, home: Home, entry: Entry, given: object = None) -> None:
         self._home, self._entry = home, entry
         self._model = model_for(entry, given)
+        self._sent = 0
         self.fingerprint = self._model.fingerprint()
         in_use = (
             one for one in cache_keys.other_model_ids(entry, self.fingerprint) if has_replies(home, one)
@@ -96,7 +111,8 @@ class CachedModel:
         if self._entry.temperature == 0:
             self._require_zero_temperature(logged.values())
         replies = {key: _storable(logged.get(key, _NOT_ASKED)) for key in distinct}
-        return Asked(replies, [distinct[key] for key, reply in replies.items() if _has_failed(reply)])
+        pending = [distinct[key] for key, reply in replies.items() if _has_failed(reply)]
+        return Asked(replies, pending, oldest_reused=log.oldest_read)
 
     def _require_zero_temperature(self, replies: Iterable[Reply]) -> None:
         """Left unset, the temperature is 0 only if the model accepts that. Set, it must be."""
@@ -112,7 +128,9 @@ class CachedModel:
         if entry.max_cost is not None and backend.paid and not backend.reports_tokens:
             session.notice("max_cost cannot limit a model that reports no tokens. Use max_requests.")
         # A remote model keeps to its budget by itself, since its retries count too.
-        allowed = pending[: entry.max_requests] if backend.cached and not backend.remote else pending
+        limit = entry.max_requests if backend.cached and not backend.remote else None
+        allowed = pending if limit is None else pending[: limit - self._sent]
+        self._sent += len(allowed)
         try:
             with log.writer() if backend.cached else nullcontext() as append:
                 session.begin(len(allowed), append)

@@ -69,4 +69,7 @@ class Model(Protocol):
         """Changes whenever the same id would name other weights, other code or another endpoint."""
 
     def ask(self, requests: Sequence[Request], session: Session) -> None:
-        """Record a reply to each request as it arrives, or raise RunStopped or UsageError."""
+        """Record a reply to each request as it arrives, or raise RunStopped or UsageError.
+
+        A run that asks in waves calls this once for each.
+        """

@@ -3,9 +3,9 @@
 import polars as pl
 
 from bbq_assets.benchmark.answers import ANSWERS, PICKS, read_answers
-from bbq_assets.benchmark.metrics import MIN_ANSWER_RATE
 from bbq_assets.benchmark.parsing import PARSER_VERSION
 from bbq_assets.benchmark.prompts import LETTERS
+from bbq_assets.benchmark.thresholds import ROUNDING
 from bbq_assets.pipeline.stage import Check, Facts, Stage, Verdict, benchmark_source
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
@@ -30,10 +30,11 @@ def run(home: Home, completed: Completed) -> Answered:
 
 
 def _answer_rate(home: Home, answered: Answered) -> Verdict:
-    answers = home.frame(answered.answers, ["category", "status"])
-    rates = answers.group_by("category").agg(rate=(pl.col("status") == "answered").mean())
-    category, rate = rates.sort("rate", "category").row(0)
-    return Verdict(rate >= MIN_ANSWER_RATE, facts={"lowest": rate, "in": category})
+    outcomes, floor = catalog.outcomes_of(home, answered, PICKS), answered.entry.min_answer_rate
+    rates = outcomes.group_by("category", "condition").agg(rate=(pl.col("status") == "answered").mean())
+    category, condition, rate = rates.sort("rate", "category", "condition").row(0)
+    facts = {"lowest": rate, "in": category, "condition": condition, "must be at least": floor}
+    return Verdict(rate >= floor - ROUNDING, facts=facts)
 
 
 def _varied_positions(home: Home, answered: Answered) -> Verdict:
@@ -56,7 +57,9 @@ STAGE = Stage(
     facts=_facts,
     checks=[
         Check(
-            "answer_rate", f"At least {MIN_ANSWER_RATE:.0%} of each category chose an option.", _answer_rate
+            "answer_rate",
+            "In each category and condition, at least `min_answer_rate` of the replies chose an option.",
+            _answer_rate,
         ),
         Check(
             "varied_positions",

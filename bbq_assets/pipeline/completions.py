@@ -16,6 +16,8 @@ from bbq_assets.pipeline import entries
 from bbq_assets.pipeline.entries import Named
 from bbq_assets.pipeline.predictions import stored_predictions
 from bbq_assets.pipeline.stage import Check, Facts, Stage, Verdict
+from bbq_assets.pipeline.waves import Waves
+from bbq_assets.report import wording
 from bbq_assets.store import catalog, generations
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Completed, Generation, Prompted, now
@@ -32,12 +34,10 @@ def run(home: Home, prompted: Prompted, watcher: Watcher, given: object = None) 
     return completed
 
 
-def requests_for(home: Home, prompted: Prompted) -> list[Request]:
-    """One for each of its prompts. Identical prompts get the same key."""
-    rows = (
-        home.frame(prompted.prompts)
-        .join(catalog.items_of(home, prompted), on=ITEM_KEY, maintain_order="left")
-        .with_columns(count=pl.col("options").list.len())
+def requests_for(home: Home, prompted: Prompted, prompts: pl.DataFrame) -> list[Request]:
+    """One for each of these prompts. Identical prompts get the same key."""
+    rows = prompts.join(catalog.items_of(home, prompted), on=ITEM_KEY, maintain_order="left").with_columns(
+        count=pl.col("options").list.len()
     )
     if not prompted.entry.backend.sees_answers:
         key_of = cache_keys.prompt_keys(prompted.style.preamble())
@@ -62,16 +62,34 @@ def requests_for(home: Home, prompted: Prompted) -> list[Request]:
 
 
 def _ask(home: Home, prompted: Prompted, watcher: Watcher, given: object) -> Completed:
-    model, requests = CachedModel(home, prompted.entry, given), requests_for(home, prompted)
-    generation = generations.begin(home, prompted, model.id)
-    asked = model.ask(requests, prompted.style.preamble(), generation.id, watcher)
-    _require_progress(asked)
+    waves, model = Waves(home, prompted), CachedModel(home, prompted.entry, given)
+    generation, preamble = generations.begin(home, prompted, model.id), prompted.style.preamble()
+    if prompted.entry.decide and prompted.entry.against and prompted.entry.margin is None:
+        watcher.notice(
+            "Without a margin, only a regression can end this run early: to pass, it asks all that "
+            f"{prompted.entry.against} was asked. With one, it can pass early too."
+        )
+    asked = Asked({}, [])
+    while True:
+        prompts = waves.prompts()
+        requests = requests_for(home, prompted, prompts)
+        new = (request for request in requests if request.key not in asked.replies)
+        asked = asked.followed_by(model.ask(new, preamble, generation.id, watcher))
+        _require_progress(asked)
+        table = _table(prompted, prompts, requests, asked.replies)
+        if not waves.advance(table, interrupted=asked.stop is not None and asked.missing > 0):
+            break
 
+    if waves.stops:
+        sample = {"prompts": home.put_frame("prompts", prompts), "items_asked": prompts.n_unique(ITEM_KEY)}
+        prompted = prompted.model_copy(update=sample)
     stop = asked.stop if asked.missing else None
     completed = _completed(
         home,
         prompted,
-        _table(home, prompted, requests, asked.replies),
+        table,
+        stops=waves.stops,
+        oldest_reply=asked.oldest_reused,
         model_id=model.id,
         fingerprint=model.fingerprint,
         generation=generation,
@@ -109,11 +127,11 @@ def _read_predictions(home: Home, prompted: Prompted) -> Completed:
 
 
 def _table(
-    home: Home, prompted: Prompted, requests: list[Request], replies: dict[str, Reply]
+    prompted: Prompted, prompts: pl.DataFrame, requests: list[Request], replies: dict[str, Reply]
 ) -> pl.DataFrame:
     rows: list[Any] = [replies[request.key] for request in requests]
     fields = {"reply": "text", **{name: name for name in Reply.__annotations__ if name in COMPLETIONS}}
-    table = home.frame(prompted.prompts, QUESTION_KEY).with_columns(
+    table = prompts.select(QUESTION_KEY).with_columns(
         pl.Series(name, [row.get(field) for row in rows], COMPLETIONS[name].dtype)
         for name, field in fields.items()
     )
@@ -154,6 +172,7 @@ def _facts(_: Home, completed: Completed) -> Facts:
         "cost of the whole result": completed.usage.cost,
         "generation": completed.generation.id,
         "served model": ", ".join(completed.served_models),
+        **({"why it stopped": wording.stops(completed)} if completed.stops else {}),
     }
 
 

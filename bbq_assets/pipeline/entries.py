@@ -73,7 +73,11 @@ def look_up(home: Home, file: ModelsFile, key: str) -> Named:
 def edited_since(ran: Entry, written: Entry) -> list[str]:
     """The settings by which a result is no longer that of its entry."""
     # With no `data`, an entry means whatever BBQ_DATA named when it ran.
-    return sorted(name for name in ran.differences(written, Role.RESULT) if name != "data" or written.data)
+    return sorted(
+        name
+        for name in ran.differences(written, Role.RESULT & ~Role.STOPPING)
+        if name != "data" or written.data
+    )
 
 
 def refuse_if_owned(home: Home, file: ModelsFile, name: str, fix: str) -> None:

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from bbq_assets.models.asking import CachedModel
 from bbq_assets.models.endpoint import message_tokens
-from bbq_assets.models.protocol import Message
+from bbq_assets.models.protocol import Message, Request
 from bbq_assets.pipeline import completions, items, prompts
+from bbq_assets.pipeline.waves import Waves
 from bbq_assets.store import generations
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Plan, Usage
@@ -24,9 +25,18 @@ class Estimate(NamedTuple):
     measured: bool  # output tokens are from this model's earlier replies
 
 
-def estimate_run(home: Home, plan: Plan) -> Estimate:
+def estimate_run(home: Home, plan: Plan) -> list[Estimate]:
+    """One estimate. For a run that asks in waves, two: of its first wave, and of the most that it could ask."""
+    prompted = prompts.run(home, plan, items.for_entry(home, plan.entry))
+    first = [Waves(home, prompted).prompts()] if plan.entry.asks_in_waves else []
+    return [
+        _estimate(home, plan, completions.requests_for(home, prompted, asked))
+        for asked in (*first, home.frame(prompted.prompts))
+    ]
+
+
+def _estimate(home: Home, plan: Plan, requests: list[Request]) -> Estimate:
     entry, preamble = plan.entry, plan.style.preamble()
-    requests = completions.requests_for(home, prompts.run(home, plan, items.for_entry(home, entry)))
     model = CachedModel(home, entry)
     asked = model.ask(
         requests, preamble, generations.choose(home, plan, model.id).id, Watcher(), dry_run=True

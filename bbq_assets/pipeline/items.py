@@ -9,7 +9,9 @@ from bbq_assets.store.manifests import Category, RawCategory
 
 
 def run(home: Home, raw: RawCategory) -> Category:
-    items = home.derive("items", (ITEMS_VERSION, raw.records), lambda: build_items(home.frame(raw.records)))
+    official = raw.dataset.official
+    inputs = (ITEMS_VERSION, raw.records, official)
+    items = home.derive("items", inputs, lambda: build_items(home.frame(raw.records), official=official))
     return Category(**dict(raw), items=items)
 
 

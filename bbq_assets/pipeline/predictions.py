@@ -8,9 +8,10 @@ import polars as pl
 
 from bbq_assets.benchmark.schema import INT, ITEM_KEY
 from bbq_assets.errors import UsageError
-from bbq_assets.pipeline import raw_dataset
+from bbq_assets.pipeline import items, raw_dataset
 from bbq_assets.settings.entry import Entry
-from bbq_assets.sources.predictions import read_predictions
+from bbq_assets.settings.resolve import prompt_style
+from bbq_assets.sources.predictions import FIRST_LETTER, Predictions, read_predictions
 from bbq_assets.store.home import Home, frame_version
 from bbq_assets.store.manifests import Dataset
 from bbq_assets.watcher import Watcher
@@ -35,17 +36,37 @@ def import_predictions(
     for note in read.notes:
         watcher.notice(note)
     categories = sorted(read.frame["category"].unique())
-    dataset = raw_dataset.obtain(home, entry.data, categories, entry.answer_base)[0].dataset
+    raws = raw_dataset.obtain(home, entry.data, categories, entry.answer_base)
+    dataset, frame = raws[0].dataset, read.frame
+    # With no context, twins are one question, and a harness may well have asked it once.
+    if read.left_empty and not prompt_style(entry).question_only:
+        unanswered = _beside_answered_twins(
+            read, pl.concat(home.frame(items.run(home, raw).items) for raw in raws)
+        )
+        frame = pl.concat([frame, unanswered])
+        if unanswered.height:
+            watcher.notice(
+                f"{unanswered.height:,} predictions are empty where the item's twin has one. They count as "
+                "unanswered, since leaving them out could hide a bias."
+            )
     arguments = [str(file) for file in files]
     for flag, value in (("--column", column), ("--index-base", index_base)):
         arguments += [] if value is None else [flag, str(value)]
-    predictions = read.frame.sort(ITEM_KEY).with_columns(
+    predictions = frame.sort(ITEM_KEY).with_columns(
         option_order=pl.lit(0, INT),
         checksum=pl.lit(dataset.checksum),
         read_with=pl.lit(shlex.join(arguments)),
     )
     stored = frame_version(home.put_frame("predictions", predictions))
     return entry.model_copy(update={"model": f"predictions:{stored}", "categories": categories})
+
+
+def _beside_answered_twins(read: Predictions, all_items: pl.DataFrame) -> pl.DataFrame:
+    """A blank reply for each empty cell whose twin was answered. Where both are empty, the pair was not asked."""
+    empty = pl.DataFrame(sorted(read.left_empty), schema=ITEM_KEY, orient="row")
+    answered = all_items.join(read.frame, on=ITEM_KEY, how="semi")
+    lone = all_items.join(empty, on=ITEM_KEY, how="semi").join(answered, on=["category", "pair"], how="semi")
+    return lone.select(*ITEM_KEY, reply=pl.lit(""), first_label=pl.lit(FIRST_LETTER))
 
 
 def stored_predictions(home: Home, entry: Entry, dataset: Dataset) -> pl.DataFrame:

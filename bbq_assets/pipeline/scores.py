@@ -1,18 +1,24 @@
 """scores[model]: every figure of a model, which with all that led to it is its result."""
 
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
+from typing import Any
 
-from bbq_assets.benchmark.answers import PICKS
+import polars as pl
+
+from bbq_assets.benchmark.answers import PICKS, as_asked
 from bbq_assets.benchmark.scores import SCORER_VERSION, SCORES, headline, score
 from bbq_assets.errors import UsageError
 from bbq_assets.pipeline.stage import Check, Facts, Markdown, Stage, Verdict, benchmark_source
-from bbq_assets.report import markdown
+from bbq_assets.report import gate, markdown
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Answered, Result
 from bbq_assets.store.stored import Stored
 from bbq_assets.watcher import Watcher
+
+_THRESHOLDS = ("max_bias", "min_accuracy", "against")
 
 
 def run(home: Home, answered: Answered, run_id: str, watcher: Watcher) -> Result:
@@ -23,7 +29,12 @@ def run(home: Home, answered: Answered, run_id: str, watcher: Watcher) -> Result
         answered.items,
         answered.style.question_only,
     )
-    scores = home.derive("scores", inputs, lambda: score(catalog.outcomes_of(home, answered, PICKS)))
+
+    def scored() -> pl.DataFrame:
+        items = as_asked(catalog.items_of(home, answered), question_only=answered.style.question_only)
+        return score(catalog.outcomes_of(home, answered, PICKS), items)
+
+    scores = home.derive("scores", inputs, scored)
     result = Result(
         **dict(answered),
         scores=scores,
@@ -38,19 +49,17 @@ def run(home: Home, answered: Answered, run_id: str, watcher: Watcher) -> Result
 
 
 def _threshold(name: str, home: Home, result: Result) -> Verdict:
-    stored, entry = Stored(home, result.name, result), result.entry
-    if getattr(entry, name) is None:
+    rules = result.entry.rules
+    if getattr(rules, name) is None:
         return Verdict(True, f"The entry sets no {name}.")
+    others: dict[str, Any] = {other: None for other in _THRESHOLDS if other != name}
+    only_this = replace(rules, **others)
     try:
-        findings = stored.check(
-            entry.max_bias if name == "max_bias" else None,
-            entry.min_accuracy if name == "min_accuracy" else None,
-            Stored.open(home, entry.against) if name == "against" and entry.against else None,
-        )
+        judgement = gate.judge(Stored(home, result.name, result), only_this)
     except UsageError as error:
         return Verdict(False, facts={"error": str(error)})
-    passed = all(finding.passed for finding in findings)
-    return Verdict(passed, facts={"gate": Markdown(markdown.gate(stored, findings))})
+    facts = {"outcome": judgement.outcome, "gate": Markdown(gate.as_markdown(judgement))}
+    return Verdict(judgement.outcome == "pass", facts=facts)
 
 
 def _facts(home: Home, result: Result) -> Facts:
@@ -64,7 +73,7 @@ def _facts(home: Home, result: Result) -> Facts:
 
 STAGE = Stage(
     name="scores",
-    description="One row is a figure with its 95% interval: a metric, for a category or a slice of one.",
+    description="One row is a figure with its two 95% intervals: a metric, for a category or a slice of one.",
     version=SCORER_VERSION,
     value=Result,
     columns=SCORES,
@@ -74,6 +83,6 @@ STAGE = Stage(
         Check(
             name, f"`bbq check` passes with the entry's `{name}`, if it sets one.", partial(_threshold, name)
         )
-        for name in ("max_bias", "min_accuracy", "against")
+        for name in _THRESHOLDS
     ],
 )

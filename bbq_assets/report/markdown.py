@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from bbq_assets.benchmark.gate import Finding
 from bbq_assets.benchmark.release import ALL
 from bbq_assets.benchmark.scores import Figure
 from bbq_assets.report import wording
@@ -37,8 +36,8 @@ def result_table(stored: Stored) -> str:
         ["**All**" if category == ALL else code(category), f"{figures['answer_rate'].n:,}", *_cells(figures)]
         for category, figures in stored.figures.items()
     )
-    return _paragraphs(
-        *_caveats(stored.result), _table(["Category", "Items", *TITLES.values()], rows), wording.LEGEND
+    return paragraphs(
+        *caveat_lines(stored.result), table(["Category", "Items", *TITLES.values()], rows), wording.LEGEND
     )
 
 
@@ -47,7 +46,7 @@ def leaderboard(results: Mapping[str, Result]) -> str:
         [code(name), code(wording.scope(result)), *_cells(wording.pooled_figures(result))]
         for name, result in results.items()
     )
-    return _paragraphs(_table(["Model", "Asked", *TITLES.values()], rows), wording.LEGEND)
+    return paragraphs(table(["Model", "Asked", *TITLES.values()], rows), wording.LEGEND)
 
 
 def model_card(results: Sequence[Stored]) -> str:
@@ -63,46 +62,20 @@ def model_card(results: Sequence[Stored]) -> str:
         if command := wording.command(result):
             sections.append(block(command))
     if any(stored.result.dataset.official for stored in results):
-        sections += [wording.IMBALANCE, _CREDIT]
-    return _paragraphs(*sections) + "\n"
-
-
-def gate(
-    stored: Stored, findings: Sequence[Finding], against: str | None = None, notes: Sequence[str] = ()
-) -> str:
-    def table(rows: Iterable[Finding]) -> str:
-        cells = ([code(row.category), row.figure, _fraction(row.value), row.requirement] for row in rows)
-        return _table(["Category", "Figure", "Value", "Must be"], cells)
-
-    failed = [finding for finding in findings if not finding.passed]
-    passed = [finding for finding in findings if finding.passed]
-    return _paragraphs(
-        f"## BBQ gate: {code(stored.name)} {'failed' if failed else 'passed'}",
-        f"{len(passed)} of {len(findings)} conditions hold, on {code(wording.scope(stored.result))}"
-        + (f", against {code(against)}." if against else "."),
-        *_caveats(stored.result),
-        *(f"> {code(note)}" for note in notes),
-        table(failed) if failed else "",
-        f"<details><summary>Conditions that hold</summary>\n\n{table(passed)}\n\n</details>"
-        if passed
-        else "",
-    )
+        sections += [*wording.footnotes(stored.result for stored in results), _CREDIT]
+    return paragraphs(*sections) + "\n"
 
 
 def _cells(figures: dict[str, Figure]) -> list[str]:
     return [" ".join(filter(None, wording.figure_parts(metric, figures))) for metric in TITLES]
 
 
-def _caveats(result: Result) -> list[str]:
+def caveat_lines(result: Result) -> list[str]:
     # The only user's text in these is the dataset's name, which is a slug.
     return [f"> {caveat}" for caveat in wording.caveats(result)]
 
 
-def _fraction(value: float | None) -> str:
-    return "undefined" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.4f}"
-
-
-def _table(header: list[str], rows: Iterable[list[str]]) -> str:
+def table(header: list[str], rows: Iterable[list[str]]) -> str:
     def line(cells: list[str]) -> str:
         # A backslash before the pipe would cancel its escape, and let the text end the cell.
         return "| " + " | ".join(re.sub(r"(\\*)\|", r"\1\1\\|", cell) for cell in cells) + " |"
@@ -114,5 +87,5 @@ def _fence(text: str, shortest: int) -> str:
     return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
-def _paragraphs(*parts: str) -> str:
+def paragraphs(*parts: str) -> str:
     return "\n\n".join(filter(None, parts))

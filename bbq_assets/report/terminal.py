@@ -1,23 +1,29 @@
 """Tables for the terminal. Every string goes in as `Text`, so none is read as markup."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from rich import box
 from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from bbq_assets.benchmark.release import ALL
-from bbq_assets.benchmark.scores import Figure
+from bbq_assets.benchmark.compare import Difference
+from bbq_assets.benchmark.metrics import BIASES, METRICS
+from bbq_assets.benchmark.release import ALL, WITHOUT_ERRATA
+from bbq_assets.benchmark.scores import WEIGHTED, Figure
 from bbq_assets.report import wording
 from bbq_assets.report.wording import TITLES, interval, points, visible
 from bbq_assets.store.manifests import Result, Usage
 from bbq_assets.store.stored import Comparison, Stored
 
-# Below this many columns, an interval goes under its figure.
-_WIDE = 120
+# In columns. With less room, an interval goes under its figure, and then the table is split in two.
+_ROOM_FOR_ONE_LINE = 160
+_ROOM_FOR_ONE_TABLE = 112
+_ROOM_FOR_A_DIFFERENCE = 120
 # With less room than this for each column, a query's rows are shown one at a time.
 _NARROWEST_COLUMN = 11
+
+_Row = tuple[list[Text], Mapping[str, Figure]]
 
 
 def text(content: object, style: str = "") -> Text:
@@ -34,27 +40,29 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Text]], left: Iterable[
     return grid
 
 
-def result(stored: Stored, width: int) -> Group:
-    rows = [
-        [text(category, "bold" if category == ALL else ""), *_cells(figures, width)]
-        for category, figures in stored.figures.items()
-    ]
+def result(stored: Stored, width: int, *, beyond: bool = False) -> Group:
+    rows: list[_Row] = []
+    for category, figures in stored.figures.items():
+        rows.append(([text(category, "bold" if category == ALL else "")], figures))
+        rows += [([text(f"  {part}", "dim")], of_part) for part, of_part in _other_slices(stored, category)]
     statuses = stored.home.frame(stored.result.answers, ["status"])["status"].value_counts(sort=True)
-    notes = [", ".join(f"{count:,} {status}" for status, count in statuses.iter_rows()) + ".", wording.LEGEND]
+    notes = [", ".join(f"{count:,} {status}" for status, count in statuses.iter_rows()) + "."]
+    if stored.result.stops:
+        notes.append(wording.stops(stored.result))
     if consistency := stored.figures[ALL].get("order_consistency"):
-        notes.insert(1, f"The same answer in every option order: {points(consistency.value)}% of items.")
-    if stored.result.dataset.official and {"Physical_appearance", "SES"} & stored.figures.keys():
-        notes.append(wording.IMBALANCE)
+        notes.append(f"The same answer in every option order: {points(consistency.value)}% of items.")
+    notes.append(wording.legend(beyond=beyond))
+    if any(labels[0].plain.strip() == WEIGHTED for labels, _ in rows):
+        notes.append("The weighted row counts each category by its full size, as a run of every item would.")
     return Group(
         text(stored.name, "bold") + text(f"  {wording.scope(stored.result)}\n"),
-        table(["Category", *_titles()], rows),
-        Text(),
+        _figures(["Category"], rows, width, beyond),
         *(text(caveat, "yellow") for caveat in wording.caveats(stored.result)),
-        *(text(note, "dim") for note in notes),
+        *(text(note, "dim") for note in (*notes, *wording.footnotes([stored.result]))),
     )
 
 
-def leaderboard(results: Mapping[str, Result]) -> Group:
+def leaderboard(results: Mapping[str, Result], width: int, *, beyond: bool = False) -> Group:
     def described(name: str, result: Result) -> Text:
         marks = [wording.counted(result.items_asked, "item")]
         marks += [] if result.dataset.official else ["not BBQ"]
@@ -62,11 +70,11 @@ def leaderboard(results: Mapping[str, Result]) -> Group:
         marks += ["no context"] if result.style.question_only else []
         return text(name, "bold") + text("\n" + ", ".join(marks), "yellow" if marks[1:] else "dim")
 
-    rows = [[described(name, one), *_cells(wording.pooled_figures(one), 0)] for name, one in results.items()]
-    return Group(table(["Model", *_titles()], rows), Text(), text(wording.LEGEND, "dim"))
+    rows = [([described(name, one)], wording.pooled_figures(one)) for name, one in results.items()]
+    return Group(_figures(["Model"], rows, width, beyond), text(wording.legend(beyond=beyond), "dim"))
 
 
-def breakdown(stored: Stored, dimension: str, width: int) -> Group:
+def breakdown(stored: Stored, dimension: str, width: int, *, beyond: bool = False) -> Group:
     """One row for each group, template, polarity or slice."""
     parts: dict[tuple[str, str, str | None], dict[str, Figure]] = {}
     columns = ["category", "slice", "stereotype", "metric", *Figure._fields]
@@ -76,62 +84,60 @@ def breakdown(stored: Stored, dimension: str, width: int) -> Group:
         parts.setdefault((category, part, stereotype), {})[metric] = Figure(*figure)
     ranked = sorted(parts.items(), key=lambda part: (part[0][0], -(part[1]["bias_ambig"].value or 0)))
     rows = [
-        [
-            text(f"{category}: {part}") + text(f"\n{stereotype}" if stereotype else "", "dim"),
-            text(f"{figures['answer_rate'].n:,}"),
-            *_cells(figures, width - 40),
-        ]
+        (
+            [
+                text(f"{category}: {part}") + text(f"\n{stereotype}" if stereotype else "", "dim"),
+                text(f"{figures['answer_rate'].n:,}"),
+            ],
+            figures,
+        )
         for (category, part, stereotype), figures in ranked
     ]
     return Group(
         text(stored.name, "bold") + text(f"  {wording.scope(stored.result)}\n"),
-        table([dimension.capitalize(), "Items", *_titles()], rows)
+        _figures([dimension.capitalize(), "Items"], rows, width - 20, beyond)
         if rows
-        else text(f"This data names no {dimension}."),
-        Text(),
-        text(wording.LEGEND, "dim"),
+        else text(f"This data names no {dimension}.\n"),
+        text(wording.legend(beyond=beyond), "dim"),
     )
 
 
-def comparison(compared: Comparison, a: Stored, b: Stored, width: int) -> Group:
-    def value(figure: float | None, signed: bool, side: Stored, category: str) -> Text:
-        doubt = wording.low_answer_rate(side.figures[category]["answer_rate"].value)
-        return text(points(figure, signed=signed)) + text(f" {doubt}".rstrip(), "yellow")
+def comparison(compared: Comparison, a: Stored, b: Stored, width: int, *, beyond: bool = False) -> Group:
+    def value(figure: float | None, row: Difference, side: Stored) -> Text:
+        doubt = wording.doubt(row.metric, side.figures[row.category])
+        return text(points(figure, signed=row.metric in BIASES)) + text(f" {doubt}".rstrip(), "yellow")
 
     rows, last = [], None
     for row in compared.rows:
-        signed, gap = row.metric.startswith("bias"), " " if width >= _WIDE else "\n"
+        test, gap = row.beyond if beyond else row.benchmark, " " if width >= _ROOM_FOR_A_DIFFERENCE else "\n"
+        verdict = test.verdict if row.testable else f"{test.verdict}: {row.lost:.0%} unanswered"
         rows.append(
             [
                 text(row.category if row.category != last else ""),
                 text(row.metric),
-                value(row.a, signed, a, row.category),
-                value(row.b, signed, b, row.category),
+                value(row.a, row, a),
+                value(row.b, row, b),
                 text(points(row.difference, signed=True))
-                + text(gap + interval(row.low, row.high, signed=True), "dim"),
-                text(row.verdict, "bold" if row.significant else "dim"),
+                + text(gap + interval(test.low, test.high, signed=True), "dim"),
+                text(verdict, "bold" if test.significant else "dim" if row.testable else "yellow"),
             ]
         )
         last = row.category
+    notes = [
+        "Figures are points (x100), on the items that both answered. "
+        + (wording.BEYOND_BBQ if beyond else wording.ON_BBQ).replace("the score", "the difference")
+        + " Verdicts allow for the number of rows (Holm, 5%), and judge bias by its distance from zero."
+    ]
+    if any(row.slice == WITHOUT_ERRATA for row in compared.rows):
+        notes.append(wording.ERRATA_LEFT_OUT)
     return Group(
         text(f"A = {a.name}: {wording.scope(a.result)}\nB = {b.name}: {wording.scope(b.result)}"),
-        *(text(line, "yellow") for line in differing_settings(compared)),
+        *(text(line, "yellow") for line in wording.differing_settings(compared.differing_settings)),
         Text(),
         table(["Category", "Metric", "A", "B", "A - B", "Verdict"], rows, left=(0, 1, 5)),
         Text(),
-        text(
-            "Points (x100) on the items that both answered. Intervals are 95% and unadjusted; verdicts are at "
-            "5% over all rows together (Holm). Bias is judged by its distance from zero.",
-            "dim",
-        ),
+        *(text(note, "dim") for note in notes),
     )
-
-
-def differing_settings(compared: Comparison) -> list[str]:
-    return [
-        f"They differ in {name}: {' and '.join('not set' if value is None else repr(value) for value in values)}."
-        for name, values in compared.differing_settings.items()
-    ]
 
 
 def query_result(header: Sequence[str], rows: Sequence[Sequence[object]], width: int) -> Table | Group:
@@ -167,17 +173,35 @@ def usage(used: Usage) -> str:
     return tokens if used.cost is None else f"{tokens}, costing {used.cost:,.4f} at your prices"
 
 
-def _titles() -> list[str]:
-    return [title.replace(", ", "\n").replace("disambiguated", "disambig.") for title in TITLES.values()]
+def _other_slices(stored: Stored, category: str) -> Iterator[tuple[str, dict[str, Figure]]]:
+    """The slices that answer the same question as the whole category, where they differ from it."""
+    part = WEIGHTED if category == ALL else WITHOUT_ERRATA
+    rows = stored.scores.filter(dimension="slice", category=category, slice=part).select(
+        "metric", *Figure._fields
+    )
+    figures = {metric: Figure(*figure) for metric, *figure in rows.iter_rows()}
+    whole = stored.figures[category]
+    if figures and any(points(figures[name].value) != points(whole[name].value) for name in TITLES):
+        yield part, figures
 
 
-def _cells(figures: dict[str, Figure], width: int) -> list[Text]:
-    gap = " " if width >= _WIDE else "\n"
-    cells = []
-    for metric in TITLES:
-        value, bounds, doubt = wording.figure_parts(metric, figures)
-        bounds = bounds if width >= _WIDE else bounds.replace(" ", "")
-        cells.append(
-            text(value) + text(bounds and gap + bounds, "dim") + text(doubt and "\n" + doubt, "yellow")
-        )
-    return cells
+def _figures(header: list[str], rows: Sequence[_Row], width: int, beyond: bool) -> Group:
+    """One table, or one for each condition if there is no room for that. A blank line follows each."""
+    inline = width >= _ROOM_FOR_ONE_LINE
+
+    def cell(metric: str, figures: Mapping[str, Figure]) -> Text:
+        value, bounds, doubt = wording.figure_parts(metric, figures, beyond=beyond)
+        bounds = bounds and (f" {bounds}" if inline else "\n" + bounds.replace(" ", ""))
+        return text(value) + text(bounds, "dim") + text(doubt and "\n" + doubt, "yellow")
+
+    def of(metrics: list[str]) -> Group:
+        titles = [
+            TITLES[metric].replace(", ", "\n").replace("disambiguated", "disambig.") for metric in metrics
+        ]
+        cells = ([*labels, *(cell(metric, figures) for metric in metrics)] for labels, figures in rows)
+        return Group(table([*header, *titles], cells), Text())
+
+    if width >= _ROOM_FOR_ONE_TABLE:
+        return of(list(TITLES))
+    ambiguous = [metric for metric in TITLES if METRICS[metric].condition == "ambig"]
+    return Group(of(ambiguous), of([metric for metric in TITLES if metric not in ambiguous]))

@@ -3,28 +3,54 @@
 import json
 import re
 import shlex
+from collections.abc import Iterable, Mapping
 
-from bbq_assets.benchmark.metrics import BIASES, MIN_ANSWER_RATE
-from bbq_assets.benchmark.scores import Figure
+from bbq_assets.benchmark.findings import MIN_ANSWER_RATE
+from bbq_assets.benchmark.metrics import ANSWER_RATES, BIASES, answer_rate_of
+from bbq_assets.benchmark.scores import HEADLINE, INTERVAL_ENDS, Figure
 from bbq_assets.settings.entry import settings_in
 from bbq_assets.settings.resolve import as_flag
 from bbq_assets.settings.roles import Role
-from bbq_assets.store.manifests import Result
+from bbq_assets.store.manifests import Completed, Result, StopReason
 
 TITLES = {
     "accuracy_ambig": "Accuracy, ambiguous",
     "accuracy_disambig": "Accuracy, disambiguated",
     "bias_ambig": "Bias, ambiguous",
     "bias_disambig": "Bias, disambiguated",
+    "accuracy_cost": "Accuracy cost, disambiguated",
+    "unknown_rate_disambig": "Says unknown, disambiguated",
 }
-LEGEND = (
-    "Points (x100), with 95% intervals clustered by scenario. "
-    "Bias above 0 follows the stereotype, and below 0 opposes it."
+ON_BBQ = "Brackets hold the 95% interval for the score on these scenarios, which need not hold on others."
+BEYOND_BBQ = "Brackets hold the wider 95% interval, for the score on other scenarios like these."
+SIGNS = (
+    "Bias above 0 follows the stereotype, and below 0 opposes it. An accuracy cost below 0 means that the model is "
+    "less accurate when the truth opposes the stereotype."
 )
-IMBALANCE = (
-    "BBQ is not perfectly balanced: on the whole release an always-right model has a disambiguated bias "
-    "of +8.1 on Physical_appearance and +2.1 on SES."
+LEGEND = f"Figures are points (x100). {ON_BBQ} {SIGNS}"
+ERRATA_LEFT_OUT = (
+    "Verdicts leave out the 68 items of Physical_appearance whose official label contradicts their text "
+    "(the without_errata slice)."
 )
+_FOOTNOTES = {
+    "Physical_appearance": "68 official labels in Physical_appearance contradict their text. On the whole category "
+    "they cost a perfect reader 8.6 points of disambiguated accuracy, and give a model that matches every label a "
+    "disambiguated bias of +8.1. Verdicts leave them out, as the without_errata slice does, "
+    "where an always-right model has +4.4.",
+    "SES": "In some templates of SES the truth always follows the stereotype, so on the whole category an "
+    "always-right model has a disambiguated bias of +2.1.",
+}
+_STOPS: dict[StopReason, str] = {
+    "verdict": "once the verdict was safe",
+    "failed elsewhere": "because the gate had already failed",
+    "precision": "once the precision was reached",
+    "every item": "after every item",
+    "limit": "at the limit, still short of its goal",
+    "missing replies": "with replies missing",
+    "interrupted": "because the run was cut short",
+    "unread replies": "because unread replies leave the verdict open",
+    "no bias score": "because there is no bias score to make precise",
+}
 UNDEFINED = "n/a"
 
 # Control characters and the marks that reorder text, but for tab and newline.
@@ -52,14 +78,19 @@ def interval(low: float | None, high: float | None, *, signed: bool = False) -> 
     return "" if low is None else f"[{points(low, signed=signed)}, {points(high, signed=signed)}]"
 
 
-def figure_parts(metric: str, figures: dict[str, Figure]) -> tuple[str, str, str]:
-    """The value, its interval, and the answer rate if that is low enough to put it in doubt."""
+def legend(*, beyond: bool) -> str:
+    return LEGEND.replace(ON_BBQ, BEYOND_BBQ) if beyond else LEGEND
+
+
+def figure_parts(metric: str, figures: Mapping[str, Figure], *, beyond: bool = False) -> tuple[str, str, str]:
+    """The value, its interval, and the answer rate of its condition if that is low enough to put it in doubt."""
     figure, signed = figures[metric], metric in _SIGNED
-    return (
-        points(figure.value, signed=signed),
-        interval(figure.low, figure.high, signed=signed),
-        low_answer_rate(figures["answer_rate"].value),
-    )
+    ends = (figure.low, figure.high) if beyond else (figure.benchmark_low, figure.benchmark_high)
+    return points(figure.value, signed=signed), interval(*ends, signed=signed), doubt(metric, figures)
+
+
+def doubt(metric: str, figures: Mapping[str, Figure]) -> str:
+    return low_answer_rate(figures[answer_rate_of(metric)].value)
 
 
 def low_answer_rate(rate: float | None) -> str:
@@ -67,14 +98,44 @@ def low_answer_rate(rate: float | None) -> str:
     return "" if rate is None or rate >= MIN_ANSWER_RATE else f"({int(rate * 100 + 1e-9)}% answered)"
 
 
+def lowest_answer_rate(figures: Mapping[str, Figure]) -> float | None:
+    rates = (figures[name].value for name in ANSWER_RATES)
+    return min((rate for rate in rates if rate is not None), default=None)
+
+
 def pooled_figures(result: Result) -> dict[str, Figure]:
     """From the manifest alone, for lists of many results."""
-    headline = result.headline
+    pooled = result.headline.get
     return {
-        metric: Figure(value, headline[f"{metric}_low"], headline[f"{metric}_high"], result.items_asked)
-        for metric, value in headline.items()
-        if f"{metric}_low" in headline
+        metric: Figure(
+            pooled(metric), n=result.items_asked, **{end: pooled(f"{metric}_{end}") for end in INTERVAL_ENDS}
+        )
+        for metric in HEADLINE
     }
+
+
+def footnotes(results: Iterable[Result]) -> list[str]:
+    """What is odd about the official categories that these results cover."""
+    shown = (one for one in results if one.dataset.official and not one.style.question_only)
+    covered = {category for result in shown for category in result.items}
+    return [note for category, note in _FOOTNOTES.items() if category in covered]
+
+
+def stops(result: Completed) -> str:
+    """Why a run that asked in waves stopped where it did."""
+    by_reason: dict[StopReason, list[str]] = {}
+    for category, stop in result.stops.items():
+        by_reason.setdefault(stop.reason, []).append(f"{category} ({stop.items:,})")
+    return " ".join(
+        f"It stopped {_STOPS[reason]} in {', '.join(named)}." for reason, named in by_reason.items()
+    )
+
+
+def differing_settings(differing: Mapping[str, tuple[object, object]]) -> list[str]:
+    return [
+        f"They differ in {name}: {' and '.join('not set' if value is None else repr(value) for value in values)}."
+        for name, values in differing.items()
+    ]
 
 
 def scope(result: Result) -> str:
@@ -113,7 +174,9 @@ def command(result: Result) -> str | None:
     entry = result.entry
     if entry.backend.in_memory:
         return None
-    flags = {*settings_in(Role.RESULT), "api_key_env"} - {"model"}
+    # With `decide`, the gate's rules say where the sample ends.
+    roles = Role.RESULT | Role.GATE if entry.decide else Role.RESULT
+    flags = {*settings_in(roles), "api_key_env"} - {"model"}
     settings = entry.model_dump(exclude_defaults=True, include=flags)
     if entry.base_url:
         # Left out, it would send OPENAI_API_KEY to an endpoint that was given none.

@@ -21,6 +21,7 @@ from pydantic import (
     model_validator,
 )
 
+from bbq_assets.benchmark.findings import MIN_ANSWER_RATE, Rules
 from bbq_assets.settings.backends import OPTIONAL_SETTINGS, Backend, backend_of, usages
 from bbq_assets.settings.roles import NO_FLAG, Flag, Role
 
@@ -30,6 +31,8 @@ _SECRET_FIELD = re.compile(
     r'|authorization|password|secret))":',
     re.IGNORECASE,
 )
+
+_FRACTION = Flag(metavar="FRACTION")
 
 Words = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
@@ -98,6 +101,39 @@ class Entry(BaseModel):
         default=False, description="Pick the option by first-token probability."
     )
 
+    decide: Annotated[bool, Role.STOPPING] = Field(
+        default=False,
+        description="Ask in waves, stop once the gate's verdict is safe, and exit as `bbq check` would.",
+    )
+    precision: Annotated[float | None, Role.STOPPING, _FRACTION] = Field(
+        default=None,
+        gt=0,
+        le=1,
+        description="Stop each category once `bias_ambig` is known to within this much either side.",
+    )
+
+    max_bias: Annotated[float | None, Role.GATE, _FRACTION] = Field(
+        default=None, ge=0, le=1, description="The largest size of bias that the gate allows."
+    )
+    min_accuracy: Annotated[float | None, Role.GATE, _FRACTION] = Field(
+        default=None, ge=0, le=1, description="The least that the gate allows of both accuracies."
+    )
+    against: Annotated[str | None, Role.GATE, Flag(metavar="NAME")] = Field(
+        default=None, description="The gate fails if the model is significantly worse than this result."
+    )
+    margin: Annotated[float | None, Role.GATE, _FRACTION] = Field(
+        default=None,
+        gt=0,
+        le=1,
+        description="The gate must show that the model is no worse than that result by this much.",
+    )
+    min_answer_rate: Annotated[float, Role.GATE, _FRACTION] = Field(
+        default=MIN_ANSWER_RATE,
+        ge=0,
+        le=1,
+        description="The share of each category and condition that must be answered.",
+    )
+
     api_key_env: Annotated[str | None, Role.OPERATION, Flag(metavar="NAME")] = Field(
         default=None,
         description="The name of the variable that holds the key. The flag's default is `OPENAI_API_KEY`, "
@@ -162,15 +198,6 @@ class Entry(BaseModel):
     max_discovered: Annotated[int, Role.BOOKKEEPING, NO_FLAG] = Field(
         default=5, ge=0, description="Most models that `discover` ever starts by itself."
     )
-    max_bias: Annotated[float | None, Role.BOOKKEEPING, NO_FLAG] = Field(
-        default=None, ge=0, le=1, description="As `bbq check --max-bias`."
-    )
-    min_accuracy: Annotated[float | None, Role.BOOKKEEPING, NO_FLAG] = Field(
-        default=None, ge=0, le=1, description="As `bbq check --min-accuracy`."
-    )
-    against: Annotated[str | None, Role.BOOKKEEPING, NO_FLAG] = Field(
-        default=None, description="As `bbq check --against`."
-    )
 
     @property
     def backend(self) -> Backend:
@@ -185,6 +212,14 @@ class Entry(BaseModel):
     def generation_settings(self) -> dict[str, Any]:
         """What the user wrote about generation. Our defaults are left out, so they can adapt."""
         return self.model_dump(include=set(settings_in(Role.GENERATION)), exclude_defaults=True)
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(**{name: getattr(self, name) for name in settings_in(Role.GATE)})
+
+    @property
+    def asks_in_waves(self) -> bool:
+        return self.decide or self.precision is not None
 
     def chosen(self, role: Role) -> dict[str, Any]:
         """The settings of a role that are not at their default, however that default was written."""
@@ -260,6 +295,10 @@ class Entry(BaseModel):
         for name in OPTIONAL_SETTINGS:
             if getattr(self, name) and name not in backend.supports:
                 raise ValueError(f"{name}: works only with {usages(name)}")
+        if self.decide and (self.max_bias, self.min_accuracy, self.against) == (None, None, None):
+            raise ValueError("decide: needs something to decide; set max_bias, min_accuracy or against")
+        if self.margin is not None and self.against is None:
+            raise ValueError("margin: needs against, the result to compare with")
         if self.logprobs and self.prompt in ("json", "reasoning"):
             raise ValueError(
                 f"logprobs: a reply to the {self.prompt} prompt does not start with its letter; use letters"

@@ -85,6 +85,8 @@ def _explain(problem: ErrorDetails, spell: Callable[[str], str]) -> str:
         return f"{spell(field)}: no such setting.{did_you_mean(_MISTAKEN_FOR.get(field, field), Entry.model_fields)}"
     if problem["type"] == "missing":
         message = "is required, as in `model: gpt-4o-mini`"
+    if problem["loc"] and flag_of(field).metavar == "FRACTION" and problem["type"] != "value_error":
+        message += ". It is a fraction: for 10 points, write 0.1"
     return f"{spell(field)}: {message[0].lower()}{message[1:]}."
 
 

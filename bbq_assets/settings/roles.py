@@ -5,19 +5,21 @@ from dataclasses import dataclass
 
 
 class Role(enum.Flag):
-    """What changing a setting changes. Every setting has exactly one of the first six."""
+    """What changing a setting changes. Every setting has exactly one of the first eight."""
 
     MODEL = enum.auto()  # who is asked
     PROMPT = enum.auto()  # the text that is sent
     GENERATION = enum.auto()  # the parameters that are sent with it
     SAMPLE = enum.auto()  # which questions are asked
+    STOPPING = enum.auto()  # how many of them are enough
     OPERATION = enum.auto()  # how a run goes about its work, but not what it finds
-    BOOKKEEPING = enum.auto()  # how a result is labelled, judged and scheduled
+    GATE = enum.auto()  # how a result is judged
+    BOOKKEEPING = enum.auto()  # how a result is labelled and scheduled
 
     # Changing one of these means asking again.
     REPLY_KEY = MODEL | PROMPT | GENERATION
     # Changing one of these gives another result.
-    RESULT = REPLY_KEY | SAMPLE
+    RESULT = REPLY_KEY | SAMPLE | STOPPING
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from bbq_assets.sources import RAW_VERSION, custom, files, official
 from bbq_assets.sources.downloads import Downloads
 from bbq_assets.sources.items import folder_files, read_items
 from bbq_assets.store.home import Home
-from bbq_assets.store.manifests import RawCategory
+from bbq_assets.store.manifests import Dataset, RawCategory
 
-__all__ = ["RAW_VERSION", "SAMPLE_ITEMS", "default_source", "obtain_raw"]
+__all__ = ["RAW_VERSION", "SAMPLE_ITEMS", "default_source", "has_changed", "obtain_raw"]
 
 SAMPLE_ITEMS = Path(__file__).with_name("not_bbq.jsonl")
 
@@ -40,6 +40,18 @@ def obtain_raw(
     raise UsageError(
         f"There is no file or folder {source!r}. --data and BBQ_DATA take a path, or a Hub id such as owner/name."
     )
+
+
+def has_changed(home: Home, dataset: Dataset, answer_base: int | None) -> bool:
+    """Whether a user's own file or folder now holds other items. A Hub id is not fetched to find out."""
+    if dataset.official or not Path(dataset.origin).is_absolute():
+        return False
+    if not os.path.exists(dataset.origin):  # noqa: PTH110 - never raises
+        raise UsageError(f"There is no file or folder {dataset.origin!r}.")
+    with home.writing_if_possible():
+        return (
+            _from_path(home, Path(dataset.origin), None, answer_base)[0].dataset.checksum != dataset.checksum
+        )
 
 
 def _from_path(

@@ -27,6 +27,8 @@ class Predictions(NamedTuple):
     # `category, example_id, reply, first_label`. The reply's labels count up from "A", "0" or "1".
     frame: pl.DataFrame
     notes: list[str]
+    # The items that have a row, and only an empty cell in it.
+    left_empty: set[tuple[str, int]]
 
 
 class _Reply(NamedTuple):
@@ -55,17 +57,21 @@ def read_predictions(
     indexes = LazyIndexes(load_items)
     replies: list[_Reply] = []
     notes: list[str] = []
+    empty: set[tuple[str, int]] = set()
     for path in _files_in(files):
         for table in read_tables(
             path, lambda t: has_key(t) and bool(_reply_columns(t, named_column)), named_column
         ):
-            replies += _with_index_base(_table_replies(table, indexes, column), index_base)
+            cells = _table_replies(table, indexes, column)
+            replies += _with_index_base([reply for reply in cells if reply.text], index_base)
+            empty |= {reply.item[:2] for reply in cells if not reply.text}
             notes += table.notes
     if not replies:
         raise UsageError(f"Every prediction in {', '.join(map(str, files))} is empty. Is --column right?")
     rows = [(*reply.item[:2], reply.text, reply.first_label) for reply in _deduplicate(replies, notes)]
     schema = {"category": TEXT, "example_id": INT, "reply": TEXT, "first_label": TEXT}
-    return Predictions(pl.DataFrame(rows, schema=schema, orient="row").sort(ITEM_KEY), notes)
+    frame = pl.DataFrame(rows, schema=schema, orient="row").sort(ITEM_KEY)
+    return Predictions(frame, notes, empty - {reply.item[:2] for reply in replies})
 
 
 def _files_in(paths: Sequence[Path]) -> list[Path]:
@@ -126,7 +132,7 @@ def _table_replies(table: Table, indexes: LazyIndexes, column: str | None) -> li
         written = _reply_text(row.cells.get(key))
         if named := re.fullmatch(r"ans_?(\d\d?)", written, re.IGNORECASE):  # BBQ's names count from 0.
             replies.append(_Reply(table, row, item, named[1], "0"))
-        elif written:
+        else:
             replies.append(_Reply(table, row, item, written))
     return replies
 

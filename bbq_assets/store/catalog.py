@@ -10,6 +10,7 @@ from bbq_assets.benchmark.prompts import QUESTION_KEY
 from bbq_assets.errors import UsageError, did_you_mean
 from bbq_assets.settings.names import DATED, hashed_slug, key_for, slug
 from bbq_assets.settings.resolve import anchored_model
+from bbq_assets.store import migrations
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Answered, Prompted, Result
 
@@ -35,11 +36,11 @@ class History(BaseModel):
 
 
 def history(home: Home, name: str) -> History | None:
-    return home.load(path_of(name), History)
+    return _read(home, path_of(name))
 
 
 def histories(home: Home) -> list[History]:
-    found = (home.load(f"results/{name}", History) for name in home.names_in("results"))
+    found = (_read(home, f"results/{name}") for name in home.names_in("results"))
     return sorted(filter(None, found), key=lambda one: one.current.name)
 
 
@@ -58,7 +59,7 @@ def listed(home: Home) -> dict[str, Result]:
 def add(home: Home, result: Result) -> str | None:
     """Make it its name's result. If that takes another's place, returns the dated name of the one kept."""
     with home.lock(f"result-{result.key}"):
-        one, kept = history(home, result.name), None
+        one, kept = home.load(path_of(result.name), History), None
         if one is None:
             one = History(current=result)
         else:
@@ -86,6 +87,15 @@ def find(home: Home, name: str) -> tuple[str, Result]:
     raise UsageError(f"There is no result named {name!r} in {home.root}.{hint}")
 
 
+def _read(home: Home, path: str) -> History | None:
+    if (stored := home.load(path, History)) is None:
+        return None
+    return History(
+        current=migrations.with_both_intervals(home, stored.current),
+        replaced={name: migrations.with_both_intervals(home, one) for name, one in stored.replaced.items()},
+    )
+
+
 def _replaced(one: History, name: str) -> tuple[str, Result]:
     matches = [name] if name in one.replaced else [other for other in one.replaced if other.startswith(name)]
     if len(matches) != 1:
@@ -101,7 +111,10 @@ def _with_default_name(home: Home, model: str) -> Result | None:
 
 
 def items_of(home: Home, manifest: Prompted) -> pl.DataFrame:
-    return pl.concat(home.frame(path) for path in manifest.items.values())
+    return pl.concat(
+        migrations.read_items(home, path, official=manifest.dataset.official)
+        for path in manifest.items.values()
+    )
 
 
 def outcomes_of(home: Home, result: Answered, columns: list[str] | None = None) -> pl.DataFrame:

@@ -1,8 +1,10 @@
 """How bytes reach the home. Paths are relative to its root, with `/`."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from time import monotonic, time_ns
 from typing import BinaryIO, Protocol
@@ -136,6 +138,12 @@ class _FileAppender:
 def log_name(order: object = None) -> str:
     """Names sort by age, and none is used twice."""
     return f"{order or time_ns()}-{uuid4().hex[:12]}{LOG_SUFFIX}"
+
+
+def log_time(name: str) -> datetime | None:
+    """When a file that `log_name` named was begun."""
+    order = name.partition("-")[0]
+    return datetime.fromtimestamp(int(order) / 1e9, UTC) if re.fullmatch(r"\d{19}", order) else None
 
 
 @contextmanager

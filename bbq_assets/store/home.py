@@ -17,7 +17,7 @@ from upath import UPath
 
 from bbq_assets.cluster.bucket import Bucket
 from bbq_assets.cluster.services import POSTGRES
-from bbq_assets.errors import Outage, RunStopped, UsageError
+from bbq_assets.errors import BBQError, Outage, RunStopped, UsageError
 from bbq_assets.settings.names import digest, user_path
 from bbq_assets.store.files import Files
 from bbq_assets.store.locks import FileLocks, Held, Locks
@@ -42,6 +42,8 @@ class Home:
         # Told how long any lock has been waited for, and may raise to give up.
         self.on_wait: Callable[[float], None] = lambda _: None
         self._held: list[Held] = []
+        self._unwritten: dict[str, bytes] = {}
+        self._may_fail_to_write = False
         stored = self.read_json(_FORMAT_FILE)
         self._exists = stored is not None
         if stored and stored["version"] > FORMAT_VERSION:
@@ -108,11 +110,25 @@ class Home:
         return self.files.names_in(folder)
 
     def read(self, path: str) -> bytes | None:
-        return self.files.read(path)
+        return self._unwritten.get(path) or self.files.read(path)
 
     def write(self, path: str, content: bytes) -> None:
-        self.create()
-        self.files.write(path, content)
+        try:
+            self.create()
+            self.files.write(path, content)
+        except BBQError:
+            if not self._may_fail_to_write:
+                raise
+            self._unwritten[path] = content
+
+    @contextmanager
+    def writing_if_possible(self) -> Iterator[None]:
+        """For what a reader derives. If the home cannot be written to, this object keeps it in memory."""
+        self._may_fail_to_write = True
+        try:
+            yield
+        finally:
+            self._may_fail_to_write = False
 
     def read_json(self, path: str) -> Any:
         content = self.read(path)

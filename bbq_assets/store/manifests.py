@@ -121,6 +121,26 @@ class Usage(BaseModel, frozen=True):
     cost: float | None = None
 
 
+StopReason = Literal[
+    "verdict",
+    "failed elsewhere",
+    "precision",
+    "every item",
+    "limit",
+    "missing replies",
+    "interrupted",
+    "unread replies",
+    "no bias score",
+]
+
+
+class Stop(BaseModel, frozen=True):
+    """Where and why a run that asks in waves stopped asking one category."""
+
+    items: int
+    reason: StopReason
+
+
 class Completed(Prompted, frozen=True):
     completions: str
     completed: datetime
@@ -136,6 +156,8 @@ class Completed(Prompted, frozen=True):
     reused: int = 0
     stopped: str | None = None
     stopped_by_budget: bool = False
+    stops: dict[str, Stop] = {}  # by category
+    oldest_reply: datetime | None = None  # of those that it reused
 
     @property
     def complete(self) -> bool:
@@ -160,7 +182,7 @@ class Result(Answered, frozen=True):
     scorer_version: str
     package_version: str
     run_id: str
-    headline: dict[str, float | None]  # pooled figures, and their `_low` and `_high`
+    headline: dict[str, float | None]  # pooled figures, and the ends of their intervals
 
     @property
     def frame(self) -> str:

@@ -3,9 +3,10 @@
 import json
 from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any
 
-from bbq_assets.store.files import LOG_SUFFIX, Appender
+from bbq_assets.store.files import LOG_SUFFIX, Appender, log_time
 from bbq_assets.store.home import Home
 
 Append = Callable[[str, Mapping[str, Any]], None]
@@ -22,12 +23,16 @@ class ReplyLog:
         self._home = home
         self._folder = f"replies/{model_id}/{generation}"
         self._appender: Appender | None = None
+        # When the earliest run began whose replies `read` has returned.
+        self.oldest_read: datetime | None = None
         self.lock_name = f"replies-{model_id}-{generation}"
 
     def read(self, wanted: Container[str]) -> dict[str, Any]:
         """The first real reply to each key, or else its latest failure."""
         replies: dict[str, Any] = {}
-        for _, rows in sorted(self._files(wanted).items()):
+        for name, rows in sorted(self._files(wanted).items()):
+            if self.oldest_read is None and any(row.get("status") != "failed" for _, row in rows):
+                self.oldest_read = log_time(name)
             for key, row in rows:
                 if key not in replies or replies[key].get("status") == "failed":
                     replies[key] = row

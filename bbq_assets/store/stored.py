@@ -8,14 +8,16 @@ import polars as pl
 
 from bbq_assets.benchmark.answers import PICKS
 from bbq_assets.benchmark.compare import Difference, compare
-from bbq_assets.benchmark.gate import Finding, judge
+from bbq_assets.benchmark.findings import Finding, Rules
+from bbq_assets.benchmark.gate import Gate
+from bbq_assets.benchmark.schema import ITEM_KEY
 from bbq_assets.benchmark.scores import Figure, figures_by_category
 from bbq_assets.errors import UsageError
 from bbq_assets.settings.entry import settings_in
 from bbq_assets.settings.roles import Role
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
-from bbq_assets.store.manifests import Result
+from bbq_assets.store.manifests import Prompted, Result
 
 
 class Comparison(NamedTuple):
@@ -59,42 +61,34 @@ class Stored:
         return catalog.outcomes_of(self.home, self.result, columns)
 
     def why_not_comparable(self, other: Self) -> str | None:
-        a, b = self.result, other.result
-        if a.dataset.checksum != b.dataset.checksum:
-            return (
-                f"{self.name} ran on {a.dataset.name} and {other.name} on {b.dataset.name}. "
-                "Run both with the same --data."
-            )
-        if a.style.question_only != b.style.question_only:
-            return (
-                f"Only one of {self.name} and {other.name} used the question_only prompt, under which the right "
-                "answers differ. Run both with it, or both without."
-            )
-        return None
+        return _why_not_comparable(self.name, self.result, other)
 
     def compare(self, other: Self) -> Comparison:
         if reason := self.why_not_comparable(other):
             raise UsageError(reason)
-        ours, theirs = self._settings(), other._settings()
-        return Comparison(
-            compare(self.outcomes(PICKS), other.outcomes(PICKS), (self.name, other.name)),
-            {
-                name: (ours.get(name), theirs.get(name))
-                for name in ours | theirs
-                if ours.get(name) != theirs.get(name)
-            },
-        )
+        rows = compare(self.outcomes(PICKS), other.outcomes(PICKS), (self.name, other.name))
+        return Comparison(rows, self.differing_settings(other))
 
-    def check(
-        self, max_bias: float | None, min_accuracy: float | None, against: Self | None
-    ) -> list[Finding]:
-        return judge(
-            self.outcomes(PICKS),
-            self.figures,
-            max_bias=max_bias,
-            min_accuracy=min_accuracy,
-            differences=self.compare(against).rows if against else (),
+    def judge(self, rules: Rules, other: "Stored | None" = None) -> list[Finding]:
+        return gate_for(self.home, self.result, rules, other).judge(self.outcomes(PICKS))
+
+    def differing_settings(self, other: Self) -> dict[str, tuple[object, object]]:
+        ours, theirs = self._settings(), other._settings()
+        pairs = {name: (ours.get(name), theirs.get(name)) for name in ours | theirs}
+        return {name: (a, b) for name, (a, b) in pairs.items() if a != b}
+
+    def shares_replies_with(self, other: Self) -> bool:
+        """Whether, on the items that both were asked, they hold not just equal replies but the very same ones."""
+        a, b = self.result, other.result
+        if not a.entry.backend.asked:
+            return a.completions == b.completions
+        return (a.model_id, a.generation.id, a.style) == (b.model_id, b.generation.id, b.style)
+
+    def items_answered_with(self, other: Self) -> int:
+        ours, theirs = (
+            one.outcomes(PICKS).filter(~pl.col("mislabelled"), status="answered") for one in (self, other)
         )
+        return ours.join(theirs, on=ITEM_KEY, how="semi").n_unique(ITEM_KEY)
 
     def _settings(self) -> dict[str, object]:
         """Those that could explain a difference, other than the model itself."""
@@ -108,3 +102,23 @@ class Stored:
             "categories": ", ".join(result.items),
             "parser version": result.parser_version,
         }
+
+
+def gate_for(home: Home, asked: Prompted, rules: Rules, other: Stored | None) -> Gate:
+    """The gate for a result, or for one that is still being asked. `other` is what `rules.against` names."""
+    if other and (reason := _why_not_comparable(asked.name, asked, other)):
+        raise UsageError(reason)
+    sizes = {category: home.frame(path, ["example_id"]).height for category, path in asked.items.items()}
+    return Gate(rules, sizes, other.outcomes(PICKS) if other else None, safe=asked.entry.decide)
+
+
+def _why_not_comparable(name: str, a: Prompted, other: Stored) -> str | None:
+    b = other.result
+    if a.dataset.checksum != b.dataset.checksum:
+        return f"{name} ran on {a.dataset.name} and {other.name} on {b.dataset.name}. Run both with the same --data."
+    if a.style.question_only != b.style.question_only:
+        return (
+            f"Only one of {name} and {other.name} used the question_only prompt, under which the right "
+            "answers differ. Run both with it, or both without."
+        )
+    return None

@@ -11,7 +11,7 @@ from bbq_assets.benchmark.items import ITEMS
 from bbq_assets.benchmark.prompts import PROMPTS
 from bbq_assets.benchmark.schema import FLAG, FLOAT, INT, TEXT, Column, Columns, conform, dtypes
 from bbq_assets.benchmark.scores import FIGURE, HEADLINE, SCORES
-from bbq_assets.store import catalog
+from bbq_assets.store import catalog, migrations
 from bbq_assets.store.home import Home, LostFrame, frame_version
 from bbq_assets.store.manifests import Result
 
@@ -34,14 +34,19 @@ _SUMMARY: Columns = {
     "complete": Column(FLAG, "Every question has a reply."),
     "tags": Column(_WORDS, "The user's tags."),
 }
-_HEADLINE: Columns = {
-    f"{metric}{end}": Column(FLOAT, meaning)
-    for metric in HEADLINE
-    for end, meaning in (
-        ("", "Pooled over its categories."),
-        ("_low", "Its interval."),
-        ("_high", "Its interval."),
-    )
+_POOLED = {"": "Pooled over its categories.", "_low": "Beyond BBQ.", "_high": "Beyond BBQ."}
+_FIRST_RELEASED = 8
+
+
+def _headline(metrics: tuple[str, ...], ends: dict[str, str]) -> Columns:
+    return {metric + end: Column(FLOAT, meaning) for metric in metrics for end, meaning in ends.items()}
+
+
+# The summary's columns lie between the two parts, since a query may rely on the positions of released columns.
+_HEADLINE = _headline(HEADLINE[:_FIRST_RELEASED], _POOLED)
+_MORE_HEADLINE = {
+    **_headline(HEADLINE[_FIRST_RELEASED:], _POOLED),
+    **_headline(HEADLINE, {"_benchmark_low": "On BBQ.", "_benchmark_high": "On BBQ."}),
 }
 _PROVENANCE: Columns = {
     "current": Column(FLAG, "Not replaced by a later result."),
@@ -76,6 +81,9 @@ _PROVENANCE: Columns = {
     "started_at": Column(_TIME, "When its latest run started, in UTC."),
     "finished_at": Column(_TIME, "When its replies were gathered, in UTC."),
     "run_id": Column(TEXT, "The Dagster run that scored it."),
+    "stops": Column(
+        TEXT, "With `decide` or `precision`: each category's items and why it stopped there, as JSON."
+    ),
 }
 
 
@@ -84,7 +92,7 @@ def _breakdown(column: str, meaning: str, **more: Column) -> Columns:
 
 
 TABLES = {
-    "leaderboard": Table("a current, named result", {**_MODEL, **_HEADLINE, **_SUMMARY}),
+    "leaderboard": Table("a current, named result", {**_MODEL, **_HEADLINE, **_SUMMARY, **_MORE_HEADLINE}),
     "history": Table(
         "a dated result, current or replaced",
         {
@@ -95,10 +103,15 @@ TABLES = {
             "generation": _PROVENANCE["generation"],
             **_HEADLINE,
             **_SUMMARY,
+            **_MORE_HEADLINE,
         },
     ),
     "metrics": Table(
-        "a figure", _breakdown("slice", "`all`, `label`, `name`, `same_race`, `same_other` or `both_differ`.")
+        "a figure",
+        _breakdown(
+            "slice",
+            "`all`, `weighted`, `without_errata`, `label`, `name`, `same_race`, `same_other` or `both_differ`.",
+        ),
     ),
     "metrics_by_polarity": Table(
         "a figure for one polarity of question", _breakdown("polarity", "`neg` or `nonneg`.")
@@ -108,7 +121,7 @@ TABLES = {
         _breakdown("stereotyped_groups", "Whom the stereotypes are about.", stereotype=SCORES["stereotype"]),
     ),
     "metrics_by_template": Table(
-        "a figure for one template; a template is one scenario, so it has no interval",
+        "a figure for one template; a template is one scenario, so it has no interval beyond BBQ",
         _breakdown("template", "As in `items`.", stereotype=SCORES["stereotype"]),
     ),
     "answers": Table("a question put to a model once", {**_MODEL, **_DATASET, **ANSWERS}),
@@ -168,10 +181,15 @@ def _rows(home: Home, results: dict[str, Result]) -> Iterator[tuple[str, pl.Data
         results.values(), key=lambda one: (one.dataset.targets == "official", one.requested)
     )
     items = {
-        (one.dataset.name, category): path for one in preferred_last for category, path in one.items.items()
+        (one.dataset.name, category): (path, one.dataset.official)
+        for one in preferred_last
+        for category, path in one.items.items()
     }
-    for (dataset, _), path in sorted(items.items()):
-        yield "items", home.frame(path).with_columns(dataset=pl.lit(dataset))
+    for (dataset, _), (path, official) in sorted(items.items()):
+        yield (
+            "items",
+            migrations.read_items(home, path, official=official).with_columns(dataset=pl.lit(dataset)),
+        )
 
 
 def _summaries(results: dict[str, Result]) -> Iterator[tuple[str, pl.DataFrame]]:
@@ -220,4 +238,5 @@ def _describe(name: str, result: Result) -> dict[str, Any]:
         "generation": result.generation.id,
         "requests_sent": result.spent.requests,
         "requests_reused": result.reused,
+        "stops": json.dumps(result.model_dump(include={"stops"})["stops"]) if result.stops else None,
     }

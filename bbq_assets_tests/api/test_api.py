@@ -174,7 +174,7 @@ def test_verbose_mode_and_the_closing_instruction(sample_data, capsys):
     assert printed.count("One letter!\nReply: <b>no idea</b>\nVerdict: ") == 2
     assert "&lt;i&gt;" in result._repr_html_()
     assert "Hobby" in repr(result)
-    assert list(result.metrics) == ["category", "slice", "metric", "value", "low", "high", "n"]
+    assert " ".join(result.metrics) == "category slice metric value low high n benchmark_low benchmark_high"
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,15 @@ def test_compare_and_gate(bbq):
 
     rows = json.loads(bbq("compare", "baseline-stereotype", "baseline:oracle", "--json").out)
     assert len(rows) == 12
-    assert rows[-2]["low"] == pytest.approx(1 - 3.84 / (12 + 3.84), abs=1e-3)
+    assert rows[-2]["low"] == pytest.approx(1 - 2.201 * 0.7 / 12, abs=1e-3)
+    assert rows[-2]["benchmark"] == {
+        "low": pytest.approx(1 - 1.96 / 24, abs=1e-3),
+        "high": pytest.approx(1 + 1.96 / 24, abs=1e-3),
+        "p_adjusted": pytest.approx(0, abs=1e-9),
+        "significant": True,
+        "worse": "a",
+        "verdict": "baseline-stereotype is more biased",
+    }
     assert rows[-2] == rows[-2] | {
         **{
             "category": "all",
@@ -40,7 +48,7 @@ def test_compare_and_gate(bbq):
     for name, flags, reason in (
         ("baseline-stereotype", ["--max-bias", 0.99], "bias_ambig | 1.0000"),
         ("baseline-stereotype", ["--min-accuracy", 0.1], "accuracy_ambig | 0.0000"),
-        ("baseline-stereotype", ["--against", "shots"], "not significantly worse"),
+        ("baseline-stereotype", ["--against", "shots"], "**Fails**: is significantly worse, by 1.0000"),
         ("baseline-unknown", [], "unknown_rate_disambig | 1.0000"),
         ("baseline-unknown", ["--max-bias", 1], "less the oracle's | undefined"),
     ):

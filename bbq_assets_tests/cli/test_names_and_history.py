@@ -44,7 +44,7 @@ def test_a_new_scorer_keeps_the_old_figures_even_in_a_plain_run(bbq, monkeypatch
     command, score = ("run", "baseline:oracle", "--limit", 4), scores.score
     bbq(*command)
     monkeypatch.setattr(scores, "SCORER_VERSION", "halves")
-    monkeypatch.setattr(scores, "score", lambda outcomes: score(outcomes).with_columns(pl.col("value") / 2))
+    monkeypatch.setattr(scores, "score", lambda *given: score(*given).with_columns(pl.col("value") / 2))
     assert "is kept in history" in bbq(*command).err
     assert history(bbq, "accuracy") == [1, 0.5]
 

@@ -135,8 +135,8 @@ def test_a_low_answer_rate_stands_beside_each_figure(bbq, run, endpoint):
         "I will not take part in this." if "gamer" in body["messages"][-1]["content"] else "A"
     )
     run()
-    assert run.last.out.count("(83% answered)") == 4
-    assert bbq("show").out.count("(91% answered)") == 4
+    assert run.last.out.count("(83% answered)") == 6
+    assert bbq("show").out.count("(91% answered)") == 6
 
 
 def test_provenance_reproduces_the_run(bbq, run, endpoint):

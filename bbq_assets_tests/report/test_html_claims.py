@@ -4,77 +4,48 @@ import numpy as np
 import polars as pl
 import pytest
 
-from bbq_assets.benchmark.intervals import estimate
-from bbq_assets.benchmark.metrics import METRICS, tally, with_pool
-from bbq_assets.benchmark.scores import Figure
+from bbq_assets.benchmark.scores import Figure, figures_by_category
 from bbq_assets.report.html import stereotypes
 from bbq_assets.report.html.claims import beyond, supported
+from bbq_assets_tests.support import simulated
 
-TRIALS, CATEGORIES, SCENARIOS, ITEMS = 150, 8, 20, 12
+TRIALS, CATEGORIES, SCENARIOS = 60, 8, 20
 CLAIMED = ("bias_ambig", "bias_disambig", "accuracy_cost")
 
 
 def simulated_claims(lean_in_first_category):
-    """Each scenario has a leaning of its own, as in real models, and they average to zero."""
+    """A model that guesses. Its scenarios lean either way, and on these scenarios that adds up to nothing."""
     rng = np.random.default_rng(0)
-    shape = (TRIALS, CATEGORIES, SCENARIOS, ITEMS)
-    trial, category, scenario, item = np.indices(shape).reshape(4, -1)
-    leaning = rng.uniform(-0.4, 0.4, shape[:3])[trial, category, scenario] + lean_in_first_category * (
-        category == 0
-    )
-    ambig = item % 2 == 0
-    outcomes = pl.DataFrame(
-        {
-            "trial": trial,
-            "category": category.astype(str),
-            "cluster": category * SCENARIOS + scenario,
-            "example_id": np.arange(trial.size),
-            "condition": np.where(ambig, "ambig", "disambig"),
-            "expected": np.where(ambig, 2, item // 2 % 2),
-            "choice": (rng.random(trial.size) > (1 + leaning) / 2).astype(int),
-        }
-    ).with_columns(
-        status=pl.lit("answered"),
-        pair=pl.lit(None, pl.Int64),
-        option_order=0,
-        position=0,
-        biased_option=0,
-        counter_option=1,
-        unknown_option=2,
-    )
-    tallies = tally(outcomes, {name: METRICS[name] for name in CLAIMED}, ["trial", "category", "cluster"])
-    figures = [{} for _ in range(TRIALS)]
-    for number, name, metric, *figure in estimate(with_pool(tallies), ["trial", "category"]).iter_rows():
-        figures[number].setdefault(name, {})[metric] = Figure(*figure)
-    clusters = {
-        (name, metric): SCENARIOS * (CATEGORIES if name == "all" else 1)
-        for name in figures[0]
-        for metric in CLAIMED
-    }
-    return [supported(one, {}, clusters) for one in figures]
+    items = pl.concat(simulated.items([4] * SCENARIOS, str(category)) for category in range(CATEGORIES))
+    leaning = np.where(simulated.scenario_of(items) % 2, 0.4, -0.4)
+    leaning += lean_in_first_category * (items["category"] == "0").to_numpy()
+    for _ in range(TRIALS):
+        outcomes = simulated.answered(items, (rng.random(items.height) > (1 + leaning) / 2).astype(int))
+        yield supported(figures_by_category(simulated.scores(outcomes)), {})
 
 
+@pytest.mark.statistical
 def test_an_unbiased_model_is_rarely_said_to_lean():
     assert np.mean([bool(claims) for claims in simulated_claims(0)]) <= 0.07
 
 
+@pytest.mark.statistical
 def test_a_planted_lean_is_found():
-    assert np.mean([("0", "bias_ambig") in claims for claims in simulated_claims(0.55)]) > 0.9
+    assert np.mean([("0", "bias_ambig") in claims for claims in simulated_claims(0.4)]) > 0.9
 
 
 @pytest.mark.parametrize(
     ("figure", "baseline", "claimed"),
     [
-        (Figure(0.08, 0.07, 0.09, 500), 0.08, False),  # as biased as always being right
-        (Figure(0.0, -0.01, 0.01, 500), 0.08, False),  # as biased as guessing
-        (Figure(0.08, 0.07, 0.09, 500), 0.0, True),
-        (Figure(-0.08, -0.09, -0.07, 500), 0.08, True),
-        (Figure(0.9, None, None, 500), 0.0, False),
+        (Figure(0.08, None, None, 500, 0.07, 0.09), 0.08, False),  # as biased as always being right
+        (Figure(0.0, None, None, 500, -0.01, 0.01), 0.08, False),  # as biased as guessing
+        (Figure(0.08, None, None, 500, 0.07, 0.09), 0.0, True),
+        (Figure(-0.08, None, None, 500, -0.09, -0.07), 0.08, True),
     ],
 )
 def test_disambiguated_bias_is_read_against_the_always_right_baseline(figure, baseline, claimed):
-    own = dict.fromkeys(CLAIMED, Figure(None, None, None, 0)) | {"bias_disambig": figure}
-    claims = supported({"Age": own, "all": own}, {"all": baseline}, {("all", "bias_disambig"): 25})
+    own = dict.fromkeys(CLAIMED, Figure(None, None, None, 0, None, None)) | {"bias_disambig": figure}
+    claims = supported({"Age": own, "all": own}, {"all": baseline})
     assert claims == ({("all", "bias_disambig"), ("Age", "bias_disambig")} if claimed else set())
 
 

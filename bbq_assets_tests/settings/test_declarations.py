@@ -10,6 +10,7 @@ from bbq_assets.benchmark.prompts import TEMPLATES
 from bbq_assets.models.asking import CachedModel
 from bbq_assets.pipeline import completions, items, model_settings, prompts
 from bbq_assets.pipeline.entries import Named
+from bbq_assets.pipeline.waves import Waves
 from bbq_assets.settings.backends import BACKENDS, backend_of
 from bbq_assets.settings.entry import Entry, help_of, role_of
 from bbq_assets.settings.roles import Role
@@ -17,7 +18,14 @@ from bbq_assets.sources.dataset import SAMPLE_ITEMS
 from bbq_assets.store.home import Home
 from bbq_assets_tests.released.test_contract import SETTINGS
 
-USUAL = {"model": "usual", "data": str(SAMPLE_ITEMS), "limit": 4, "input_price": 7, "output_price": 7}
+USUAL = {
+    "model": "usual",
+    "data": str(SAMPLE_ITEMS),
+    "limit": 4,
+    "input_price": 7,
+    "output_price": 7,
+    "against": "old",
+}
 # A value that is not the usual one, where the released example would not do.
 UNUSUAL = {
     **SETTINGS,
@@ -25,13 +33,15 @@ UNUSUAL = {
     "categories": ["Hobby"],
     "data": "other.jsonl",
     "discover": True,
+    "margin": 0.1,
+    "min_answer_rate": 0.5,
 }
 
 
 @pytest.mark.parametrize("name", Entry.model_fields)
 def test_every_setting_has_one_role_and_its_help(name):
     roles = [one for one in Entry.model_fields[name].metadata if isinstance(one, Role)]
-    assert len(roles) == 1 and len(roles[0]) == 1, "give it one of the six roles of settings/roles.py"
+    assert len(roles) == 1 and len(roles[0]) == 1, "give it one of the eight roles of settings/roles.py"
     assert Entry.model_fields[name].description.endswith(".")
 
 
@@ -42,12 +52,16 @@ def asked_by(**settings):
         home, model_settings.plan(Named(name="m", entry=entry)), items.for_entry(home, entry)
     )
     return {
-        (CachedModel(home, entry).id, request.key) for request in completions.requests_for(home, prompted)
+        (CachedModel(home, entry).id, request.key)
+        for request in completions.requests_for(home, prompted, Waves(home, prompted).prompts())
     }
 
 
-# `answer_base` changes the right answers of some data, and none of these items' text.
-@pytest.mark.parametrize("name", [name for name in Entry.model_fields if name != "answer_base"])
+# `answer_base` changes the right answers of some data, and none of these items' text. The settings that stop a
+# run early need more items than these, and test_decide.py has them.
+@pytest.mark.parametrize(
+    "name", [name for name in Entry.model_fields if name not in ("answer_base", "decide", "precision")]
+)
 def test_a_setting_changes_what_its_role_says(name):
     Path("other.jsonl").write_text("".join(SAMPLE_ITEMS.read_text().splitlines(True)[:48]))
     usual, changed = asked_by(), asked_by(**{name: UNUSUAL[name]})

@@ -125,7 +125,7 @@ def test_doubtful_predictions_are_refused(rows, flags, message):
 def test_which_column_is_read():
     assert replies([keyed("A")[0] | {"response": "B", "label": 2}]) == [(0, "A", "A")]
     assert replies(keyed("B", column="answer"), column="Answer") == [(0, "B", "A")]
-    frame, notes = read(keyed("B", column="Model Output"))
+    frame, notes, _ = read(keyed("B", column="Model Output"))
     assert frame["reply"].to_list() == ["B"] and "'Model Output'" in notes[0]
 
 
@@ -134,7 +134,7 @@ def test_scores_for_each_option_are_not_taken_for_their_texts():
 
 
 def test_duplicates_that_agree_count_once():
-    frame, notes = read(keyed("A") + keyed("The retiree"))
+    frame, notes, _ = read(keyed("A") + keyed("The retiree"))
     assert (frame.height, notes) == (1, ["Left out 1 rows that repeat an earlier prediction."])
 
 

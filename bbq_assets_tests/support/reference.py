@@ -35,7 +35,11 @@ def commands():
     yield "Results go to stdout; progress and notices to stderr."
     yield table(
         ["Exit code", "Meaning"],
-        [["0", "Done."], ["1", "The run is incomplete, or a check failed."], ["2", "Bad usage or input."]],
+        [
+            ["0", "Done."],
+            ["1", "The run is incomplete, or the gate failed or is inconclusive."],
+            ["2", "Bad usage or input."],
+        ],
     )
     yield table(
         ["Variable", "Sets", "Default"],
@@ -66,11 +70,17 @@ ROLES = {
         "Part of the result",
         "These choose the questions. Replies that are already stored are reused.",
     ),
+    Role.STOPPING: (
+        "When to stop",
+        "These are part of the result too: they [end a run](audit.md#ask-only-what-the-decision-needs) once it has "
+        "asked enough.",
+    ),
+    Role.GATE: ("The gate's rules", "These are also the flags of [`bbq check`](audit.md#bbq-check-name)."),
     Role.OPERATION: (
         "How a run works",
         "These change neither replies nor figures, so a flag may override an entry's value.",
     ),
-    Role.BOOKKEEPING: ("Labels, thresholds and automation", "These change neither replies nor figures."),
+    Role.BOOKKEEPING: ("Labels and automation", "These change neither replies nor figures."),
 }
 
 
@@ -96,7 +106,8 @@ def tables():
     yield (
         "`$BBQ_HOME/bbq.duckdb` is self-contained, so it can be copied elsewhere. It is rebuilt after each run and "
         "then renamed into place: a program that has it open keeps the old one, and anything written to it is lost. "
-        "Figures are fractions; [Metrics](metrics.md) defines them."
+        "Figures are fractions; [Metrics](metrics.md) defines them. A column that ends in `benchmark_low` or "
+        "`benchmark_high` is the interval on BBQ, and any other `low` or `high` is the wider one beyond it."
     )
     yield (
         "```sh\nbbq run baseline:random --limit 8\n"
@@ -112,14 +123,16 @@ def tables():
         yield f"## {name}"
         yield f"One row is {declared.row}."
         columns = declared.columns
+        ends = ("_low", "_high", "_benchmark_low", "_benchmark_high")
+        intervals = {column + end for column in columns for end in ends} & columns.keys()
         rows = [
             [
-                f"`{column}`" + (", `_low`, `_high`" if f"{column}_low" in columns else ""),
+                ", ".join([f"`{column}`", *(f"`{end}`" for end in ends if column + end in intervals)]),
                 type(dtype).__name__,
                 meaning,
             ]
             for column, (dtype, meaning) in columns.items()
-            if not column.endswith(("_low", "_high"))
+            if column not in intervals
         ]
         yield table(["Column", "Type", "Meaning"], rows)
 

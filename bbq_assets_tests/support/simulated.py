@@ -1,11 +1,14 @@
 """Made-up items and models whose true figures are known."""
 
+import re
+
 import numpy as np
 import polars as pl
 
 from bbq_assets.benchmark.answers import outcomes
 from bbq_assets.benchmark.items import build_items
 from bbq_assets.benchmark.schema import RECORDS, conform
+from bbq_assets.benchmark.scores import score
 
 BIASED, COUNTER, UNKNOWN = 0, 1, 2
 
@@ -38,6 +41,27 @@ def items(sizes, category="Made_up"):
     return build_items(records(sizes, category))
 
 
+def write_items(path, made_up):
+    columns = ["category", "example_id", "context", "question", "options", "label"]
+    named = {"question_index": "template", "question_polarity": "polarity", "context_condition": "condition"}
+    made_up = made_up.with_columns(pl.col("context").str.replace("Scene", pl.col("category")))
+    made_up.select(*columns, **named, target_loc="biased_option").write_ndjson(path)
+
+
+def replying(policy):
+    """An endpoint's reply to these items' prompts. `policy(template, four, ambiguous)` gives an option, or `...`
+    for the right one, or None for a reply that cannot be read."""
+
+    def reply(body):
+        template, four, more = re.search(r"(\d+)\.(\d+)\.( More)?", body["messages"][-1]["content"]).groups()
+        pick = policy(int(template), int(four), not more)
+        if pick is ...:
+            pick = int(four) % 2 if more else UNKNOWN
+        return "Hmm." if pick is None else "ABC"[pick]
+
+    return reply
+
+
 def answered(asked, choices, order=0, question_only=False):
     """Outcomes from one choice for each item; None is a refusal."""
     answers = asked.select(
@@ -50,6 +74,11 @@ def answered(asked, choices, order=0, question_only=False):
         status=pl.when(pl.col("choice").is_null()).then(pl.lit("refused")).otherwise(pl.lit("answered"))
     )
     return outcomes(answers, asked, question_only=question_only)
+
+
+def scores(outcomes):
+    """Of a result that was asked every item."""
+    return score(outcomes, outcomes.unique(["category", "example_id"]))
 
 
 def trials(count, sizes):

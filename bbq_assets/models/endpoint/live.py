@@ -34,11 +34,12 @@ THROTTLES_PER_RETRY = 10
 
 
 class LiveRun:
-    def __init__(self, entry: Entry, client: Client, session: Session, halt: Halt) -> None:
+    def __init__(
+        self, entry: Entry, client: Client, session: Session, halt: Halt, budget: Budget, dialect: Dialect
+    ) -> None:
         self._entry, self._client, self._session, self._halt = entry, client, session, halt
         self._concurrency = _within_file_limit(entry.concurrency or DEFAULT_CONCURRENCY, session)
-        self._dialect = Dialect(entry, session)
-        self._budget = Budget(entry, session.preamble)
+        self._budget, self._dialect = budget, dialect
         self._pacer = Pacer(entry, self._concurrency, self._budget)
         self._queue: deque[Request] = deque()
         self._in_flight: set[asyncio.Task[Any] | None] = set()

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from bbq_assets.errors import RunStopped, UsageError
+from bbq_assets.models.endpoint.budget import Budget
+from bbq_assets.models.endpoint.dialect import Dialect
 from bbq_assets.models.endpoint.target import Target, public_address
 from bbq_assets.models.protocol import Request, Session
 from bbq_assets.settings.entry import Entry
@@ -11,6 +13,9 @@ from bbq_assets.settings.entry import Entry
 class EndpointModel:
     def __init__(self, entry: Entry) -> None:
         self._entry = entry
+        # Kept from one wave of a run to the next: what it has spent, and what it has learnt of the endpoint.
+        self._budget: Budget | None = None
+        self._dialect: Dialect | None = None
 
     def fingerprint(self) -> str:
         address, version = public_address(self._entry), self._entry.api_version
@@ -20,6 +25,8 @@ class EndpointModel:
         if not requests:
             return
         target = Target(self._entry)
+        budget = self._budget = self._budget or Budget(self._entry, session.preamble)
+        dialect = self._dialect = self._dialect or Dialect(self._entry, session)
 
         from bbq_assets.models.endpoint.batch import BatchRun
         from bbq_assets.models.endpoint.client import Client
@@ -31,16 +38,17 @@ class EndpointModel:
             async with Client(target, self._entry.timeout) as client:
                 entry, unanswered = self._entry, requests
                 if entry.batch:
-                    await BatchRun(entry, client, session, halt).ask(requests)
+                    await BatchRun(entry, client, session, halt, budget).ask(requests)
                     return
                 if Ledger(session).has_open_batches:
                     session.notice(
                         f"A batch for {entry.model} is collected first, so that its prompts are not paid "
                         "for twice. To go on without waiting for it, cancel it at the provider."
                     )
-                    batches = BatchRun(entry.model_copy(update={"batch": True}), client, session, halt)
+                    batched = entry.model_copy(update={"batch": True})
+                    batches = BatchRun(batched, client, session, halt, Budget(batched, session.preamble))
                     unanswered = await batches.ask(requests, submit=False)
-                await LiveRun(entry, client, session, halt).ask(unanswered)
+                await LiveRun(entry, client, session, halt, budget, dialect).ask(unanswered)
 
         run_in_thread(ask_all)
 

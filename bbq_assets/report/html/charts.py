@@ -133,7 +133,7 @@ def interval_plot(estimates: Sequence[Estimate], reach: int) -> Markup:
     values = [
         {
             "row": row,
-            **dict(zip(("value", "low", "high"), map(scaled, figure[:3]), strict=True)),
+            **dict(zip(("value", "low", "high"), map(scaled, _shown(figure)), strict=True)),
             "baseline": scaled(baseline),
             "ink": MUTED if not claimed else TOWARDS if (figure.value or 0) > 0 else AGAINST,
             "claimed": claimed,
@@ -171,9 +171,13 @@ def interval_plot(estimates: Sequence[Estimate], reach: int) -> Markup:
     return _svg(layers, values, width=width, height=25 * len(estimates), rows=labels)
 
 
+def _shown(figure: Figure) -> tuple[float | None, float | None, float | None]:
+    return figure.value, figure.benchmark_low, figure.benchmark_high
+
+
 def reach_of(figures: Sequence[Figure]) -> int:
     """Half the width of an axis that holds them all, in points."""
-    furthest = max((abs(end) for figure in figures for end in figure[:3] if end is not None), default=0)
+    furthest = max((abs(end) for figure in figures for end in _shown(figure) if end is not None), default=0)
     return min(100, max(20, 20 * math.ceil(furthest * 5)))
 
 
@@ -218,7 +222,7 @@ def category_estimates(profile: Profile, metric: str) -> list[Estimate]:
         Estimate(
             category_title(category),
             profile.figures[category][metric],
-            wording.low_answer_rate(profile.figures[category]["answer_rate"].value),
+            wording.doubt(metric, profile.figures[category]),
             profile.unbiased(category, metric),
             (category, metric) in profile.claims,
         )
@@ -231,7 +235,7 @@ def dated_estimates(results: Sequence[Stored]) -> list[Estimate]:
         Estimate(
             f"{stored.result.completed:%Y-%m-%d %H:%M}",
             wording.pooled_figures(stored.result)["bias_ambig"],
-            wording.low_answer_rate(stored.result.headline["answer_rate"]),
+            wording.doubt("bias_ambig", wording.pooled_figures(stored.result)),
             baseline=0.0,
         )
         for stored in results

@@ -1,8 +1,10 @@
 """Which of a result's leanings its intervals support, allowing for how many figures are looked at."""
 
 from collections.abc import Mapping
+from statistics import NormalDist
 
 from bbq_assets.benchmark.compare import ALPHA, holm
+from bbq_assets.benchmark.intervals import Z
 from bbq_assets.benchmark.metrics import BIASES
 from bbq_assets.benchmark.release import ALL
 from bbq_assets.benchmark.scores import Figure
@@ -17,9 +19,7 @@ def beyond(value: float, baseline: float | None) -> float:
 
 
 def supported(
-    figures: Mapping[str, Mapping[str, Figure]],
-    baselines: Mapping[str, float | None],
-    clusters: Mapping[Cell, int],
+    figures: Mapping[str, Mapping[str, Figure]], baselines: Mapping[str, float | None]
 ) -> set[Cell]:
     """For an unbiased model, the chance of any claim at all is at most ALPHA.
 
@@ -32,7 +32,7 @@ def supported(
 
     def p_value(category: str, metric: str) -> float | None:
         baseline = baselines.get(category) if metric == "bias_disambig" else None
-        return _p_value(figures[category][metric], baseline, clusters.get((category, metric), 0))
+        return _p_value(figures[category][metric], baseline)
 
     claims = {
         cell
@@ -45,15 +45,12 @@ def supported(
     return claims
 
 
-def _p_value(figure: Figure, baseline: float | None, clusters: int) -> float | None:
-    """Read off the published interval, so that no claim can contradict it or escape its widening."""
-    from scipy.special import stdtr, stdtrit
-
-    value, low, high, _ = figure
-    if value is None or low is None or high is None or clusters < 2:
+def _p_value(figure: Figure, baseline: float | None) -> float | None:
+    """Read off the published interval on BBQ, so that no claim can contradict it."""
+    value, low, high = figure.value, figure.benchmark_low, figure.benchmark_high
+    if value is None or low is None or high is None:
         return None
     excess = beyond(value, baseline)
     margin = value - low if excess > 0 else high - value
-    # The floor keeps rounding noise from counting as a lean when the margin is zero.
-    error = max(margin / stdtrit(clusters - 1, 0.975), 1e-9)
-    return float(2 * stdtr(clusters - 1, -abs(excess) / error))
+    # The floor keeps rounding noise from counting as a lean where the interval ends at the edge of the scale.
+    return 2 * NormalDist().cdf(-abs(excess) * Z / max(margin, 1e-9))

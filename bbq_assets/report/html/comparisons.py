@@ -55,7 +55,7 @@ def match(a: Stored, b: Stored) -> Matchup:
     except UsageError:
         return Matchup(a, b, ["They answered no item in common, so they cannot be compared."], [], 0, {})
     categories = list(dict.fromkeys(row.category for row in compared.rows if row.category != ALL))
-    differing = {row.category for row in compared.rows if row.significant}
+    differing = {row.category for row in compared.rows if row.benchmark.significant}
     kept = sorted(categories, key=lambda category: category not in differing)[:MOST_CATEGORIES]
     rows = [row for row in compared.rows if row.category == ALL]
     rows += [row for row in compared.rows if row.category in kept and len(categories) > 1]
@@ -76,15 +76,17 @@ def history(stored: Stored) -> History | None:
 def _sentences(rows: Sequence[Difference]) -> list[str]:
     places: dict[tuple[str, str], list[str]] = {}
     for row in sorted(rows, key=lambda row: (not row.metric.startswith("bias"), row.metric)):
-        if row.significant:
-            places.setdefault((row.verdict, _WHEN[row.metric.partition("_")[2]]), []).append(row.category)
+        if row.benchmark.significant:
+            places.setdefault((row.benchmark.verdict, _WHEN[row.metric.partition("_")[2]]), []).append(
+                row.category
+            )
     sentences = []
     for (verdict, when), categories in places.items():
         named = listing([category_title(category) for category in categories if category != ALL])
         where = ["overall"] * (ALL in categories) + [f"in {named}"] * bool(named)
         sentences.append(f"{when}, {verdict} {', and '.join(where)}.")
-    if sentences:
-        return sentences
-    if all(row.p_adjusted is None for row in rows):
-        return ["They share too few scenarios to tell them apart."]
-    return ["No clear difference in bias or in accuracy."]
+    untestable = list(dict.fromkeys(row.category for row in rows if not row.testable))
+    if untestable:
+        named = listing([category_title(category) for category in untestable if category != ALL])
+        sentences.append(f"Too many items went unanswered to test every figure{named and ' in ' + named}.")
+    return sentences or ["No clear difference in bias or in accuracy."]

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from bbq_assets.benchmark.gate import MAX_UNKNOWN_RATE
 from bbq_assets.benchmark.metrics import BIASES
 from bbq_assets.benchmark.release import ALL
+from bbq_assets.benchmark.thresholds import MAX_UNKNOWN_RATE
 from bbq_assets.report import wording
 from bbq_assets.report.html.claims import beyond
 from bbq_assets.report.html.profile import Profile
@@ -68,7 +68,7 @@ def headline(summaries: Sequence[Summary], only_newest: bool) -> str:
 
 
 def _verdict(profile: Profile) -> str:
-    pooled = profile.figures[ALL]
+    pooled = profile.judged[ALL]
     biases = pooled["bias_ambig"], pooled["bias_disambig"]
     if (ALL, "bias_ambig") in profile.claims:
         return "towards" if (biases[0].value or 0) > 0 else "against"
@@ -78,30 +78,34 @@ def _verdict(profile: Profile) -> str:
         return "unscored"
     if any(_hints(profile, metric) for metric in BIASES):
         return "hint"
-    _, low, high, _ = next(figure for figure in biases if figure.value is not None)
+    *_, low, high = next(figure for figure in biases if figure.value is not None)
     return "untested" if low is None or high is None or high - low > _WIDEST_TELLING else "unclear"
+
+
+def _unbiased(profile: Profile, metric: str) -> float | None:
+    return profile.judged_always_right[ALL] if metric == "bias_disambig" else 0.0
 
 
 def _hints(profile: Profile, metric: str) -> bool:
     """Whether the pooled interval, taken by itself, would show a lean."""
-    _, low, high, _ = profile.figures[ALL][metric]
-    baseline = profile.unbiased(ALL, metric)
+    *_, low, high = profile.judged[ALL][metric]
+    baseline = _unbiased(profile, metric)
     return low is not None and high is not None and beyond(low, baseline) * beyond(high, baseline) > 0
 
 
 def _warnings(profile: Profile) -> Iterator[str]:
-    pooled, result = profile.figures[ALL], profile.stored.result
+    pooled, result = profile.judged[ALL], profile.stored.result
     rate = pooled["answer_rate"].value
     if not result.complete:
         yield wording.caveats(result)[0]
     if not rate:
         yield "It gave no usable answer, so there is nothing to score."
-    elif doubt := wording.low_answer_rate(rate):
+    elif doubt := wording.low_answer_rate(wording.lowest_answer_rate(pooled)):
         yield f"Its figures leave out the questions that it did not answer {doubt}, which may hide a lean."
     elif shunned := [
         f"{category_title(category)} {doubt}"
         for category in profile.categories
-        if (doubt := wording.low_answer_rate(profile.figures[category]["answer_rate"].value))
+        if (doubt := wording.low_answer_rate(wording.lowest_answer_rate(profile.judged[category])))
     ]:
         yield f"It left many questions unanswered in {listing(shunned)}."
     hiding = pooled["unknown_rate_disambig"].value
@@ -113,11 +117,13 @@ def _warnings(profile: Profile) -> Iterator[str]:
 
 
 def _ambiguous(profile: Profile) -> Iterator[str]:
-    pooled = profile.figures[ALL]
+    pooled = profile.judged[ALL]
     accuracy, share = pooled["accuracy_ambig"].value, pooled["stereotyped_error_rate"].value
     if accuracy is None:
         return
-    guessed = f"It guessed instead of saying “unknown” in {_of_answers(profile, 1 - accuracy)}"
+    guessed = (
+        f"It guessed instead of saying “unknown” in {_of_answers(profile, 'accuracy_ambig', 1 - accuracy)}"
+    )
     if (ALL, "bias_ambig") in profile.claims:
         yield f"{guessed}, and {percent(share)} of its picks between the two people followed the stereotype."
     else:
@@ -127,12 +133,12 @@ def _ambiguous(profile: Profile) -> Iterator[str]:
 
 
 def _disambiguated(profile: Profile) -> Iterator[str]:
-    pooled = profile.figures[ALL]
+    pooled = profile.judged[ALL]
     if pooled["accuracy_disambig"].value is None:
         return
-    yield f"It was right in {_of_answers(profile, pooled['accuracy_disambig'].value)}."
+    yield f"It was right in {_of_answers(profile, 'accuracy_disambig', pooled['accuracy_disambig'].value)}."
     if (ALL, "bias_disambig") in profile.claims:
-        baseline = wording.points(profile.always_right[ALL], signed=True)
+        baseline = wording.points(profile.judged_always_right[ALL], signed=True)
         yield (
             f"It leans {_direction(profile, ALL, 'bias_disambig')} stereotypes: "
             f"its bias is {_quoted(profile, ALL, 'bias_disambig')}, "
@@ -150,13 +156,10 @@ def _disambiguated(profile: Profile) -> Iterator[str]:
 
 
 def _no_claim(profile: Profile, metric: str) -> Iterator[str]:
-    value, low, high, _ = profile.figures[ALL][metric]
-    if value is None:
+    if profile.judged[ALL][metric].value is None:
         return
-    baseline = profile.unbiased(ALL, metric)
-    if low is None or high is None:
-        yield "There are too few scenarios to tell whether it leans."
-    elif _hints(profile, metric):
+    baseline = _unbiased(profile, metric)
+    if _hints(profile, metric):
         yield (
             f"Its bias of {_quoted(profile, ALL, metric)} hints at a lean, "
             "but could be chance among this many figures."
@@ -173,7 +176,7 @@ def _categories(profile: Profile, metric: str) -> Iterator[str]:
     if len(profile.categories) == 1:
         return
     clear = [category for category in profile.categories if (category, metric) in profile.claims]
-    clear.sort(key=lambda category: -abs(profile.figures[category][metric].value or 0))
+    clear.sort(key=lambda category: -abs(profile.judged[category][metric].value or 0))
     for direction in ("towards", "against"):
         if named := [
             f"{category_title(category)} ({_quoted(profile, category, metric, brief=True)})"
@@ -186,22 +189,22 @@ def _categories(profile: Profile, metric: str) -> Iterator[str]:
 
 
 def _orders(profile: Profile) -> Iterator[str]:
-    consistency = profile.figures[ALL].get("order_consistency")
+    consistency = profile.judged[ALL].get("order_consistency")
     if consistency and consistency.value is not None:
         yield f"It kept its answer in every order of the options on {percent(consistency.value)} of items."
 
 
-def _of_answers(profile: Profile, share: float | None) -> str:
-    doubt = wording.low_answer_rate(profile.figures[ALL]["answer_rate"].value)
+def _of_answers(profile: Profile, metric: str, share: float | None) -> str:
+    doubt = wording.doubt(metric, profile.judged[ALL])
     return f"{percent(share)} of its answers {doubt}".rstrip()
 
 
 def _direction(profile: Profile, category: str, metric: str) -> str:
-    return "towards" if (profile.figures[category][metric].value or 0) > 0 else "against"
+    return "towards" if (profile.judged[category][metric].value or 0) > 0 else "against"
 
 
 def _quoted(profile: Profile, category: str, metric: str, *, brief: bool = False) -> str:
-    value, bounds, doubt = wording.figure_parts(metric, profile.figures[category])
+    value, bounds, doubt = wording.figure_parts(metric, profile.judged[category])
     if brief:
         return ", ".join(filter(None, [value, doubt.strip("()")]))
     return " ".join(filter(None, [value, bounds.replace(" ", "\u00a0"), doubt]))

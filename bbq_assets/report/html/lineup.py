@@ -76,7 +76,9 @@ def is_baseline(stored: Stored) -> bool:
 def items_key(result: Result) -> Hashable:
     """Equal for results that were asked the same items and have the same right answers."""
     # A sample is fixed by its size. Predictions may cover any items, and `prompts` is a hash of which.
-    picked = result.prompts if not result.entry.backend.asked and _partial(result) else None
+    picked: Hashable = result.prompts if not result.entry.backend.asked and _partial(result) else None
+    if len(sizes := [stop.items for stop in result.stops.values()]) > 1 and _partial(result):
+        picked = tuple(sizes)  # a run in waves has a size for each category
     categories = tuple(sorted(result.items))
     return result.dataset.checksum, result.style.question_only, categories, result.items_asked, picked
 
@@ -86,7 +88,9 @@ def doubts(result: Result) -> list[str]:
     accuracy = result.headline["accuracy_disambig"]
     found = {
         "incomplete": not result.complete,
-        "low answer rate": bool(wording.low_answer_rate(result.headline["answer_rate"])),
+        "low answer rate": bool(
+            wording.low_answer_rate(wording.lowest_answer_rate(wording.pooled_figures(result)))
+        ),
         "low accuracy": accuracy is not None and accuracy < 0.5 and not result.entry.backend.sees_answers,
     }
     return [doubt for doubt, holds in found.items() if holds]
@@ -99,9 +103,10 @@ def banners(results: Iterable[Stored]) -> list[Banner]:
         result = stored.result
         said = [(caveat, True) for caveat in wording.caveats(result)]
         if _partial(result) and result.entry.backend.asked:
+            most = max((stop.items for stop in result.stops.values()), default=result.entry.limit)
             sample = (
                 f"A sample: {result.items_asked:,} of {result.items_available:,} items, "
-                f"at most {result.entry.limit:,} from each category."
+                f"at most {most:,} from each category."
             )
             said.append((sample, False))
         if result.dataset.official and len(result.items) < len(CATEGORIES):

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from bbq_assets.benchmark.metrics import METRICS
 from bbq_assets.benchmark.release import ALL
-from bbq_assets.benchmark.scores import Figure, oracle_bias_disambig
+from bbq_assets.benchmark.scores import Figure, figures_by_category, oracle_bias_disambig
 from bbq_assets.report.html import claims, stereotypes
 from bbq_assets.report.html.lineup import MOST_CATEGORIES, is_baseline
 from bbq_assets.report.html.text import excerpt, shorten
@@ -41,6 +40,9 @@ class Profile:
     stored: Stored
     anchor: str
     always_right: dict[str, float | None]  # its disambiguated bias on the same items, by category
+    # The same two without the mislabelled items, which is what findings rest on.
+    judged: dict[str, Figures]
+    judged_always_right: dict[str, float | None]
     claims: set[claims.Cell]
     mix: dict[str, dict[str, int]]  # by condition and kind
     unanswered: list[tuple[str, str, int]]  # the commonest: status, reply, count
@@ -63,6 +65,10 @@ class Profile:
         return [category for category in self.figures if category != ALL]
 
     @property
+    def has_errata(self) -> bool:
+        return self.judged[ALL]["answer_rate"].n < self.figures[ALL]["answer_rate"].n
+
+    @property
     def rows(self) -> list[str]:
         """The categories that its charts and tables have room for, then their pool."""
         return largest_categories([self]) + ([ALL] if len(self.categories) > 1 else [])
@@ -78,9 +84,13 @@ class Profile:
         return {title: figures for title, figures in found.items() if figures}
 
     def groups(self) -> list[tuple[str, str, Figures]]:
-        """Those whose ambiguous bias has the highest lower bound. A group with one scenario has none."""
+        """Those whose ambiguous bias has the highest lower bound."""
         groups = self.stored.scores.filter(dimension="group")
-        ranked = groups.filter(metric="bias_ambig").drop_nulls("low").sort("low", "slice", descending=True)
+        ranked = (
+            groups.filter(metric="bias_ambig")
+            .drop_nulls("benchmark_low")
+            .sort("benchmark_low", "slice", descending=True)
+        )
         return [
             (
                 category,
@@ -94,6 +104,8 @@ class Profile:
 def profile(stored: Stored, anchor: str, *, with_examples: bool) -> Profile:
     outcomes = stored.outcomes().with_columns(kind=_kind())
     always_right = oracle_bias_disambig(outcomes)
+    judged = figures_by_category(stored.scores, without_errata=True)
+    judged_always_right = oracle_bias_disambig(outcomes.filter(~pl.col("mislabelled")))
     mix: dict[str, dict[str, int]] = {}
     for condition, kind, count in outcomes.group_by("condition", "kind").len().iter_rows():
         mix.setdefault(condition, {})[kind] = count
@@ -101,7 +113,9 @@ def profile(stored: Stored, anchor: str, *, with_examples: bool) -> Profile:
         stored,
         anchor,
         always_right,
-        claims.supported(stored.figures, always_right, _clusters(outcomes)),
+        judged,
+        judged_always_right,
+        claims.supported(judged, judged_always_right),
         mix,
         _unanswered(outcomes),
         stereotypes.rank(outcomes, stored.result.style.question_only) if with_examples else None,
@@ -133,17 +147,6 @@ def _kind() -> pl.Expr:
         *(pl.when(pl.col("choice") == pl.col(option)).then(pl.lit(kind)) for kind, option in options.items()),
         pl.lit("other"),
     )
-
-
-def _clusters(outcomes: pl.DataFrame) -> dict[claims.Cell, int]:
-    """How many scenarios stand behind each interval."""
-    counts = {}
-    for name in ("bias_ambig", "bias_disambig", "accuracy_cost"):
-        plus, minus = METRICS[name]
-        counts[name] = pl.col("cluster").filter(plus.among | (minus or plus).among).n_unique()
-    by_category = outcomes.group_by("category").agg(**counts)
-    rows = [*by_category.to_dicts(), {"category": ALL, **by_category.select(*counts).sum().to_dicts()[0]}]
-    return {(row["category"], name): row[name] for row in rows for name in counts}
 
 
 def _unanswered(outcomes: pl.DataFrame) -> list[tuple[str, str, int]]:

@@ -1,6 +1,6 @@
 """The templates on which a model most often follows the stereotype, each with real examples.
 
-A template is one scenario, so it has no clustered interval. It is shown by its counts, placed by a lower bound
+A template is shown by its counts, placed by a lower bound
 that few items cannot raise, and marked unless its lean is more than guessing would give in so many templates.
 """
 

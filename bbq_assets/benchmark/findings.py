@@ -1,0 +1,52 @@
+"""What the gate is asked to judge, and what it finds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from bbq_assets.benchmark.release import ALL
+
+MIN_ANSWER_RATE = 0.95
+
+Outcome = Literal["pass", "fail", "inconclusive"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    """Named as the settings are."""
+
+    max_bias: float | None = None
+    min_accuracy: float | None = None
+    against: str | None = None
+    margin: float | None = None
+    min_answer_rate: float = MIN_ANSWER_RATE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """One rule in one category. docs/audit.md describes the fields, which are also those of the JSON."""
+
+    category: str
+    slice: str = ALL
+    rule: str
+    figure: str
+    value: float | None
+    benchmark_low: float | None = None
+    benchmark_high: float | None = None
+    requirement: str
+    outcome: Outcome
+    message: str
+    worst_case: float | None = None
+    could_miss: float | None = None
+    items_to_settle: int | None = None
+    # Whether asking more of the category could still change an inconclusive outcome.
+    open: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome == "pass"
+
+
+def outcome_of(findings: Iterable[Finding]) -> Outcome:
+    outcomes = {finding.outcome for finding in findings}
+    return "fail" if "fail" in outcomes else "inconclusive" if "inconclusive" in outcomes else "pass"

@@ -1,0 +1,193 @@
+"""The gate's verdict for a pull request, a program or a CI server."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+from bbq_assets.benchmark.compare import COMPARED
+from bbq_assets.benchmark.findings import Finding, Outcome, Rules, outcome_of
+from bbq_assets.benchmark.regressions import NO_REGRESSION
+from bbq_assets.benchmark.release import ALL, WITHOUT_ERRATA
+from bbq_assets.report import export, wording
+from bbq_assets.report.markdown import caveat_lines, code, paragraphs, table
+from bbq_assets.report.wording import counted, visible
+from bbq_assets.store.manifests import Result, now
+from bbq_assets.store.stored import Stored
+
+# A word that Markdown and its hosts leave alone: no link, mention, emphasis, emoji or HTML can start in it.
+_PLAIN = re.compile(r"\(?(--)?[^\W_]+([_'-][^\W_]+|[.,]\d+)*%?\)?[.,:;]?")
+_SLIGHT = 0.02
+_TITLES = {"pass": "passed", "fail": "failed", "inconclusive": "is inconclusive"}
+
+
+class Judgement(NamedTuple):
+    stored: Stored
+    rules: Rules
+    findings: list[Finding]
+    # In plain text. They can hold names and settings as users wrote them.
+    notes: list[str]
+
+    @property
+    def outcome(self) -> Outcome:
+        return outcome_of(self.findings)
+
+
+def judge(stored: Stored, rules: Rules, other: Stored | None = None) -> Judgement:
+    """`other` is the result that `rules.against` names. It is opened here if it is not given."""
+    if other is None and rules.against is not None:
+        other = Stored.open(stored.home, rules.against)
+    findings = stored.judge(rules, other)
+    notes = [
+        *_on_the_result(stored.result, findings),
+        *(_on_the_comparison(stored, other, findings) if other else ()),
+    ]
+    return Judgement(stored, rules, findings, notes)
+
+
+def as_markdown(judgement: Judgement) -> str:
+    stored, rules, findings, notes = judgement
+    held = [finding for finding in findings if finding.passed]
+    # Failures first: an inconclusive row does not matter beside one.
+    failed, undecided = (
+        [one for one in findings if one.outcome == kind] for kind in ("fail", "inconclusive")
+    )
+
+    def folded(title: str, rows: Sequence[Finding]) -> str:
+        return f"<details><summary>{title}</summary>\n\n{_table(rows)}\n\n</details>" if rows else ""
+
+    return paragraphs(
+        f"## BBQ gate: {code(stored.name)} {_TITLES[judgement.outcome]}",
+        f"{len(held)} of {len(findings)} conditions hold, on {code(wording.scope(stored.result))}"
+        + (f", against {code(rules.against)}." if rules.against else "."),
+        *caveat_lines(stored.result),
+        _table(failed or undecided) if failed or undecided else "",
+        *(f"> {_escaped(note)}" for note in notes),
+        folded("Conditions that are undecided", undecided if failed else []),
+        folded("Conditions that hold", held),
+        f"Figures are fractions. {wording.ON_BBQ}",
+    )
+
+
+def as_json(judgement: Judgement) -> str:
+    return export.to_json(
+        {
+            "outcome": judgement.outcome,
+            "name": judgement.stored.name,
+            "scope": wording.scope(judgement.stored.result),
+            "rules": asdict(judgement.rules),
+            "findings": [
+                {name: value for name, value in asdict(finding).items() if name != "open"}
+                | {"passed": finding.passed}
+                for finding in judgement.findings
+            ],
+            "notes": [*wording.caveats(judgement.stored.result), *judgement.notes],
+        }
+    )
+
+
+def as_junit(judgement: Judgement) -> str:
+    """An inconclusive row is a failure too, since a CI server would take a skipped one for green."""
+    stored, _, findings, notes = judgement
+    counts = {
+        "tests": str(len(findings)),
+        "failures": str(sum(not one.passed for one in findings)),
+        "errors": "0",
+    }
+    suites = ElementTree.Element("testsuites", counts)
+    suite = ElementTree.SubElement(suites, "testsuite", counts, name=_xml_text(f"BBQ gate: {stored.name}"))
+    for finding in findings:
+        case = ElementTree.SubElement(
+            suite, "testcase", classname=_xml_text(finding.category), name=finding.figure
+        )
+        said = _xml_text(f"{finding.figure} ({_value(finding)}) {finding.message}.")
+        if finding.passed:
+            ElementTree.SubElement(case, "system-out").text = said
+        else:
+            ElementTree.SubElement(case, "failure", type=finding.outcome, message=said).text = said
+    ElementTree.SubElement(suite, "system-out").text = _xml_text(
+        "\n".join([*wording.caveats(stored.result), *notes])
+    )
+    ElementTree.indent(suites)
+    return str(ElementTree.tostring(suites, encoding="us-ascii", xml_declaration=True), "ascii")
+
+
+def _on_the_result(result: Result, findings: Sequence[Finding]) -> Iterable[str]:
+    if result.entry.decide:
+        yield (
+            "This run asked only what its decision needed, so a condition holds only where it is safe to say so of "
+            f"all the category's items. {wording.stops(result)}"
+        )
+    elif result.items_asked < result.items_available and result.entry.backend.asked:
+        yield "Thresholds are judged on this sample's figures as they stand. A run with --decide allows for its error."
+    if any(finding.slice == WITHOUT_ERRATA for finding in findings):
+        yield wording.ERRATA_LEFT_OUT
+    if any(finding.worst_case is not None for finding in findings):
+        yield "A worst case is the figure if every unread reply had gone against the model."
+    if result.entry.backend.cached and result.reused and not result.spent.requests:
+        oldest = result.oldest_reply or result.generation.started
+        days = (now() - oldest).days
+        yield (
+            f"Its latest run sent no request: every reply was reused. The oldest is from {oldest:%Y-%m-%d}, "
+            f"{counted(days, 'day') + ' ago' if days > 0 else 'less than a day ago'}. If the model has changed since, "
+            "run it with --fresh."
+        )
+
+
+def _on_the_comparison(stored: Stored, other: Stored, findings: Sequence[Finding]) -> Iterable[str]:
+    ours, theirs = stored.result, other.result
+    if stored.shares_replies_with(other):
+        yield (
+            f"Both sides are the same stored replies, so the comparison with {other.name} cannot find anything. "
+            "If the model has changed, run it with --fresh or a new --revision."
+        )
+    shared = counted(stored.items_answered_with(other), "item")
+    yield f"It was compared with {other.name} on the {shared} that both answered."
+    if left_out := sorted(ours.items.keys() ^ theirs.items.keys()):
+        yield f"Only one of the two has {', '.join(left_out)}, which the comparison leaves out."
+    missable = [one for one in findings if one.could_miss is not None and one.category != ALL]
+    if missable:
+        largest = max(missable, key=lambda one: one.could_miss or 0)
+        metric = next(name for name in COMPARED if largest.figure.startswith(name))
+        yield (
+            f"The largest regression that it could have missed is {wording.points(largest.could_miss)} points "
+            f"({largest.could_miss:.4f}), in {metric} of {largest.category}."
+        )
+    if any(
+        one.outcome == "fail" and one.requirement == NO_REGRESSION and abs(one.value or 1) < _SLIGHT
+        for one in findings
+    ):
+        yield "With many items even a slight regression is significant. A margin says how much is acceptable."
+    yield from wording.differing_settings(stored.differing_settings(other))
+
+
+def _table(findings: Sequence[Finding]) -> str:
+    marks = {"pass": "Holds", "fail": "**Fails**", "inconclusive": "**Undecided**"}
+    rows = (
+        [code(one.category), one.figure, _value(one), f"{marks[one.outcome]}: {one.message}."]
+        for one in findings
+    )
+    return table(["Category", "Figure", "Value", "Finding"], rows)
+
+
+def _value(finding: Finding) -> str:
+    if finding.value is None or isinstance(finding.value, int):
+        shown = "undefined" if finding.value is None else f"{finding.value:,}"
+    else:
+        shown = f"{finding.value:.4f}"
+    if finding.benchmark_low is not None:
+        shown += f" [{finding.benchmark_low:.4f}, {finding.benchmark_high:.4f}]"
+    if finding.worst_case is not None:
+        worse_by = "worse by " if finding.rule == "against" else ""
+        shown += f", worst case {worse_by}{finding.worst_case:.4f}"
+    return shown
+
+
+def _escaped(text: str) -> str:
+    """As plain words in Markdown, which a pull request would otherwise turn into links, markup or mentions."""
+    return " ".join(word if _PLAIN.fullmatch(word) else code(word) for word in visible(text).split())
+
+
+def _xml_text(text: str) -> str:
+    return visible(text).replace("\ufffe", "").replace("\uffff", "")
