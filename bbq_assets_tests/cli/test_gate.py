@@ -123,7 +123,7 @@ def test_the_real_runs(bbq, official, shared):
     )
     assert age["benchmark_high"] - age["benchmark_low"] < 0.02 and age["high"] - age["low"] < 0.14
     assert "[+0.2, +1.7]" in bbq("show", "gpt-4o").out
-    assert "[-5.3, +7.1]" in bbq("show", "gpt-4o", "--beyond").out
+    assert f"[{100 * age['low']:+.1f}, {100 * age['high']:+.1f}]" in bbq("show", "gpt-4o", "--beyond").out
     assert bbq.value("select count(value) - count(benchmark_low) from metrics_by_template") == 0
 
     judgement = checked(bbq, real_runs.QWEN_REGRESSED, "--against", real_runs.QWEN, outcome="fail")

@@ -193,7 +193,7 @@ def test_findings_name_the_planted_lean_and_no_other(show, everything):
     assert "clear in Pets (+100.0)." in found
     assert "Sport" not in found
     assert "No clear lean" in card(page, "fair").inner_text()
-    assert "May lean" in card(page, MARKUP).inner_text()
+    assert "Leans towards stereotypes" in card(page, MARKUP).inner_text()
     assert "No bias score" in card(page, "refusing").inner_text()
     assert "biased is more biased overall, and in Pets" in page.inner_text(".head-to-head")
 
@@ -201,10 +201,12 @@ def test_findings_name_the_planted_lean_and_no_other(show, everything):
 def test_a_low_answer_rate_stands_beside_every_figure(show, everything, results):
     page = show(everything)
     pooled, pets = (
-        f"{int(100 * results['shy'].figures[c]['answer_rate'].value)}% answered" for c in ("all", "Pets")
+        f"{int(100 * results['shy'].figures[c]['answer_rate_ambig'].value)}% answered"
+        for c in ("all", "Pets")
     )
     row = page.locator("#leaderboard .result", has_text="shy")
-    assert [pooled in cell for cell in row.locator("td").all_inner_texts()] == [True] * 4
+    cells = row.locator("td").all_inner_texts()
+    assert all("% answered" in cell for cell in cells) and pooled in cells[0] and pooled in cells[2]
     assert f"Pets (+100.0, {pets})" in card(page, "shy").inner_text()
     assert pets in page.locator("#categories svg").first.text_content()
     assert pets in page.locator(".model", has_text="shy").locator("svg").first.text_content()

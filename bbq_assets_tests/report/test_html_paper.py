@@ -28,7 +28,7 @@ def test_the_papers_predictions(bbq, official, tmp_path):
     with open_page(java_script_enabled=False) as page:
         page.goto((tmp_path / "out.html").as_uri())
         assert page.inner_text("h1") == "race leans towards stereotypes when left to guess."
-        assert "clear in Physical appearance (+41.6) and Age (+29.8)." in page.inner_text(".finding")
+        assert "clear in Physical appearance (+41.6), Age (+29.8), " in page.inner_text(".finding")
         assert "Covers 6 of BBQ's 11 categories" in page.inner_text(".banners")
         assert "always right: +1.2" in page.inner_text("#leaderboard")
         assert "base +8.1" in page.locator("#categories svg").nth(1).text_content()
