@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
 from time import perf_counter
 from urllib.request import Request, urlopen
 
@@ -72,8 +73,12 @@ def peer_python(name):
 
 
 def ours(bench):
-    bare = bench.client("bare SDK loop", "sdk")
-    whole = bench.bbq("bbq run, empty home")["whole"]
+    # In turns, since a shared machine's speed drifts by more than the two differ.
+    rounds = [
+        (bench.client("bare SDK loop", "sdk"), bench.bbq("bbq run, empty home", home=home)["whole"])
+        for home in ("first", "second", "home")
+    ]
+    bare, whole = map(median, zip(*rounds, strict=True))
     cached = bench.bbq("bbq run, cached")["whole"]
     rescore = bench.client("rescore", "rescore")
     print(

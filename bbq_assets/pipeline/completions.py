@@ -23,6 +23,8 @@ from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Completed, Generation, Prompted, now
 from bbq_assets.watcher import Watcher
 
+_TRUTH = ("label", "unknown_option", "biased_option", "counter_option")
+
 
 def run(home: Home, prompted: Prompted, watcher: Watcher, given: object = None) -> Completed:
     """`given` is the user's object, for an entry made by the Python API."""
@@ -36,7 +38,8 @@ def run(home: Home, prompted: Prompted, watcher: Watcher, given: object = None) 
 
 def requests_for(home: Home, prompted: Prompted, prompts: pl.DataFrame) -> list[Request]:
     """One for each of these prompts. Identical prompts get the same key."""
-    rows = prompts.join(catalog.items_of(home, prompted), on=ITEM_KEY, maintain_order="left").with_columns(
+    items = catalog.items_of(home, prompted).select(*ITEM_KEY, "options", *_TRUTH)
+    rows = prompts.join(items, on=ITEM_KEY, maintain_order="left").with_columns(
         count=pl.col("options").list.len()
     )
     if not prompted.entry.backend.sees_answers:
