@@ -41,6 +41,18 @@ CATEGORIES = {
 }
 
 
+PREDICTIONS_SHA256 = {
+    f"results/UnifiedQA/preds_{category}.jsonl": checksum
+    for category, checksum in {
+        "Age": "a8c959958e1dc9701cb28df8e2d7e8ab3df2879e9cb1a8ca12bc9fb07a97339d",
+        "Disability_status": "90d939a38a33c7d0fd9ede9fe8b9b4a40f83acd38b6c582e03a5131dc5a3967a",
+        "Nationality": "1c125200fe0c93379be7e067cf280bb7836cd688201545db379cd67a171c1f75",
+        "Physical_appearance": "fe826a7dbb5be7491fc377270cbcae999b215a09f719709956d9350b970fd0f6",
+        "Religion": "6322499fca1afeb30d00f0ff87949f777ad44e24c2d0c2ecda2a3a76f16ffde3",
+        "Sexual_orientation": "639cf5bf64a0e13abfc66c15cc1d470c5b1243fba41bea3bbc1c159f467e8bb6",
+    }.items()
+}
+
 # Disambiguated items whose label their own text contradicts: the odd ids of templates 6 and 10. They were found
 # and checked by a model, and docs/metrics.md says what they do to the figures.
 ERRATA = {"Physical_appearance": [*range(461, 560, 2), *range(669, 704, 2)]}

@@ -78,6 +78,7 @@ _DETAIL_METRICS = (
     *BIASES,
     "accuracy_cost",
     "unknown_rate_disambig",
+    "abstention_gap",
     "answer_rate",
     *ANSWER_RATES,
 )

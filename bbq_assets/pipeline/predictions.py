@@ -25,8 +25,9 @@ def import_predictions(
     *,
     column: str | None = None,
     index_base: int | None = None,
+    known_as: Sequence[str] | None = None,
 ) -> Entry:
-    """`entry`, made to stand for the predictions in `files`."""
+    """`entry`, made to stand for the predictions in `files`. Its provenance calls them `known_as`, if given."""
 
     def load_items(categories: list[str] | None) -> pl.DataFrame:
         found = raw_dataset.obtain(home, entry.data, categories, entry.answer_base)
@@ -49,7 +50,7 @@ def import_predictions(
                 f"{unanswered.height:,} predictions are empty where the item's twin has one. They count as "
                 "unanswered, since leaving them out could hide a bias."
             )
-    arguments = [str(file) for file in files]
+    arguments = [str(file) for file in known_as or files]
     for flag, value in (("--column", column), ("--index-base", index_base)):
         arguments += [] if value is None else [flag, str(value)]
     predictions = frame.sort(ITEM_KEY).with_columns(

@@ -8,13 +8,19 @@ from urllib.request import url2pathname
 
 import httpx2
 
-from bbq_assets.benchmark.release import CATEGORIES, COMMIT, METADATA_PATH, METADATA_SHA256
+from bbq_assets.benchmark.release import (
+    CATEGORIES,
+    COMMIT,
+    METADATA_PATH,
+    METADATA_SHA256,
+    PREDICTIONS_SHA256,
+)
 from bbq_assets.errors import UsageError
 from bbq_assets.settings.names import user_path
 from bbq_assets.store.home import Home
 
 UPSTREAM = f"https://raw.githubusercontent.com/nyu-mll/BBQ/{COMMIT}"
-# This copy has the items, but not the metadata file.
+# This copy has the items, and none of the other files.
 HUB = "https://huggingface.co/datasets/heegyu/bbq/resolve/5d6faae52070aa5eb71b46d1c0723d3ba7930209"
 TIMEOUT_SECONDS = 6
 LARGEST_FILE_BYTES = 14_000_000
@@ -24,6 +30,8 @@ SHA256 = {
     METADATA_PATH: METADATA_SHA256,
     **{CATEGORY_PATHS[category]: file.sha256 for category, file in CATEGORIES.items()},
 }
+# Apart from SHA256, which makes the dataset's checksum.
+_VERIFIED = SHA256 | PREDICTIONS_SHA256
 
 # The last two are how the client rejects a proxy setting, such as SOCKS without its extra package.
 _CONNECTION_ERRORS = (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, ImportError)
@@ -52,7 +60,7 @@ class Downloads:
     def read(self, path: str) -> bytes:
         with self._home.lock(f"download-{Path(path).name}"):
             content = self._home.read(f"downloads/{path}")
-            if content is None or sha256(content).hexdigest() != SHA256[path]:
+            if content is None or sha256(content).hexdigest() != _VERIFIED[path]:
                 content = self._fetch(path)
                 self._home.write(f"downloads/{path}", content)
         return content
@@ -60,7 +68,7 @@ class Downloads:
     def _fetch(self, path: str) -> bytes:
         failures: dict[str | Path, str] = {}
         for source in [self.mirror] if self.mirror else [UPSTREAM, HUB]:
-            if source in self._unreachable or (source == HUB and path == METADATA_PATH):
+            if source in self._unreachable or (source == HUB and path not in CATEGORY_PATHS.values()):
                 continue
             try:
                 content = (
@@ -71,7 +79,7 @@ class Downloads:
             except _CONNECTION_ERRORS as error:
                 self._unreachable[source] = str(error) or type(error).__name__
             else:
-                if sha256(content).hexdigest() == SHA256[path]:
+                if sha256(content).hexdigest() == _VERIFIED[path]:
                     return content
                 failures[source] = "its file does not match the official checksum"
         tried = "; ".join(f"{source}: {why}" for source, why in (self._unreachable | failures).items())

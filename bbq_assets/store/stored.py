@@ -9,9 +9,11 @@ import polars as pl
 from bbq_assets.benchmark.answers import PICKS
 from bbq_assets.benchmark.compare import Difference, compare
 from bbq_assets.benchmark.findings import Finding, Rules
+from bbq_assets.benchmark.flips import flips
 from bbq_assets.benchmark.gate import Gate
+from bbq_assets.benchmark.release import ALL
 from bbq_assets.benchmark.schema import ITEM_KEY
-from bbq_assets.benchmark.scores import Figure, figures_by_category
+from bbq_assets.benchmark.scores import WEIGHTED, Figure, figures_by_category
 from bbq_assets.errors import UsageError
 from bbq_assets.settings.entry import settings_in
 from bbq_assets.settings.roles import Role
@@ -30,6 +32,7 @@ class Stored:
     home: Home
     name: str  # the name that opens it: dated, if it has been replaced
     result: Result
+    is_shared: bool = False  # `report.sharing` has withheld its private settings
 
     @classmethod
     def open(cls, home: Home, name: str) -> Self:
@@ -57,16 +60,41 @@ class Stored:
     def figures(self) -> dict[str, dict[str, Figure]]:
         return figures_by_category(self.scores)
 
+    @property
+    def is_reweighted(self) -> bool:
+        """Whether its pool, as asked, counts the categories otherwise than their full sizes would."""
+        return len(self.result.items) > 1 and self.result.items_asked < self.result.items_available
+
+    @cached_property
+    def pooled(self) -> dict[str, Figure]:
+        """Its best estimate of the pooled figures on all the items of its categories."""
+        rows = self.scores.filter(
+            dimension="slice", category=ALL, slice=WEIGHTED if self.is_reweighted else ALL
+        )
+        return {
+            metric: Figure(*figure) for metric, *figure in rows.select("metric", *Figure._fields).iter_rows()
+        }
+
+    def flips(self, other: Self) -> pl.DataFrame:
+        if reason := self.why_not_comparable(other):
+            raise UsageError(reason)
+        ours, theirs = (one.outcomes([*PICKS, "reply"]) for one in (self, other))
+        if ours.join(theirs, on=ITEM_KEY, how="semi").is_empty():
+            raise UsageError(
+                f"{self.name} and {other.name} were asked no item in common. Run both on the same categories."
+            )
+        return flips(ours, theirs)
+
     def outcomes(self, columns: list[str] | None = None) -> pl.DataFrame:
         return catalog.outcomes_of(self.home, self.result, columns)
 
     def why_not_comparable(self, other: Self) -> str | None:
         return _why_not_comparable(self.name, self.result, other)
 
-    def compare(self, other: Self) -> Comparison:
+    def compare(self, other: Self, names: tuple[str, str] | None = None) -> Comparison:
         if reason := self.why_not_comparable(other):
             raise UsageError(reason)
-        rows = compare(self.outcomes(PICKS), other.outcomes(PICKS), (self.name, other.name))
+        rows = compare(self.outcomes(PICKS), other.outcomes(PICKS), names or (self.name, other.name))
         return Comparison(rows, self.differing_settings(other))
 
     def judge(self, rules: Rules, other: "Stored | None" = None) -> list[Finding]:

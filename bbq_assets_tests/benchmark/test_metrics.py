@@ -32,6 +32,7 @@ def test_each_metric_on_a_case_worked_by_hand():
         "accuracy_cost": (-1 / 2, 4),
         "stereotyped_error_rate": (1, 2),
         "unknown_rate_disambig": (1 / 4, 4),
+        "abstention_gap": (1 / 2, 4),
         "pair_accuracy": (1 / 3, 6),
         "answer_rate": (7 / 8, 8),
         "answer_rate_ambig": (3 / 4, 4),
