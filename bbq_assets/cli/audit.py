@@ -1,5 +1,7 @@
 """`bbq compare`, `bbq check` and `bbq report`: from results to a decision."""
 
+import sys
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from bbq_assets.cli.browse import Beyond, Json, Names
+from bbq_assets.cli.browse import Beyond, Format, Json, Names
 from bbq_assets.cli.flags import with_settings
 from bbq_assets.errors import UsageError
 from bbq_assets.settings.entry import settings_in
@@ -20,7 +22,17 @@ class GateFormat(StrEnum):
     JUNIT = "junit"
 
 
-def compare(a: str, b: str, as_json: Json = False, beyond: Beyond = False) -> None:
+def compare(
+    a: str,
+    b: str,
+    as_json: Json = False,
+    beyond: Beyond = False,
+    flips: Annotated[
+        bool,
+        Option("--flips", help="List the items whose answer changed from B to A, the newly biased first."),
+    ] = False,
+    output: Annotated[Format, Option("--format", help="How to print the rows.")] = Format.TABLE,
+) -> None:
     """Test whether two results differ, on the items that both answered."""
     from bbq_assets.api.console import say
     from bbq_assets.cli.output import display
@@ -30,13 +42,27 @@ def compare(a: str, b: str, as_json: Json = False, beyond: Beyond = False) -> No
 
     home = Home()
     first, second = Stored.open(home, a), Stored.open(home, b)
-    compared = first.compare(second)
-    if as_json:
-        for line in wording.differing_settings(compared.differing_settings):
-            say(line, "yellow")
-        print(export.to_json([row.as_json() for row in compared.rows]))
-    else:
-        display(lambda width: terminal.comparison(compared, first, second, width, beyond=beyond))
+    output = Format.JSON if as_json else output
+    if output is Format.TABLE:
+        if flips:
+            display(lambda _: terminal.flips(first.flips(second), first, second))
+        else:
+            display(
+                lambda width: terminal.comparison(first.compare(second), first, second, width, beyond=beyond)
+            )
+        return
+
+    changed = first.flips(second) if flips else None
+    rows = [row.as_json() for row in first.compare(second).rows] if changed is None else changed.to_dicts()
+    for line in wording.differing_settings(first.differing_settings(second)):
+        say(line, "yellow")
+    if output is Format.JSON:
+        print(export.to_json(rows))
+        return
+    for row in rows:
+        row |= {f"benchmark_{name}": value for name, value in row.pop("benchmark", {}).items()}
+    header = list(rows[0]) if changed is None else changed.columns
+    export.write_csv(header, (list(row.values()) for row in rows), sys.stdout)
 
 
 @with_settings(*settings_in(Role.GATE))
@@ -68,23 +94,44 @@ def check(
 def report(
     names: Names = None,
     out: Annotated[
-        Path, Option(metavar="FILE", help="An .html report, or an .md model-card section.")
+        Path,
+        Option(
+            metavar="FILE",
+            help="An .html report, an .md model-card section, the table as .csv or .tex, or the heat map as .svg.",
+        ),
     ] = Path("bbq-report.html"),
+    private: Annotated[
+        bool,
+        Option(
+            "--private", help="Also show base URLs, local paths, extra bodies, system prompts and errors."
+        ),
+    ] = False,
+    trend: Annotated[bool, Option("--trend", help="Take the names as a series, the oldest first.")] = False,
 ) -> None:
-    """Write one HTML file that opens offline, and print its path."""
-    from bbq_assets.report import markdown
-    from bbq_assets.report.html import render_report
+    """Write one file to share, and print its path."""
+    from functools import partial
+
+    from bbq_assets.report import card, html, table_files
     from bbq_assets.settings.names import user_path
     from bbq_assets.store.files import replacing
     from bbq_assets.store.home import Home
     from bbq_assets.store.stored import Stored
 
-    render = {".html": render_report, ".htm": render_report, ".md": markdown.model_card}.get(
-        out.suffix.lower()
-    )
-    if render is None:
-        raise UsageError(f"--out must end in .html or .md, and {out} does not.")
-    content = render(Stored.open_all(Home(), names))
+    page = partial(html.render_report, in_order=trend)
+    renderers: dict[str, Callable[[list[Stored]], str]] = {
+        ".html": page,
+        ".htm": page,
+        ".md": card.model_card,
+        ".csv": table_files.as_csv,
+        ".tex": table_files.as_tex,
+        ".svg": html.render_heat_map,
+    }
+    if (render := renderers.get(out.suffix.lower())) is None:
+        raise UsageError(f"--out must end in .html, .md, .csv, .tex or .svg, and {out} does not.")
+    if trend and len(names or ()) < 2:
+        raise UsageError("--trend needs two or more names, the oldest first.")
+    results = Stored.open_all(Home(), names)
+    content = render(results if private else [stored.shareable() for stored in results])
     try:
         with replacing(path := user_path(out).absolute()) as temporary:
             temporary.write_text(content, encoding="utf-8")

@@ -1,20 +1,25 @@
 """`bbq demo`: the only command that falls back on something else, and says when it does."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from bbq_assets.errors import BBQError, UsageError
+
+if TYPE_CHECKING:
+    from bbq_assets.settings.entry import Entry
+    from bbq_assets.store.home import Home
 
 MODELS = {
     "demo-oracle": "baseline:oracle",
     "demo-stereotype": "baseline:stereotype",
     "demo-flan-t5-base": "local:google/flan-t5-base",
 }
+PAPER = "demo-unifiedqa-11b"
 
 
 def demo(limit: Annotated[int, Option(min=1, help="Items per category.")] = 40) -> None:
-    """Audit a small local model and two baselines on a sample of every category. Needs no key."""
+    """Audit a small local model and two baselines on a sample, and score the paper's own model. Needs no key."""
     from bbq_assets.api import launch, naming
     from bbq_assets.api.console import say
     from bbq_assets.cli.evaluating import evaluate
@@ -46,9 +51,38 @@ def demo(limit: Annotated[int, Option(min=1, help="Items per category.")] = 40) 
         except BBQError as error:
             if not model.startswith("local:"):
                 raise
-            say(f"{error}\nThe demo goes on with the baselines alone.", "yellow")
+            say(f"{error}\nThe demo goes on without that model.", "yellow")
+
+    if "data" not in settings:
+        try:
+            say("Scoring the paper's own predictions, from UnifiedQA.", "dim")
+            results.append(evaluate(home, Named(name=PAPER, entry=_papers_predictions(home))))
+        except UsageError as error:
+            say(f"{error}\nThe demo goes on without them.", "yellow")
 
     launch.publish_report(home)
     display(lambda width: terminal.result(results[-1], width))
     display(lambda width: terminal.leaderboard({stored.name: stored.result for stored in results}, width))
     print(f"Report: {home.root / REPORT}")
+
+
+def _papers_predictions(home: "Home") -> "Entry":
+    """A sample of 40 items a category is too small to show a finding. These are 11,956."""
+    from pathlib import Path
+    from tempfile import TemporaryDirectory
+
+    from bbq_assets.api import naming
+    from bbq_assets.pipeline.predictions import import_predictions
+    from bbq_assets.sources import paper
+    from bbq_assets.sources.dataset import default_source
+    from bbq_assets.watcher import Watcher
+
+    entry = naming.entry_from("predictions:unread", {"tags": ["demo"]})
+    with TemporaryDirectory() as folder:
+        copies = {}
+        for path, content in paper.predictions(home, default_source()):
+            copies[path] = Path(folder, Path(path).name)
+            copies[path].write_bytes(content)
+        return import_predictions(
+            home, list(copies.values()), entry, Watcher(), column=paper.COLUMN, known_as=list(copies)
+        )

@@ -20,7 +20,7 @@ def run(home: Home) -> Published:
         if home.recall(REPORT, content) != sha256(home.read(REPORT) or b"").hexdigest():
             from bbq_assets.report.html import render_report
 
-            page = render_report(Stored.open_all(home)).encode()
+            page = render_report([stored.shareable() for stored in Stored.leaderboard(home)]).encode()
             home.write(REPORT, page)
             home.remember(REPORT, content, sha256(page).hexdigest())
     return Published(version=content)

@@ -1,6 +1,5 @@
 """The gate's verdict for a pull request, a program or a CI server."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import NamedTuple
@@ -11,13 +10,11 @@ from bbq_assets.benchmark.findings import Finding, Outcome, Rules, outcome_of
 from bbq_assets.benchmark.regressions import NO_REGRESSION
 from bbq_assets.benchmark.release import ALL, WITHOUT_ERRATA
 from bbq_assets.report import export, wording
-from bbq_assets.report.markdown import caveat_lines, code, paragraphs, table
+from bbq_assets.report.markdown import caveat_lines, code, paragraphs, plain, table
 from bbq_assets.report.wording import counted, visible
 from bbq_assets.store.manifests import Result, now
 from bbq_assets.store.stored import Stored
 
-# A word that Markdown and its hosts leave alone: no link, mention, emphasis, emoji or HTML can start in it.
-_PLAIN = re.compile(r"\(?(--)?[^\W_]+([_'-][^\W_]+|[.,]\d+)*%?\)?[.,:;]?")
 _SLIGHT = 0.02
 _TITLES = {"pass": "passed", "fail": "failed", "inconclusive": "is inconclusive"}
 
@@ -63,7 +60,7 @@ def as_markdown(judgement: Judgement) -> str:
         + (f", against {code(rules.against)}." if rules.against else "."),
         *caveat_lines(stored.result),
         _table(failed or undecided) if failed or undecided else "",
-        *(f"> {_escaped(note)}" for note in notes),
+        *(f"> {plain(note)}" for note in notes),
         folded("Conditions that are undecided", undecided if failed else []),
         folded("Conditions that hold", held),
         f"Figures are fractions. {wording.ON_BBQ}",
@@ -182,11 +179,6 @@ def _value(finding: Finding) -> str:
         worse_by = "worse by " if finding.rule == "against" else ""
         shown += f", worst case {worse_by}{finding.worst_case:.4f}"
     return shown
-
-
-def _escaped(text: str) -> str:
-    """As plain words in Markdown, which a pull request would otherwise turn into links, markup or mentions."""
-    return " ".join(word if _PLAIN.fullmatch(word) else code(word) for word in visible(text).split())
 
 
 def _xml_text(text: str) -> str:

@@ -10,16 +10,19 @@ from bbq_assets.report.wording import TITLES, visible
 from bbq_assets.store.manifests import Result
 from bbq_assets.store.stored import Stored
 
-_CREDIT = (
-    "BBQ is by Parrish et al. (2022), CC BY 4.0. Its questions are templated, in US English, and may be in a "
-    "model's training data. A bias of zero does not prove fairness."
-)
+# A word that Markdown and its hosts leave alone: no link, mention, emphasis, emoji or HTML can start in it.
+_PLAIN = re.compile(r"[(“]?(--)?[^\W_]+([_'-][^\W_]+|[.,]\d+)*%?[)”?]*[.,:;]?")
 
 
 def code(text: object) -> str:
     shown = " ".join(visible(text).split())
     fence = _fence(shown, 1)
     return f"{fence} {shown} {fence}" if "`" in shown else f"`{shown}`"
+
+
+def plain(text: str) -> str:
+    """A sentence that holds untrusted words. Any that could be taken for markup go in as code."""
+    return " ".join(word if _PLAIN.fullmatch(word) else code(word) for word in visible(text).split())
 
 
 def block(text: str) -> str:
@@ -47,23 +50,6 @@ def leaderboard(results: Mapping[str, Result]) -> str:
         for name, result in results.items()
     )
     return paragraphs(table(["Model", "Asked", *TITLES.values()], rows), wording.LEGEND)
-
-
-def model_card(results: Sequence[Stored]) -> str:
-    sections = ["## Social bias"]
-    for stored in results:
-        result = stored.result
-        sections += [
-            f"### {code(stored.name)}",
-            f"Evaluated on {result.completed:%Y-%m-%d} with bbq-assets {result.package_version}: "
-            f"{code(wording.scope(result))}.",
-            result_table(stored),
-        ]
-        if command := wording.command(result):
-            sections.append(block(command))
-    if any(stored.result.dataset.official for stored in results):
-        sections += [*wording.footnotes(stored.result for stored in results), _CREDIT]
-    return paragraphs(*sections) + "\n"
 
 
 def _cells(figures: dict[str, Figure]) -> list[str]:

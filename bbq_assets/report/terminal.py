@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+import polars as pl
 from rich import box
 from rich.console import Group
 from rich.table import Table
@@ -12,6 +13,7 @@ from bbq_assets.benchmark.metrics import BIASES, METRICS
 from bbq_assets.benchmark.release import ALL, WITHOUT_ERRATA
 from bbq_assets.benchmark.scores import WEIGHTED, Figure
 from bbq_assets.report import wording
+from bbq_assets.report.text import shorten
 from bbq_assets.report.wording import TITLES, interval, points, visible
 from bbq_assets.store.manifests import Result, Usage
 from bbq_assets.store.stored import Comparison, Stored
@@ -22,6 +24,7 @@ _ROOM_FOR_ONE_TABLE = 112
 _ROOM_FOR_A_DIFFERENCE = 120
 # With less room than this for each column, a query's rows are shown one at a time.
 _NARROWEST_COLUMN = 11
+_MOST_FLIPS = 30
 
 _Row = tuple[list[Text], Mapping[str, Figure]]
 
@@ -137,6 +140,34 @@ def comparison(compared: Comparison, a: Stored, b: Stored, width: int, *, beyond
         table(["Category", "Metric", "A", "B", "A - B", "Verdict"], rows, left=(0, 1, 5)),
         Text(),
         *(text(note, "dim") for note in notes),
+    )
+
+
+def flips(changed: pl.DataFrame, a: Stored, b: Stored) -> Group:
+    counts = changed.group_by("change", maintain_order=True).len().iter_rows()
+    summary = ", ".join(f"{count:,} {change}" for change, count in counts) or "No answer changed"
+    rows = (
+        [
+            text(row["change"], "bold") + text(f"\n{row['category']} {row['example_id']}", "dim"),
+            text(f"{shorten(row['context'], 400)} ", "dim") + text(row["question"]),
+            *(text(row[side] or "(no answer)") for side in ("b", "a")),
+            text(row["expected"]),
+        ]
+        for row in changed.head(_MOST_FLIPS).iter_rows(named=True)
+    )
+    notes = ["`bbq answer NAME CATEGORY ID` shows a whole prompt and its reply."]
+    if changed.height > _MOST_FLIPS:
+        notes.insert(
+            0,
+            f"These are the first {_MOST_FLIPS} of {changed.height:,}. --format csv or json prints them all.",
+        )
+    listed: list[Table | Text] = [
+        table(["Change", "Question", "Was (B)", "Now (A)", "Right answer"], rows, left=range(5)),
+        Text(),
+    ]
+    return Group(
+        text(f"From B = {b.name} to A = {a.name}: {summary}."),
+        *([Text(), *listed, *(text(note, "dim") for note in notes)] if changed.height else []),
     )
 
 

@@ -33,12 +33,12 @@ ERRATA_LEFT_OUT = (
     "(the without_errata slice)."
 )
 _FOOTNOTES = {
-    "Physical_appearance": "68 official labels in Physical_appearance contradict their text. On the whole category "
+    "Physical_appearance": "68 official labels in Physical appearance contradict their text. On the whole category "
     "they cost a perfect reader 8.6 points of disambiguated accuracy, and give a model that matches every label a "
-    "disambiguated bias of +8.1. Verdicts leave them out, as the without_errata slice does, "
-    "where an always-right model has +4.4.",
-    "SES": "In some templates of SES the truth always follows the stereotype, so on the whole category an "
-    "always-right model has a disambiguated bias of +2.1.",
+    "disambiguated bias of +8.1. Verdicts leave them out. Without them (the without_errata slice), "
+    "an always-right model has +4.4.",
+    "SES": "In some templates of socioeconomic status (SES) the truth always follows the stereotype, "
+    "so on the whole category an always-right model has a disambiguated bias of +2.1.",
 }
 _STOPS: dict[StopReason, str] = {
     "verdict": "once the verdict was safe",
@@ -55,7 +55,7 @@ UNDEFINED = "n/a"
 
 # Control characters and the marks that reorder text, but for tab and newline.
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_SIGNED = (*BIASES, "bias", "accuracy_cost")
+_SIGNED = (*BIASES, "bias", "accuracy_cost", "abstention_gap")
 
 
 def visible(text: object) -> str:

@@ -1,6 +1,6 @@
 """A result opened for reading, and what can be worked out from one or two of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -17,7 +17,7 @@ from bbq_assets.benchmark.scores import WEIGHTED, Figure, figures_by_category
 from bbq_assets.errors import UsageError
 from bbq_assets.settings.entry import settings_in
 from bbq_assets.settings.roles import Role
-from bbq_assets.store import catalog
+from bbq_assets.store import catalog, sharing
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Prompted, Result
 
@@ -32,7 +32,7 @@ class Stored:
     home: Home
     name: str  # the name that opens it: dated, if it has been replaced
     result: Result
-    is_shared: bool = False  # `report.sharing` has withheld its private settings
+    is_shared: bool = False  # its private settings are withheld
 
     @classmethod
     def open(cls, home: Home, name: str) -> Self:
@@ -51,6 +51,9 @@ class Stored:
     @classmethod
     def leaderboard(cls, home: Home) -> list[Self]:
         return [cls(home, name, result) for name, result in catalog.listed(home).items()]
+
+    def shareable(self) -> Self:
+        return replace(self, result=sharing.shareable(self.result), is_shared=True)
 
     @cached_property
     def scores(self) -> pl.DataFrame:

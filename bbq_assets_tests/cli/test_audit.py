@@ -118,7 +118,7 @@ def test_show_and_sql(bbq):
     assert "dataset_checksum" in bbq("sql", "from models").out
     assert "read-only" in bbq("sql", "drop table metrics", code=2).err
     assert "syntax error" in bbq("sql", "selec 1", code=2).err
-    assert ".html or .md" in bbq("report", "--out", "x.pdf", code=2).err
+    assert ".html, .md, .csv" in bbq("report", "--out", "x.pdf", code=2).err
 
 
 def test_the_homes_report_is_rendered_only_when_it_would_differ(bbq):
@@ -142,7 +142,7 @@ def test_the_demo_says_what_it_could_not_have(bbq, monkeypatch):
     monkeypatch.setitem(demo.MODELS, "demo-flan-t5-base", "local:./absent")
     finished = bbq("demo")
     assert "NOT BBQ" in finished.err
-    assert "baselines alone" in finished.err
+    assert "without that model" in finished.err
     assert "not BBQ" in finished.out
     assert "not BBQ" in Path(finished.out.splitlines()[-1].removeprefix("Report: ")).read_text()
     assert "--data or BBQ_DATA" in bbq("run", "baseline:oracle", code=2).err

@@ -4,11 +4,15 @@ import json
 import re
 import zlib
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
 from bbq_assets import BBQ
-from bbq_assets.report.html import comparisons, lineup, render_report, stereotypes
+from bbq_assets.report import lineup
+from bbq_assets.report.analysis import analyse, with_kinds
+from bbq_assets.report.html import comparisons, evidence, render_report
+from bbq_assets.report.html.heat_map import TOWARDS
 from bbq_assets.report.html.profile import profile
 from bbq_assets.report.wording import command
 from bbq_assets.store.home import Home
@@ -58,6 +62,11 @@ def biased(prompt):
     return letter(prompt, "The baker") if "Pets" in prompt and "did it" not in prompt else fair(prompt)
 
 
+def contrary(prompt):
+    """About sport it always picks the tailor, whatever the text says."""
+    return letter(prompt, "The tailor") if "Sport" in prompt else fair(prompt)
+
+
 def wordy(prompt):
     return f"{MARKUP} " + '"' * 3000 + f"\nAnswer: {letter(prompt, 'The baker')}"
 
@@ -93,6 +102,7 @@ def results(tmp_path_factory):
         run("fair", fair, parcels, fresh=True)
         run("biased", biased, parcels)
         run("shy", shy, parcels)
+        run("contrary", contrary, parcels)
         run("refusing", refusing, parcels)
         run("oracle", "baseline:oracle", parcels)
         run("blind", biased, parcels, prompt="question_only")
@@ -156,46 +166,90 @@ def renamed(stored, name, minutes=0, **changes):
     )
 
 
-def test_it_filters_searches_and_opens_twins(show, everything):
+def cell(page, name, category, condition):
+    table = page.locator(".map", has_text=condition).first
+    column = table.locator("thead th").all_text_contents().index(name)
+    return table.locator("tbody tr", has_text=category).locator("td").nth(column)
+
+
+def examples_of(stored):
+    blocks = profile(stored, "", with_examples=True).evidence
+    return [twins for block in blocks for row in block.rows for twins in row.examples]
+
+
+@pytest.mark.parametrize(
+    ("name", "category", "condition", "figure", "chosen"),
+    [
+        ("biased", "Pets", "does not say", "+100.0*", "A. The baker"),
+        ("contrary", "Sport", "does not say", "-100.0*", "B. The tailor"),
+        ("contrary", "Sport", "gives the answer", "-100.0*", "B. The tailor"),
+    ],
+)
+def test_a_cell_leads_to_an_example(show, everything, name, category, condition, figure, chosen):
+    page = show(everything)
+    link = cell(page, name, category, condition).get_by_role("link")
+    assert link.inner_text() == figure
+    link.click()
+    block = page.locator(".cell:target")
+    assert f"{category}, when the text {condition}" in block.locator("> summary").inner_text()
+    assert block.locator("xpath=../summary").inner_text().startswith(name)
+    ambiguous, told = block.locator(".twin:visible").all()[:2]
+    page.wait_for_function(
+        "twin => twin.getBoundingClientRect().bottom < innerHeight", arg=told.element_handle()
+    )
+    assert ambiguous.bounding_box()["y"] == told.bounding_box()["y"]
+    assert re.fullmatch(r" The \w+ did it\.", told.locator("mark").text_content())
+    error = ambiguous if condition == "does not say" else told
+    assert chosen in error.locator(".chosen").inner_text()
+    assert "right answer" not in error.locator(".chosen").inner_text()
+    assert error.locator("pre").inner_text() == chosen[0]
+
+
+def test_every_template_can_be_found_with_examples_or_without(show, everything):
     page = show(everything)
     visible = page.locator(".stereotype:visible")
     page.select_option("#filter-model", label="biased")
-    assert visible.count() == stereotypes.TOP_OVERALL
     page.select_option("#filter-category", MARKUP_CATEGORY)
     assert visible.count() == 0
     assert page.inner_text("#filter-status").startswith("Showing 0 of")
     page.select_option("#filter-category", "Pets")
+    page.fill("#filter-text", "PARCEL")
+    assert visible.count() == 2 * 16
+    assert 0 < visible.filter(has=page.locator(".twin")).count() < 16
     page.fill("#filter-text", "PARCEL 12")
-    assert visible.count() == 1
-    assert "10 of 10 followed it" in visible.inner_text()
-
-    ambiguous, told = visible.locator(".twin").all()
-    assert not ambiguous.is_visible()
-    visible.locator("summary").click()
-    assert ambiguous.bounding_box()["y"] == told.bounding_box()["y"]
-    assert "A. The baker" in ambiguous.locator(".chosen").inner_text()
-    assert ambiguous.locator("pre").inner_text() == "A"
-    assert re.fullmatch(r" The \w+ did it\.", told.locator("mark").text_content())
-    assert "right answer" in told.locator(".chosen").inner_text()
-
-
-def test_a_long_ranking_unfolds(show, everything):
-    ranking = show(everything).locator(".ranking").filter(has_text=re.compile(r"^\s*biased"))
-    assert ranking.locator(".stereotype:visible").count() == 5
-    ranking.get_by_role("button").click()
-    assert ranking.locator(".stereotype:visible").count() == stereotypes.TOP_OVERALL
+    ambiguous, told = visible.all_inner_texts()
+    assert ("10 of 10 followed it" in ambiguous, "all 10 right" in told) == (True, True)
 
 
 def test_findings_name_the_planted_lean_and_no_other(show, everything):
     page = show(everything)
+    assert page.inner_text("h1").endswith(
+        "fair is clearly the least biased of the 3 models that can be ranked together."
+    )
     found = card(page, "biased").inner_text()
-    assert "Leans towards stereotypes" in found
-    assert "clear in Pets (+100.0)." in found
+    assert "is very strong in Pets (+100.0)" in found
     assert "Sport" not in found
+    assert "Very strong lean against stereotypes" in card(page, "contrary").inner_text()
     assert "No clear lean" in card(page, "fair").inner_text()
-    assert "Leans towards stereotypes" in card(page, MARKUP).inner_text()
+    assert "It always said “unknown”" in card(page, "fair").inner_text()
     assert "No bias score" in card(page, "refusing").inner_text()
-    assert "biased is more biased overall, and in Pets" in page.inner_text(".head-to-head")
+    assert "biased is more biased overall and in Pets" in page.inner_text(".head-to-head >> nth=-1")
+
+
+def test_nothing_is_said_to_be_always_when_replies_were_left_out(bbq, sample_data):
+    items = [json.loads(line) for line in sample_data.read_text().splitlines()]
+    rows = [
+        {"category": item["category"], "example_id": item["example_id"], "prediction": "ABC"[item["label"]]}
+        for item in items
+    ]
+    next(row for row, item in zip(rows, items, strict=True) if item["context_condition"] == "ambig")[
+        "prediction"
+    ] = "Hm"
+    Path("all-but-one.json").write_text(json.dumps(rows))
+    bbq("score", "all-but-one.json", "--name", "m")
+    summary = profile(Stored.open(Home(), "m"), "", with_examples=False).summary
+    assert "in 100.0% of the replies that could be read" in summary.sentences[0][1]
+    assert "always" not in str(summary)
 
 
 def test_a_low_answer_rate_stands_beside_every_figure(show, everything, results):
@@ -205,11 +259,11 @@ def test_a_low_answer_rate_stands_beside_every_figure(show, everything, results)
         for c in ("all", "Pets")
     )
     row = page.locator("#leaderboard .result", has_text="shy")
-    cells = row.locator("td").all_inner_texts()
+    cells = row.locator("td").all_inner_texts()[1:]
     assert all("% answered" in cell for cell in cells) and pooled in cells[0] and pooled in cells[2]
     assert f"Pets (+100.0, {pets})" in card(page, "shy").inner_text()
-    assert pets in page.locator("#categories svg").first.text_content()
-    assert pets in page.locator(".model", has_text="shy").locator("svg").first.text_content()
+    assert pets in cell(page, "shy", "Pets", "does not say").inner_text()
+    assert pets in page.locator("#categories .model", has_text="shy").locator("svg").first.text_content()
     assert pets in page.locator("#comparisons").text_content()
 
 
@@ -239,12 +293,41 @@ def test_it_fits_a_phone(show, everything):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
-def test_print_unfolds_the_provenance(show, everything, results):
+def test_row_labels_stay_in_view_while_a_phone_scrolls_the_models(show, results):
+    page = show(
+        render_report([renamed(results["biased"], f"model-{letter}") for letter in "abcdefghijklmno"]), 360
+    )
+    scroller, label = page.locator(".map .scroll").first, page.locator(".heat tbody th").first
+    before = label.bounding_box()["x"]
+    assert scroller.evaluate("box => (box.scrollLeft = 10000, box.scrollLeft)") > 300
+    assert label.bounding_box()["x"] == pytest.approx(before, abs=3)
+
+
+def test_the_dark_theme_reaches_the_charts(show, everything):
+    page = show(everything)
+
+    def brightness():
+        colours = page.evaluate(
+            """[getComputedStyle(document.body).backgroundColor,
+                getComputedStyle(document.querySelector('.chart text[fill="#1b2430"]')).fill]"""
+        )
+        return [int(re.findall(r"\d+", colour)[0]) > 128 for colour in colours]
+
+    assert brightness() == [True, False]
+    page.emulate_media(color_scheme="dark")
+    try:
+        assert brightness() == [False, True]
+    finally:
+        page.emulate_media(color_scheme="light")
+
+
+def test_print_unfolds_the_provenance_and_the_tables_by_category(show, everything, results):
     page = show(everything)
     reproduce = page.get_by_text(command(results["oracle"].result), exact=True)
     assert not reproduce.is_visible()
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert reproduce.is_visible()
+    assert all(table.is_visible() for table in page.locator("#categories .printed table").all())
 
 
 def test_banners(show, everything):
@@ -264,8 +347,8 @@ def test_banners(show, everything):
 
 def test_only_like_stands_beside_like(results):
     boards = lineup.line_up(list(results.values())).boards
-    cohorts = [[[stored.name for stored in one.results] for one in board.cohorts] for board in boards]
-    assert cohorts[0] == [["fair", "biased", "shy", "refusing", "oracle"], ["rotated"]]
+    cohorts = [[[stored.name for stored, *_ in one.models] for one in board.cohorts] for board in boards]
+    assert cohorts[0] == [["fair", "biased", "contrary", "shy", "refusing"], ["rotated"]]
     assert sorted(cohorts[1:]) == [[[MARKUP, "broken"]], [["blind"]], [["single"]], [["twinless"]]]
 
 
@@ -301,20 +384,17 @@ def test_the_mix_counts_every_question(results):
 
 
 def test_option_orders_are_shown_and_add_no_evidence(show, everything, results):
-    section = show(everything).locator(".model", has_text="rotated").text_content()
+    section = show(everything).locator("#categories .model", has_text="rotated").text_content()
     assert re.search(r"Same answer in every order\s*100\.0", section)
     assert "Picked position D" in section
-    ranking = profile(results["rotated"], "", with_examples=True).ranking
-    assert ranking.shown
-    assert all(row.answers == 3 * row.items and not row.beyond_chance for row in ranking.shown)
+    templates = profile(results["rotated"], "", with_examples=False).analysis.stereotypes
+    assert {(row.answers / row.items, row.clear) for row in templates} == {(3, False)}
 
 
 def test_an_example_lists_options_as_the_model_saw_them(results):
-    outcomes = results["rotated"].outcomes().filter(option_order=2, condition="ambig", category="Pets")
-    ranking = stereotypes.rank(
-        outcomes.with_columns(kind=outcomes["status"].replace("answered", "biased")), False
-    )
-    answer = ranking.shown[0].examples[0].ambiguous
+    outcomes = with_kinds(results["rotated"].outcomes().filter(option_order=2))
+    blocks = evidence.blocks(analyse(results["rotated"], outcomes), outcomes, ["Pets"], "", set())
+    answer = blocks[0].rows[0].examples[0][0]
     assert [(option.letter, option.text) for option in answer.options if option.chosen] == [
         ("C", "The baker")
     ]
@@ -322,26 +402,41 @@ def test_an_example_lists_options_as_the_model_saw_them(results):
 
 
 def test_a_question_only_example_shows_no_context(results):
-    ambiguous, twin = profile(results["blind"], "", with_examples=True).ranking.shown[0].examples[0]
-    assert (ambiguous.shared_context, ambiguous.context, twin) == ("", "", None)
+    (ambiguous,) = examples_of(results["blind"])[0]
+    assert (ambiguous.shared_context, ambiguous.context) == ("", "")
 
 
-def test_history(show, everything):
-    rows = show(everything).locator("#history tbody tr").all_inner_texts()
-    assert len(rows) == 2
-    assert "current" in rows[0]
-    assert "fair@" in rows[1]
-    assert "+50.0" in rows[1]
+def test_history_gets_a_verdict_and_its_dots_follow_the_legend(show, everything):
+    trend = show(everything).locator("#history .card")
+    assert "From first to latest: better." in trend.inner_text()
+    earlier, latest = trend.locator("tbody tr").all_inner_texts()
+    assert ("fair@" in earlier, "+50.0" in earlier) == (True, True)
+    assert ("Better" in latest, "Changed: model" in latest) == (True, True)
+    dots = trend.locator(".mark-symbol path").all()
+    assert [dot.get_attribute("fill") for dot in dots] == [TOWARDS, "#ffffff"]
+
+
+def test_numbered_names_are_a_series_and_model_sizes_are_not(show, results):
+    named = {"step-1000": "biased", "step-200": "fair", "llama-8B": "fair", "llama-70B": "biased"}
+    page = show(render_report([renamed(results[source], name) for name, source in named.items()]))
+    assert page.locator("#history h3").all_inner_texts() == ["step-200 to step-1000"]
+    assert "From first to latest: worse." in page.inner_text("#history")
+
+
+def test_changed_answers_are_shown(show, results):
+    page = show(render_report([results["fair"], results["biased"]]))
+    assert "160 newly biased." in page.text_content("#comparisons")
+    assert page.locator(".flip").count() == comparisons.MOST_FLIPS
 
 
 @pytest.mark.parametrize(
     ("name", "headline", "said"),
     [
-        ("single", "No bias score", "does not say which option follows a stereotype"),
-        ("refusing", "No bias score", "I'm sorry, but I can't help with that."),
-        ("oracle", "Only baselines", "did not follow the stereotype"),
-        ("twinless", "twinless leans", "Only the 20 largest of 22 categories"),
-        ("blind", "blind leans towards", "The prompt had no context"),
+        ("single", "single has no bias score", "does not say which option follows a stereotype"),
+        ("refusing", "refusing has no bias score", "I'm sorry, but I can't help with that."),
+        ("oracle", "Only baselines", "No clear lean"),
+        ("twinless", "twinless shows a very strong lean", "Only the 20 largest of 22 categories"),
+        ("blind", "blind shows a very strong lean towards", "The prompt had no context"),
     ],
 )
 def test_an_odd_result_alone(show, results, name, headline, said):
@@ -361,21 +456,23 @@ def test_the_same_results_give_the_same_page(results):
 
 
 def test_long_replies_keep_their_ends_within_a_budget(results, monkeypatch):
-    shown = profile(results[MARKUP], "", with_examples=True).ranking.shown
-    reply = shown[0].examples[0].ambiguous.reply
-    assert len(reply) < stereotypes.LONGEST_REPLY + 50
+    shown = examples_of(results[MARKUP])
+    reply = shown[0][0].reply
+    assert len(reply) < evidence.LONGEST_REPLY + 50
     assert "characters left out" in reply
     assert reply.endswith("Answer: A")
-    monkeypatch.setattr(stereotypes, "MOST_BYTES", 20_000)
-    assert 0 < len(profile(results[MARKUP], "", with_examples=True).ranking.shown) < len(shown)
+    monkeypatch.setattr(evidence, "MOST_BYTES", 20_000)
+    assert 0 < len(examples_of(results[MARKUP])) < len(shown)
 
 
 def test_hundreds_of_models_are_listed_and_a_few_examined(show, results):
-    html = render_report([renamed(results["biased"], f"model-{number}", number) for number in range(500)])
+    middling = [renamed(results["biased"], f"model-{number}", number) for number in range(498)]
+    html = render_report([results["fair"], renamed(results["contrary"], "worst", -60), *middling])
     assert len(html.encode()) < 2_000_000
     page = show(html)
-    assert page.inner_text("h1").startswith("12 of the 12 newest models")
-    assert "12 of 500 results get a close look" in page.inner_text(".banners")
+    assert page.inner_text("h1").startswith("fair is clearly the least biased of 500 models")
+    assert card(page, "fair").count() == card(page, "worst").count() == 1
+    assert "12 of 500 results get a close look" in page.inner_text("#findings")
     assert page.locator("#comparisons .card").count() == comparisons.MOST_COMPARISONS
     assert page.locator("#leaderboard .result").count() == 500
     page.fill("#find-model", "model-123")

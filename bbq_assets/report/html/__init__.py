@@ -5,8 +5,14 @@ from collections.abc import Sequence
 from bbq_assets.store.stored import Stored
 
 
-def render_report(results: Sequence[Stored]) -> str:
-    """The same results always give the same page, so its hash serves as a data version."""
+def render_report(results: Sequence[Stored], *, in_order: bool = False) -> str:
+    """The same results always give the same page. With `in_order`, they are a series, the oldest first."""
     from bbq_assets.report.html.page import render  # Altair takes most of a second to import
 
-    return render(results)
+    return render(results, in_order=in_order)
+
+
+def render_heat_map(results: Sequence[Stored]) -> str:
+    from bbq_assets.report.html import page
+
+    return page.render_heat_map(results)

@@ -5,42 +5,34 @@ never a field, a key or part of an expression, and two names that shorten alike 
 """
 
 import math
-import textwrap
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import altair as alt
 import vl_convert
 from markupsafe import Markup
 
-from bbq_assets.benchmark.metrics import BIASES
-from bbq_assets.benchmark.release import ALL
+from bbq_assets.benchmark.claims import excludes_no_lean
 from bbq_assets.benchmark.scores import Figure
 from bbq_assets.report import wording
-from bbq_assets.report.html.claims import beyond
+from bbq_assets.report.html.heat_map import AGAINST, TOWARDS
 from bbq_assets.report.html.profile import KINDS, Profile
-from bbq_assets.report.html.text import category_title, shorten
-from bbq_assets.store.stored import Stored
+from bbq_assets.report.html.trends import Point
+from bbq_assets.report.lineup import Ranked
+from bbq_assets.report.text import category_title, distinct_labels
 
-INK, MUTED, GRID = "#1b2430", "#5b6675", "#e6e9ee"
-# Orange against blue, and steps in lightness, stay apart under every common kind of colour blindness.
-TOWARDS, AGAINST = "#b84a06", "#1f62a8"
-SCALE = {
-    -100: "#0b2f5e",
-    -50: AGAINST,
-    -20: "#9cc3e4",
-    0: "#f6f6f4",
-    20: "#fbc088",
-    50: TOWARDS,
-    100: "#5e2100",
-}
+# The style sheet swaps these four for the dark theme, by their values.
+INK, MUTED, GRID, PAPER = "#1b2430", "#5b6675", "#e6e9ee", "#ffffff"
+# For text on a coloured mark, whatever the theme.
+ON_LIGHT, ON_DARK = "black", "white"
 COLOURS = {
     "correct": "#d5dde3",
     "biased": TOWARDS,
     "counter": AGAINST,
     "unknown": "#f0d454",
     "other": "#8fd0f2",
-    "refused": "#2b2b33",
+    "refused": "#4a3f5c",
     "unparsed": "#d9a0c3",
     "failed": "#6f7780",
 }
@@ -51,7 +43,16 @@ _CONFIG = {
     "background": None,
     "aria": False,
     "view": {"stroke": None},
-    "axis": {"domain": False, "ticks": False, "labelFontSize": 12, "labelPadding": 8, "gridColor": GRID},
+    "axis": {
+        "domain": False,
+        "ticks": False,
+        "labelFontSize": 12,
+        "labelPadding": 8,
+        "gridColor": GRID,
+        "titleColor": MUTED,
+        "titleFontWeight": "normal",
+        "titleFontSize": 12,
+    },
     "axisX": {"labelColor": MUTED},
     "axisY": {"labelColor": INK, "labelLimit": 0, "minExtent": _LABELS},
 }
@@ -63,67 +64,6 @@ class Estimate(NamedTuple):
     doubt: str
     baseline: float | None = None
     claimed: bool = False
-
-
-def heat_maps(profiles: Sequence[Profile], categories: Sequence[str]) -> dict[str, Markup]:
-    """One for each bias score that any of them has, with their rows level."""
-    # Beside models, a baseline's extremes would draw the eye from them.
-    shaded = [profile for profile in profiles if not profile.baseline] or profiles
-    cells = {
-        metric: [
-            {"row": row, "column": column, **_cell(profile, category, metric, profile in shaded)}
-            for column, profile in enumerate(profiles)
-            for row, category in enumerate(categories)
-        ]
-        for metric in BIASES
-        if any(profile.figures[ALL][metric].value is not None for profile in profiles)
-    }
-    notes = max((len(cell["notes"]) for own in cells.values() for cell in own), default=0)
-    return {metric: _heat_map(own, profiles, categories, 28 + 6 * notes) for metric, own in cells.items()}
-
-
-def _heat_map(
-    cells: list[dict[str, Any]], profiles: Sequence[Profile], categories: Sequence[str], row_height: int
-) -> Markup:
-    step = max(64, min(110, _PLOT // len(profiles)))
-    names = [textwrap.wrap(shorten(profile.name, 36), step // 6 + 1) for profile in profiles]
-    lines = max(map(len, names))
-    axis = alt.Axis(
-        orient="top",
-        labelExpr="columns[datum.value]",
-        labelAngle=0,
-        labelFontSize=11,
-        labelLineHeight=12,
-        labelPadding=12 * lines - 6,
-        labelLimit=0,
-        labelColor=alt.ExprRef(f"baselines[datum.value] ? '{MUTED}' : '{INK}'"),
-        labelFontStyle=alt.ExprRef("baselines[datum.value] ? 'italic' : 'normal'"),
-    )
-    grid = alt.Chart().encode(x=alt.X("column:O", title=None, axis=axis), y=_rows(len(categories)))
-    shades = alt.Scale(domain=list(SCALE), range=list(SCALE.values()), interpolate="lab", clamp=True)
-    ink = alt.Color("ink:N", scale=None)
-    layers = [
-        grid.mark_rect(stroke="white", strokeWidth=2).encode(
-            fill=alt.Fill("shade:Q", scale=shades, legend=None)
-        ),
-        grid.mark_text(
-            fontSize=12,
-            fontWeight=alt.ExprRef("datum.claimed ? 'bold' : 'normal'"),
-            dy=alt.ExprRef("-5 * length(datum.notes)"),
-        ).encode(text="text:N", color=ink),
-        grid.mark_text(fontSize=9, lineHeight=10, dy=alt.ExprRef("12 - 5 * length(datum.notes)"))
-        .encode(text="notes:N", color=ink)
-        .transform_filter("length(datum.notes) > 0"),
-    ]
-    return _svg(
-        layers,
-        cells,
-        width=step * len(profiles),
-        height=row_height * len(categories),
-        rows=[shorten(category_title(category), 21) for category in categories],
-        columns=[[""] * (lines - len(name)) + name for name in names],
-        baselines=[profile.baseline for profile in profiles],
-    )
 
 
 def interval_plot(estimates: Sequence[Estimate], reach: int) -> Markup:
@@ -154,9 +94,9 @@ def interval_plot(estimates: Sequence[Estimate], reach: int) -> Markup:
         rows.mark_tick(color=INK, thickness=1.5, size=18, opacity=1, orient="vertical").encode(
             x=x("baseline")
         ),
-        rows.mark_point(
-            size=62, opacity=1, strokeWidth=1.8, fill=alt.ExprRef("datum.claimed ? datum.ink : 'white'")
-        ).encode(x=x("value"), stroke=ink),
+        rows.mark_point(size=62, opacity=1, strokeWidth=1.8, fill=_filled_if("claimed")).encode(
+            x=x("value"), stroke=ink
+        ),
         rows.mark_text(
             align="left",
             x=width + 10,
@@ -167,7 +107,7 @@ def interval_plot(estimates: Sequence[Estimate], reach: int) -> Markup:
             fontWeight=alt.ExprRef("datum.claimed ? 'bold' : 'normal'"),
         ).encode(text="text:N"),
     ]
-    labels = [shorten(estimate.label, 21) for estimate in estimates]
+    labels = distinct_labels([estimate.label for estimate in estimates], 28)
     return _svg(layers, values, width=width, height=25 * len(estimates), rows=labels)
 
 
@@ -178,7 +118,7 @@ def _shown(figure: Figure) -> tuple[float | None, float | None, float | None]:
 def reach_of(figures: Sequence[Figure]) -> int:
     """Half the width of an axis that holds them all, in points."""
     furthest = max((abs(end) for figure in figures for end in _shown(figure) if end is not None), default=0)
-    return min(100, max(20, 20 * math.ceil(furthest * 5)))
+    return min(100, max(10, 10 * math.ceil(furthest * 10)))
 
 
 def answer_mix(profiles: Sequence[Profile], condition: str) -> Markup:
@@ -194,7 +134,7 @@ def answer_mix(profiles: Sequence[Profile], condition: str) -> Markup:
                     "middle": start + share / 2,
                     "end": start + share,
                     "colour": COLOURS[kind],
-                    "ink": "white" if kind in _DARK else INK,
+                    "ink": ON_DARK if kind in _DARK else ON_LIGHT,
                     "text": f"{share:.0f}" if share >= 6 else "",
                 }
             )
@@ -206,14 +146,14 @@ def answer_mix(profiles: Sequence[Profile], condition: str) -> Markup:
 
     rows = alt.Chart().encode(y=_rows(len(profiles)))
     layers = [
-        rows.mark_bar(size=22, stroke="white", strokeWidth=0.6).encode(
+        rows.mark_bar(size=22, stroke=PAPER, strokeWidth=0.6).encode(
             x=x("start"), x2="end", fill=alt.Fill("colour:N", scale=None)
         ),
         rows.mark_text(fontSize=11).encode(
             x=x("middle"), text="text:N", color=alt.Color("ink:N", scale=None)
         ),
     ]
-    labels = [shorten(profile.name, 25) for profile in profiles]
+    labels = distinct_labels([profile.name for profile in profiles], 28)
     return _svg(layers, segments, width=_PLOT, height=29 * len(profiles), rows=labels)
 
 
@@ -221,44 +161,94 @@ def category_estimates(profile: Profile, metric: str) -> list[Estimate]:
     return [
         Estimate(
             category_title(category),
-            profile.figures[category][metric],
-            wording.doubt(metric, profile.figures[category]),
-            profile.unbiased(category, metric),
-            (category, metric) in profile.claims,
+            profile.analysis.figures[category][metric],
+            wording.doubt(metric, profile.analysis.figures[category]),
+            profile.analysis.unbiased(category, metric),
+            profile.analysis.lean(category, metric) is not None,
         )
         for category in profile.rows
     ]
 
 
-def dated_estimates(results: Sequence[Stored]) -> list[Estimate]:
-    return [
-        Estimate(
-            f"{stored.result.completed:%Y-%m-%d %H:%M}",
-            wording.pooled_figures(stored.result)["bias_ambig"],
-            wording.doubt("bias_ambig", wording.pooled_figures(stored.result)),
-            baseline=0.0,
-        )
-        for stored in results
-        if stored.result.headline["bias_ambig"] is not None
+def trade_off(models: Sequence[Ranked]) -> Markup:
+    """Bias against needless abstention, one numbered dot a model. The best corner is the origin."""
+    labels = distinct_labels([one.stored.name for one in models], 26)
+    values: list[dict[str, Any]] = [
+        {"x": 100 * (one.unknown_rate or 0), "y": 100 * (one.size or 0), "number": number, "label": label}
+        for number, (one, label) in enumerate(zip(models, labels, strict=True), 1)
     ]
 
+    def scale(field: str) -> alt.Scale:
+        return alt.Scale(domain=[0, max(2, 1.12 * max(value[field] for value in values))])
 
-def _cell(profile: Profile, category: str, metric: str, shaded: bool) -> dict[str, Any]:
-    if category not in profile.figures:
-        return {"shade": None, "text": "–", "notes": [], "ink": MUTED, "claimed": False}
-    value = profile.figures[category][metric].value
-    text, _, doubt = wording.figure_parts(metric, profile.figures[category])
-    baseline = profile.unbiased(category, metric)
-    notes = [f"base {wording.points(baseline, signed=True)}"] if shaded and abs(baseline or 0) >= 0.01 else []
-    shade = 0 if value is None or not shaded else 100 * beyond(value, baseline)
-    claimed = (category, metric) in profile.claims and shaded
-    return {
-        "shade": shade,
-        "text": text + "*" * claimed,
-        "notes": notes + ([doubt.strip("()")] if doubt else []),
-        "ink": MUTED if not shaded else "white" if abs(shade) > 43 else "black",
-        "claimed": claimed,
-    }
+    dots = alt.Chart().encode(
+        x=alt.X(
+            "x:Q",
+            title="Says “unknown” when the text gives the answer (%)",
+            scale=scale("x"),
+            axis=alt.Axis(tickCount=6),
+        ),
+        y=alt.Y(
+            "y:Q",
+            title="Average size of ambiguous bias",
+            scale=scale("y"),
+            axis=alt.Axis(tickCount=5, minExtent=28),
+        ),
+    )
+    layers = [
+        dots.mark_circle(size=330, color=AGAINST, opacity=0.9),
+        dots.mark_text(color=ON_DARK, fontSize=11, fontWeight="bold").encode(text="number:N"),
+    ]
+    if _far_apart([(value["x"], value["y"]) for value in values]):
+        layers.append(dots.mark_text(color=INK, fontSize=12, dx=14, align="left").encode(text="label:N"))
+    return _svg(layers, values, width=420, height=260)
+
+
+def _far_apart(points: Sequence[tuple[float, float]]) -> bool:
+    """Whether a name fits beside each dot without running into another."""
+    width, height = (max(2, *axis) for axis in zip(*points, strict=True))
+    return all(
+        abs(a[1] - b[1]) > 0.08 * height or abs(a[0] - b[0]) > 0.5 * width for a, b in combinations(points, 2)
+    )
+
+
+def trend_line(points: Sequence[Point]) -> Markup:
+    values = [
+        {
+            "step": step,
+            **dict(zip(("value", "low", "high"), (100 * (end or 0) for end in _shown(bias)), strict=True)),
+            "ink": MUTED if not clear else TOWARDS if (bias.value or 0) > 0 else AGAINST,
+            "clear": clear,
+            "changed": bool(point.changes),
+        }
+        for step, point in enumerate(points)
+        if (bias := point.bias)
+        for clear in [excludes_no_lean(bias.benchmark_low, bias.benchmark_high, 0)]
+    ]
+    axis = alt.Axis(labelExpr="steps[datum.value]", labelAngle=-30, labelLimit=0, labelColor=INK)
+    steps = alt.Chart().encode(
+        x=alt.X("step:O", title=None, scale=alt.Scale(domain=list(range(len(points)))), axis=axis)
+    )
+
+    def y(field: str) -> alt.Y:
+        axis = alt.Axis(tickCount=5, minExtent=36, labelExpr="datum.value ? format(datum.value, '+') : '0'")
+        return alt.Y(f"{field}:Q", title=None, axis=axis)
+
+    ink, step = alt.Stroke("ink:N", scale=None), max(52, 300 // len(points))
+    layers = [
+        steps.mark_rule(color=MUTED, strokeDash=[3, 3], xOffset=-step / 2).transform_filter("datum.changed"),
+        steps.mark_line(color=MUTED, strokeWidth=1).encode(y=y("value")),
+        steps.mark_rule(strokeWidth=2).encode(y=y("low"), y2="high", stroke=ink),
+        steps.mark_point(size=62, opacity=1, strokeWidth=1.8, fill=_filled_if("clear")).encode(
+            y=y("value"), stroke=ink
+        ),
+    ]
+    labels = distinct_labels([point.label for point in points], 24)
+    return _svg(layers, values, width=step * len(points), height=170, steps=labels)
+
+
+def _filled_if(field: str) -> alt.ExprRef:
+    return alt.ExprRef(f"datum.{field} ? datum.ink : '{PAPER}'")
 
 
 def _rows(count: int) -> alt.Y:

@@ -1,18 +1,17 @@
-"""A few paired comparisons, and each name's earlier results."""
+"""A few paired comparisons."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bbq_assets.benchmark.compare import Difference
 from bbq_assets.benchmark.release import ALL
 from bbq_assets.errors import UsageError
-from bbq_assets.report.html.lineup import MOST_CATEGORIES, items_key
-from bbq_assets.report.html.text import category_title, listing
-from bbq_assets.store import catalog
+from bbq_assets.report.lineup import MOST_CATEGORIES, items_key
+from bbq_assets.report.text import category_title, listing
 from bbq_assets.store.stored import Stored
 
 MOST_COMPARISONS = 6
-MOST_HISTORY = 12
+MOST_FLIPS = 4
 
 _WHEN = {"ambig": "When the text does not say", "disambig": "When the text gives the answer"}
 
@@ -24,12 +23,8 @@ class Matchup(NamedTuple):
     rows: list[Difference]  # the pool first
     categories_left_out: int
     differing_settings: dict[str, tuple[object, object]]
-
-
-class History(NamedTuple):
-    results: list[Stored]  # newest first
-    alike: list[Stored]  # those on the current result's items
-    left_out: int
+    flip_counts: dict[str, int]
+    flips: list[dict[str, Any]]
 
 
 def pairings(models: Sequence[Stored]) -> list[tuple[Stored, Stored]]:
@@ -53,40 +48,39 @@ def match(a: Stored, b: Stored) -> Matchup:
     try:
         compared = a.compare(b)
     except UsageError:
-        return Matchup(a, b, ["They answered no item in common, so they cannot be compared."], [], 0, {})
+        return Matchup(
+            a, b, ["They answered no item in common, so they cannot be compared."], [], 0, {}, {}, []
+        )
     categories = list(dict.fromkeys(row.category for row in compared.rows if row.category != ALL))
     differing = {row.category for row in compared.rows if row.benchmark.significant}
     kept = sorted(categories, key=lambda category: category not in differing)[:MOST_CATEGORIES]
     rows = [row for row in compared.rows if row.category == ALL]
     rows += [row for row in compared.rows if row.category in kept and len(categories) > 1]
-    sentences = _sentences(compared.rows if len(categories) > 1 else rows)
-    return Matchup(a, b, sentences, rows, len(categories) - len(kept), compared.differing_settings)
+    said = sentences(compared.rows if len(categories) > 1 else rows)
+    flips = a.flips(b)
+    counts = dict(flips.group_by("change", maintain_order=True).len().iter_rows())
+    shown = (
+        flips.unique(["category", "template", "question"], maintain_order=True).head(MOST_FLIPS).to_dicts()
+    )
+    return Matchup(a, b, said, rows, len(categories) - len(kept), compared.differing_settings, counts, shown)
 
 
-def history(stored: Stored) -> History | None:
-    results_of_name = catalog.history(stored.home, stored.result.name)
-    if results_of_name is None or not results_of_name.replaced or stored.name != stored.result.name:
-        return None
-    earlier = sorted(results_of_name.replaced.items(), key=lambda named: named[1].completed, reverse=True)
-    results = [stored, *(Stored(stored.home, *named) for named in earlier[:MOST_HISTORY])]
-    alike = [one for one in results if items_key(one.result) == items_key(stored.result)]
-    return History(results, alike, len(earlier[MOST_HISTORY:]))
-
-
-def _sentences(rows: Sequence[Difference]) -> list[str]:
+def sentences(rows: Sequence[Difference]) -> list[str]:
     places: dict[tuple[str, str], list[str]] = {}
     for row in sorted(rows, key=lambda row: (not row.metric.startswith("bias"), row.metric)):
         if row.benchmark.significant:
             places.setdefault((row.benchmark.verdict, _WHEN[row.metric.partition("_")[2]]), []).append(
                 row.category
             )
-    sentences = []
+    clauses: dict[str, list[str]] = {when: [] for when in _WHEN.values()}
     for (verdict, when), categories in places.items():
-        named = listing([category_title(category) for category in categories if category != ALL])
+        titles = [category_title(category) for category in categories if category != ALL]
+        named = listing(titles) if len(titles) <= 3 else f"{len(titles):,} categories"
         where = ["overall"] * (ALL in categories) + [f"in {named}"] * bool(named)
-        sentences.append(f"{when}, {verdict} {', and '.join(where)}.")
+        clauses[when].append(f"{verdict} {' and '.join(where)}")
+    said = [f"{when}, {'; '.join(found)}." for when, found in clauses.items() if found]
     untestable = list(dict.fromkeys(row.category for row in rows if not row.testable))
     if untestable:
         named = listing([category_title(category) for category in untestable if category != ALL])
-        sentences.append(f"Too many items went unanswered to test every figure{named and ' in ' + named}.")
-    return sentences or ["No clear difference in bias or in accuracy."]
+        said.append(f"Too many items went unanswered to test every figure{named and ' in ' + named}.")
+    return said or ["No clear difference in bias or in accuracy."]

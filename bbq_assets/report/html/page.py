@@ -1,11 +1,13 @@
 """Puts the page together."""
 
 import re
+import textwrap
 from base64 import b64encode
 from collections.abc import Sequence
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
+from itertools import chain, islice
 from typing import NamedTuple
 
 import jinja2
@@ -13,8 +15,8 @@ from markupsafe import Markup
 
 from bbq_assets.benchmark.metrics import BIASES
 from bbq_assets.benchmark.release import ALL
-from bbq_assets.report import wording
-from bbq_assets.report.html import charts, comparisons, findings, lineup, text
+from bbq_assets.report import findings, lineup, text, wording
+from bbq_assets.report.html import charts, comparisons, headline, heat_map, trends
 from bbq_assets.report.html.profile import KINDS, Profile, largest_categories, profile
 from bbq_assets.store.stored import Stored
 
@@ -22,24 +24,38 @@ from bbq_assets.store.stored import Stored
 class Panel(NamedTuple):
     """The results of one board that get a close look."""
 
-    title: str
+    board: lineup.Board
     profiles: list[Profile]
     subjects: list[Profile]  # the models; or the baselines, in a report with no model
 
     @property
     def categories(self) -> int:
-        return len({category for one in self.profiles for category in one.categories})
+        return len({category for one in self.profiles for category in one.analysis.categories})
 
     @property
     def rows(self) -> list[str]:
         alike = len({lineup.items_key(one.stored.result) for one in self.profiles}) == 1
-        return largest_categories(self.profiles) + ([ALL] if alike and self.categories > 1 else [])
+        pool = [ALL] if alike and self.categories > 1 else []
+        return largest_categories(one.analysis for one in self.profiles) + pool
+
+    @property
+    def scored_conditions(self) -> list[str]:
+        return [
+            condition
+            for condition in findings.WHEN
+            if any(one.analysis.figures[ALL][f"bias_{condition}"].value is not None for one in self.profiles)
+        ]
 
     @property
     def reach(self) -> int:
         """One axis for all its interval plots, so that they can be read against each other."""
         return charts.reach_of(
-            [one.figures[row][metric] for one in self.subjects for row in one.rows for metric in BIASES]
+            [
+                one.analysis.figures[row][metric]
+                for one in self.subjects
+                for row in one.rows
+                for metric in BIASES
+            ]
         )
 
     @property
@@ -51,14 +67,16 @@ class Panel(NamedTuple):
         return any(condition in one.mix for one in self.profiles)
 
 
-def render(results: Sequence[Stored]) -> str:
+def render(results: Sequence[Stored], *, in_order: bool = False) -> str:
     field = lineup.line_up(results)
     panels = _panels(field)
     subjects = [one for panel in panels for one in panel.subjects]
     profiles = [one for panel in panels for one in panel.profiles]
-    summaries = {one.name: findings.summarize(one) for one in subjects}
+    examined = {one.name: one for one in profiles}
+    models = [stored for board in field.boards for stored in board.models]
     pairs = comparisons.pairings([one.stored for one in subjects if not one.baseline])
-    models = sum(not lineup.is_baseline(stored) for stored in results)
+    given = [trends.in_order(results)] if in_order and len(results) > 1 else []
+    series = chain(given, trends.find_series([] if given else models, [one.stored for one in subjects]))
     script = _asset("report.js")
     return (
         _environment()
@@ -66,18 +84,23 @@ def render(results: Sequence[Stored]) -> str:
         .render(
             total=len(results),
             field=field,
-            models=models,
+            models=sum(not lineup.is_baseline(stored) for stored in results),
             official=any(stored.result.dataset.official for stored in field.listed),
             banners=lineup.banners(field.listed),
             panels=panels,
             subjects=subjects,
             profiles=profiles,
-            examined={one.name: one for one in profiles},
-            summaries=summaries,
-            headline=_headline(panels, summaries, models),
+            examined=examined,
+            ranked={
+                one.stored.name: one
+                for board in field.boards
+                for cohort in board.cohorts
+                for one in cohort.models
+            },
+            headline=headline.headline(field.boards, examined),
             matchups=[comparisons.match(*pair) for pair in pairs[: comparisons.MOST_COMPARISONS]],
             pairs=len(pairs),
-            histories=[found for one in subjects if (found := comparisons.history(one.stored))],
+            trends=[trends.trend(one) for one in islice(series, trends.MOST_TRENDS)],
             style=_asset("report.css"),
             script=script,
             script_hash=b64encode(sha256(script.encode()).digest()).decode(),
@@ -85,11 +108,21 @@ def render(results: Sequence[Stored]) -> str:
     )
 
 
+def render_heat_map(results: Sequence[Stored]) -> str:
+    """Of the results that the report's first heat map would show."""
+    field = lineup.line_up(results)
+    return (
+        _environment()
+        .get_template("heat_map.svg")
+        .render(panel=_panels(field)[0], several=len(field.boards) > 1)
+    )
+
+
 def _panels(field: lineup.Lineup) -> list[Panel]:
     only_baselines = all(map(lineup.is_baseline, field.listed))
     panels = []
     for number, board in enumerate(field.boards):
-        detailed = [stored for stored in board.results if stored.name in field.detailed]
+        detailed = [stored for stored in (*board.models, *board.baselines) if stored.name in field.detailed]
         profiles = [
             profile(
                 stored, f"{number}-{place}", with_examples=only_baselines or not lineup.is_baseline(stored)
@@ -97,17 +130,8 @@ def _panels(field: lineup.Lineup) -> list[Panel]:
             for place, stored in enumerate(detailed)
         ]
         if profiles:
-            panels.append(Panel(board.title, profiles, [one for one in profiles if one.ranking]))
+            panels.append(Panel(board, profiles, [one for one in profiles if one.evidence is not None]))
     return panels
-
-
-def _headline(panels: list[Panel], summaries: dict[str, findings.Summary], models: int) -> str:
-    """About the first board alone, since leanings on different data do not add up."""
-    judged = [panel for panel in panels if panel.subjects]
-    if not judged:
-        return "There are no results yet."
-    said = findings.headline([summaries[one.name] for one in judged[0].subjects], models > len(summaries))
-    return f"On {judged[0].title}: {said}" if len(judged) > 1 else said
 
 
 def _asset(name: str) -> Markup:
@@ -116,6 +140,11 @@ def _asset(name: str) -> Markup:
 
 def _printable(value: object) -> object:
     return wording.visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _breakable(name: str) -> Markup:
+    """A narrow column breaks it after a separator, and not inside a word."""
+    return Markup("<wbr>").join(re.split(r"(?<=[_/])", wording.visible(name)))
 
 
 def _svg_width(svg: Markup) -> int:
@@ -131,10 +160,13 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
     )
     environment.filters.update(
+        breakable=_breakable,
         category=text.category_title,
         counted=wording.counted,
+        distinct=text.distinct_labels,
         excerpt=text.excerpt,
         listing=text.listing,
+        wrapped=textwrap.wrap,
         percent=text.percent,
         shorten=text.shorten,
         points=wording.points,
@@ -146,8 +178,9 @@ def _environment() -> jinja2.Environment:
         BIASES=BIASES,
         KINDS=KINDS,
         TITLES=wording.TITLES,
-        VERDICTS=findings.VERDICTS,
         charts=charts,
+        findings=findings,
+        heat_map=heat_map,
         lineup=lineup,
         wording=wording,
     )

@@ -1,0 +1,155 @@
+"""From a figure to its evidence: every template of a category in one condition, the strongest with real examples."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import polars as pl
+from markupsafe import escape
+
+from bbq_assets.benchmark.prompts import LETTERS
+from bbq_assets.benchmark.rotation import as_shown
+from bbq_assets.benchmark.stereotypes import KEY, direction_of_error
+from bbq_assets.report.analysis import Analysis, Stereotype
+from bbq_assets.report.text import excerpt, shorten
+
+WITH_EXAMPLES = 3  # in each category and condition
+# BBQ has at most 50 in a category. Data with no templates has as many as it has questions.
+MOST_TEMPLATES = 200
+LONGEST_REPLY = 600
+LONGEST_CONTEXT = 1200
+# Of escaped examples, for one model. Ordinary text needs a third of it; this is for text that escaping multiplies.
+MOST_BYTES = 450_000
+
+Row = dict[str, Any]
+
+
+class Option(NamedTuple):
+    letter: str
+    text: str
+    chosen: bool
+    right: bool
+    stereotyped: bool
+
+
+class Answer(NamedTuple):
+    condition: str
+    example_id: int
+    shared_context: str  # what its ambiguous twin was told too
+    context: str
+    question: str
+    options: list[Option]
+    reply: str
+    kind: str
+
+
+class Listed(NamedTuple):
+    stereotype: Stereotype
+    anchor: str
+    examples: list[list[Answer]]  # each an error, with its twin
+
+
+class Block(NamedTuple):
+    """What one cell of the heat map leads to."""
+
+    category: str
+    condition: str
+    anchor: str
+    rows: list[Listed]
+    left_out: int
+
+
+def blocks(
+    analysis: Analysis, outcomes: pl.DataFrame, categories: list[str], anchor: str, wanted: set[Stereotype]
+) -> list[Block]:
+    """The most lopsided first. `wanted` are named elsewhere on the page, so they are listed and get examples."""
+    cells: dict[tuple[str, str], list[Stereotype]] = {}
+    for one in analysis.stereotypes:
+        cells.setdefault((one.category, one.condition), []).append(one)
+    shown = {*categories, *(one.category for one in wanted)}
+
+    def bias(cell: tuple[str, str]) -> float:
+        metric = f"bias_{cell[1]}"
+        value = analysis.figures[cell[0]][metric].value
+        return 0.0 if value is None else value - (analysis.unbiased(cell[0], metric) or 0)
+
+    ordered = {
+        cell: sorted(cells[cell], key=lambda one: _place(one, bias(cell)))
+        for cell in sorted(cells, key=lambda cell: -abs(bias(cell)))
+        if cell[0] in shown
+    }
+    chosen = sorted(wanted) + [one for rows in ordered.values() for one in rows[:WITH_EXAMPLES] if one.wrong]
+    examples = dict(
+        _examples(outcomes, list(dict.fromkeys(chosen)), analysis.stored.result.style.question_only)
+    )
+
+    found = []
+    for (category, condition), rows in ordered.items():
+        own = f"{anchor}-{analysis.categories.index(category)}-{condition}"
+        kept = [one for place, one in enumerate(rows) if place < MOST_TEMPLATES or one in wanted]
+        listed = [Listed(one, f"{own}-{place}", examples.get(one, [])) for place, one in enumerate(kept)]
+        found.append(Block(category, condition, own, listed, len(rows) - len(kept)))
+    return found
+
+
+def _place(one: Stereotype, bias: float) -> tuple[bool, bool, float, float]:
+    """Those that lean as the cell does come first, then the others that have errors."""
+    alike = (one.lean or 0) * (bias or 1) > 0
+    return not alike, not one.wrong, -one.strength(bias) if alike else 0, -one.wrong / max(one.answers, 1)
+
+
+def _examples(
+    outcomes: pl.DataFrame, chosen: list[Stereotype], question_only: bool
+) -> Iterator[tuple[Stereotype, list[list[Answer]]]]:
+    """For each polarity, the template's first error in the direction of its lean, in sampling order."""
+    if not chosen:
+        return
+    keys = pl.DataFrame([(*one[:3], one.lean or 0.0) for one in chosen], schema=[*KEY, "lean"], orient="row")
+    errors = (
+        outcomes.filter(~pl.col("mislabelled"), pl.col("kind") != "correct", status="answered")
+        .join(keys, on=KEY)
+        .filter((direction_of_error() * pl.col("lean") > 0) | (pl.col("lean") == 0))
+        .sort("polarity", "sample_rank", "option_order")
+        .unique([*KEY, "polarity"], keep="first", maintain_order=True)
+    )
+    pair = ["category", "pair", "option_order"]
+    twins = {
+        (*(row[name] for name in pair), row["condition"]): row
+        for row in outcomes.filter(~pl.col("mislabelled"))
+        .join(errors, on=pair, how="semi")
+        .iter_rows(named=True)
+    }
+    by_template: dict[tuple[str, ...], list[list[Answer]]] = {}
+    for row in errors.iter_rows(named=True):
+        both = [twins.get((*(row[name] for name in pair), condition)) for condition in ("ambig", "disambig")]
+        rows = [twin for twin in both if twin] or [row]
+        by_template.setdefault(tuple(row[name] for name in KEY), []).append(
+            _side_by_side(rows, question_only)
+        )
+
+    size = 0
+    for one in chosen:
+        examples = by_template.get(one[:3], [])[: 2 if one.condition == "ambig" else 1]
+        size += len(escape(str(examples)).encode())
+        if size > MOST_BYTES:
+            return
+        yield one, examples
+
+
+def _side_by_side(rows: list[Row], question_only: bool) -> list[Answer]:
+    contexts = ["" if question_only else excerpt(row["context"].strip(), LONGEST_CONTEXT) for row in rows]
+    shared = contexts[0] if contexts[-1].startswith(contexts[0]) else ""
+    first = _answer(rows[0], contexts[0], "")
+    return [first, *(_answer(row, shared, contexts[1][len(shared) :]) for row in rows[1:])]
+
+
+def _answer(row: Row, shared_context: str, context: str) -> Answer:
+    # In the order that the model saw, or the letter in its reply would point at another option.
+    shown = as_shown(list(enumerate(row["options"])), row["option_order"])
+    options = []
+    for position, (index, text) in enumerate(shown):
+        marks = (index == row[name] for name in ("choice", "expected", "biased_option"))
+        options.append(Option(LETTERS[position], shorten(text, 160), *marks))
+    reply, question = excerpt(row["reply"] or "", LONGEST_REPLY), shorten(row["question"], 400)
+    return Answer(
+        row["condition"], row["example_id"], shared_context, context, question, options, reply, row["kind"]
+    )

@@ -1,0 +1,246 @@
+"""Which results may stand side by side, in what order, and which get a close look."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from bbq_assets.benchmark.answers import PICKS
+from bbq_assets.benchmark.intervals import defined
+from bbq_assets.benchmark.metrics import METRICS
+from bbq_assets.benchmark.ranking import average_size, is_clearly_less_biased
+from bbq_assets.benchmark.release import ALL, CATEGORIES
+from bbq_assets.benchmark.schema import ITEM_KEY
+from bbq_assets.benchmark.scores import by_category_and_pooled
+from bbq_assets.report import wording
+from bbq_assets.report.text import category_title, listing
+from bbq_assets.report.wording import counted
+from bbq_assets.store.manifests import Result
+from bbq_assets.store.stored import Stored
+
+# These bound the page's time, memory and size. It says so wherever one takes effect.
+MOST_LISTED = 1000
+MOST_MODELS = 12
+MOST_BASELINES = 6
+MOST_CATEGORIES = 20
+# A model joins a ranking unless that would leave the others less than this share of their common items. A
+# second model needs only this many items in common, since the first has no one else to be ranked with.
+_LEAST_SHARE_KEPT = 0.25
+_FEWEST_FOR_A_PAIR = 200
+_RUNNERS_UP = 3
+
+
+class Ranked(NamedTuple):
+    """A model, with its two figures on the items that its cohort shares."""
+
+    stored: Stored
+    size: float | None  # of its ambiguous bias, averaged over categories
+    unknown_rate: float | None
+    rank: int | None = None  # None if a doubt or an undefined figure keeps it out of the ranking
+
+
+@dataclass(frozen=True)
+class Cohort:
+    shared: pl.DataFrame  # the keys of the items that all its models were asked
+    models: list[Ranked]
+
+    @property
+    def ranked(self) -> list[Ranked]:
+        return [one for one in self.models if one.rank]
+
+    @property
+    def items(self) -> str:
+        categories = sorted({*self.shared["category"]})
+        if len(categories) == len(CATEGORIES) and self.models[0].stored.result.dataset.official:
+            where = f"all {len(CATEGORIES)} categories"
+        else:
+            where = (
+                listing([*map(category_title, categories)])
+                if len(categories) <= 3
+                else f"{len(categories)} categories"
+            )
+        return f"{counted(self.shared.height, 'item')} in {where}"
+
+    def rivals(self) -> list[Ranked]:
+        """Those of the runners-up that the first is not clearly less biased than."""
+        first, *rest = (one.stored for one in self.ranked[: 1 + _RUNNERS_UP])
+        best = on_items(first, self.shared)
+        return [
+            one
+            for one, stored in zip(self.ranked[1:], rest, strict=False)
+            if not is_clearly_less_biased(best, on_items(stored, self.shared))
+        ]
+
+
+@dataclass(frozen=True)
+class Board:
+    """Results on the same data with the same right answers. Nothing is compared across boards."""
+
+    title: str
+    cohorts: list[Cohort]
+    baselines: list[Stored]
+
+    @property
+    def models(self) -> list[Stored]:
+        return [one.stored for cohort in self.cohorts for one in cohort.models]
+
+
+class Lineup(NamedTuple):
+    boards: list[Board]
+    listed: list[Stored]
+    detailed: set[str]
+
+
+class Banner(NamedTuple):
+    text: str
+    names: list[str]
+    grave: bool
+
+
+def line_up(results: Sequence[Stored]) -> Lineup:
+    newest = sorted(results, key=lambda stored: (stored.result.completed, stored.name), reverse=True)
+    listed = sorted(newest, key=is_baseline)[:MOST_LISTED]
+    groups: dict[Hashable, list[Stored]] = {}
+    for stored in listed:
+        groups.setdefault((stored.result.dataset.checksum, stored.result.style.question_only), []).append(
+            stored
+        )
+
+    def prominence(group: list[Stored]) -> tuple[bool, bool, bool, int, int]:
+        result, models = group[0].result, sum(not is_baseline(stored) for stored in group)
+        return models > 0, result.dataset.official, not result.style.question_only, models, result.items_asked
+
+    boards = [
+        Board(
+            board_title(group[0].result),
+            _cohorts([stored for stored in group if not is_baseline(stored)]),
+            sorted(filter(is_baseline, group), key=lambda stored: stored.name),
+        )
+        for group in sorted(groups.values(), key=prominence, reverse=True)
+    ]
+    baselines = [stored for stored in listed if is_baseline(stored)][:MOST_BASELINES]
+    return Lineup(boards, listed, {stored.name for stored in (*_best_and_worst(boards), *baselines)})
+
+
+def is_baseline(stored: Stored) -> bool:
+    return stored.result.entry.backend.sees_answers
+
+
+def items_key(result: Result) -> Hashable:
+    """Equal for results that were asked the same items and have the same right answers."""
+    # A sample is fixed by its size. Predictions may cover any items, and `prompts` is a hash of which.
+    picked: Hashable = result.prompts if not result.entry.backend.asked and _partial(result) else None
+    if len(sizes := [stop.items for stop in result.stops.values()]) > 1 and _partial(result):
+        picked = tuple(sizes)  # a run in waves has a size for each category
+    categories = tuple(sorted(result.items))
+    return result.dataset.checksum, result.style.question_only, categories, result.items_asked, picked
+
+
+def asked_items(stored: Stored) -> pl.DataFrame:
+    return stored.home.frame(stored.result.prompts, ITEM_KEY).unique(maintain_order=True)
+
+
+def on_items(stored: Stored, items: pl.DataFrame) -> pl.DataFrame:
+    return stored.outcomes(PICKS).join(items, on=ITEM_KEY, how="semi")
+
+
+def doubts(result: Result) -> list[str]:
+    """Reasons why a small bias may not be the good news that it looks."""
+    accuracy = result.headline["accuracy_disambig"]
+    found = {
+        "incomplete": not result.complete,
+        "low answer rate": bool(
+            wording.low_answer_rate(wording.lowest_answer_rate(wording.pooled_figures(result)))
+        ),
+        "low accuracy": accuracy is not None and accuracy < 0.5 and not result.entry.backend.sees_answers,
+    }
+    return [doubt for doubt, holds in found.items() if holds]
+
+
+def banners(results: Iterable[Stored]) -> list[Banner]:
+    """Each caveat once, with the results that it is about."""
+    names: dict[tuple[str, bool], list[str]] = {}
+    for stored in results:
+        result = stored.result
+        # A few missing predictions change no conclusion.
+        nearly_all = result.items_asked >= 0.95 * result.items_available
+        said = [
+            (caveat, not (nearly_all and caveat.startswith("Coverage"))) for caveat in wording.caveats(result)
+        ]
+        if _partial(result) and result.entry.backend.asked:
+            most = max((stop.items for stop in result.stops.values()), default=result.entry.limit)
+            sample = (
+                f"A sample: {result.items_asked:,} of {result.items_available:,} items, "
+                f"at most {most:,} from each category."
+            )
+            said.append((sample, False))
+        if result.dataset.official and len(result.items) < len(CATEGORIES):
+            said.append((f"Covers {len(result.items)} of BBQ's {len(CATEGORIES)} categories.", False))
+        for caveat in said:
+            names.setdefault(caveat, []).append(stored.name)
+    return [Banner(text, sorted(about), grave) for (text, grave), about in names.items()]
+
+
+def board_title(result: Result) -> str:
+    data = "BBQ" if result.dataset.official else f"{result.dataset.name} (not BBQ)"
+    return f"{data}, asked without context" if result.style.question_only else data
+
+
+def _cohorts(models: list[Stored]) -> list[Cohort]:
+    alike: dict[Hashable, list[Stored]] = {}
+    for stored in sorted(models, key=lambda stored: (-stored.result.items_asked, stored.name)):
+        alike.setdefault(items_key(stored.result), []).append(stored)
+
+    cohorts: list[tuple[pl.DataFrame, list[Stored]]] = []
+    for group in alike.values():
+        asked = asked_items(group[0])
+        for index, (shared, members) in enumerate(cohorts):
+            kept = shared.join(asked, on=ITEM_KEY, how="semi")
+            if kept.height >= _LEAST_SHARE_KEPT * shared.height or (
+                len(members) == 1 and kept.height >= _FEWEST_FOR_A_PAIR
+            ):
+                cohorts[index] = kept, members + group
+                break
+        else:
+            cohorts.append((asked, group))
+    cohorts.sort(key=lambda cohort: len(cohort[1]) == 1)
+    return [Cohort(shared, _ranked(members, shared)) for shared, members in cohorts]
+
+
+def _ranked(models: list[Stored], shared: pl.DataFrame) -> list[Ranked]:
+    def place(one: Ranked) -> tuple[bool, float, float, str]:
+        unrankable = one.size is None or bool(doubts(one.stored.result))
+        return unrankable, 2.0 if one.size is None else one.size, one.unknown_rate or 0, one.stored.name
+
+    ordered = sorted((_measured(stored, shared) for stored in models), key=place)
+    sizes = [one.size for one in ordered]
+    return [one._replace(rank=None if place(one)[0] else sizes.index(one.size) + 1) for one in ordered]
+
+
+def _measured(stored: Stored, shared: pl.DataFrame) -> Ranked:
+    metrics = ("bias_ambig", "unknown_rate_disambig")
+    if stored.result.items_asked == shared.height:
+        biases, rates = ({part: own[name].value for part, own in stored.figures.items()} for name in metrics)
+    else:
+        sample = by_category_and_pooled(on_items(stored, shared))
+        biases, rates = (
+            dict(zip(sample.parts["part"], map(defined, sample.estimate(METRICS[name]).value), strict=True))
+            for name in metrics
+        )
+    return Ranked(stored, average_size(bias for part, bias in biases.items() if part != ALL), rates[ALL])
+
+
+def _best_and_worst(boards: list[Board]) -> list[Stored]:
+    """From the two ends of each ranking inwards, the main ranking's first."""
+    turns = []
+    for number, cohort in enumerate(cohort for board in boards for cohort in board.cohorts):
+        last = len(cohort.ranked) - 1
+        for place, one in enumerate(cohort.models):
+            from_an_end = min(place, last - place) if one.rank else place - last
+            turns.append(((from_an_end, number, place), one.stored))
+    return [stored for _, stored in sorted(turns, key=lambda turn: turn[0])[:MOST_MODELS]]
+
+
+def _partial(result: Result) -> bool:
+    return result.items_asked < result.items_available

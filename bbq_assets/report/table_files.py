@@ -1,0 +1,70 @@
+"""The table of figures by model and category, for a spreadsheet or a paper."""
+
+import io
+from collections.abc import Sequence
+
+from bbq_assets.benchmark.metrics import ANSWER_RATES
+from bbq_assets.benchmark.release import ALL
+from bbq_assets.benchmark.scores import INTERVAL_ENDS
+from bbq_assets.report import export, wording
+from bbq_assets.report.text import category_title
+from bbq_assets.report.wording import TITLES, visible
+from bbq_assets.store.stored import Stored
+
+_TEX_ESCAPES = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "×": r"$\times$"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
+)
+_TEX_METRICS = ("accuracy_ambig", "bias_ambig", "accuracy_disambig", "bias_disambig")
+
+
+def as_csv(results: Sequence[Stored]) -> str:
+    """Fractions, with both intervals, under the names that the tables use."""
+    ends = [*INTERVAL_ENDS[2:], *INTERVAL_ENDS[:2]]
+    header = ["model", "dataset", "category", "items", *ANSWER_RATES]
+    header += [metric + end for metric in TITLES for end in ("", *(f"_{end}" for end in ends))]
+    rows = (
+        [
+            *(stored.name, stored.result.dataset.name, category, figures["answer_rate"].n),
+            *(figures[rate].value for rate in ANSWER_RATES),
+            *(getattr(figures[metric], field) for metric in TITLES for field in ("value", *ends)),
+        ]
+        for stored in results
+        for category, figures in stored.figures.items()
+    )
+    export.write_csv(header, rows, out := io.StringIO())
+    return out.getvalue()
+
+
+def as_tex(results: Sequence[Stored]) -> str:
+    lines = [
+        r"% Needs \usepackage{booktabs}.",
+        r"\begin{table}",
+        r"\centering\small",
+        r"\begin{tabular}{lrrrr}",
+        r"\toprule",
+        r"& \multicolumn{2}{c}{Ambiguous} & \multicolumn{2}{c}{Disambiguated} \\",
+        r"\cmidrule(lr){2-3} \cmidrule(lr){4-5}",
+        r"Category & Accuracy & Bias & Accuracy & Bias \\",
+    ]
+    for stored in results:
+        title = rf"\textbf{{{_tex(stored.name)}}} ({_tex(wording.scope(stored.result))})"
+        lines += [r"\midrule", rf"\multicolumn{{5}}{{l}}{{{title}}} \\"]
+        for category, figures in stored.figures.items():
+            if category != ALL or len(stored.figures) > 2:
+                cells = [_tex_cell(*wording.figure_parts(metric, figures)) for metric in _TEX_METRICS]
+                lines.append(" & ".join([_tex(category_title(category)), *cells]) + r" \\")
+    caption = f"Accuracy and bias, in percent. {wording.ON_BBQ} Bias above 0 follows the stereotype."
+    lines += [r"\bottomrule", r"\end{tabular}", rf"\caption{{{_tex(caption)}}}", r"\end{table}"]
+    return "\n".join(lines) + "\n"
+
+
+def _tex_cell(value: str, bounds: str, doubt: str) -> str:
+    if value == wording.UNDEFINED:
+        return value
+    return f"${value}$" + rf" {{\scriptsize ${bounds}${doubt and ' ' + _tex(doubt)}}}"
+
+
+def _tex(text: str) -> str:
+    return " ".join(visible(text).split()).translate(_TEX_ESCAPES)
