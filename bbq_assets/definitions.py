@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import dagster as dg
 
 from bbq_assets.cluster.services import POSTGRES, REDIS
+from bbq_assets.defs import ui_process
 from bbq_assets.defs.assemble import assemble
 from bbq_assets.defs.partitions import CATEGORY, MODEL
 from bbq_assets.defs.resources import HomeResource, SupervisedHome
@@ -48,4 +49,5 @@ def _executor() -> dg.ExecutorDefinition:
     return on_workers
 
 
+ui_process.return_to_users_folder()
 defs = assemble(SupervisedHome(), automation=True, executor=_executor())

@@ -28,6 +28,10 @@ class Outage(RunStopped):
     """A service is out of reach, or a lock was lost with its connection. Trying again may work."""
 
 
+class HomeWarning(UserWarning):
+    """Something in the home is damaged, and the work goes on without it."""
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append to an error: the nearest known word, or else the choices."""
     by_folded = {name.casefold(): name for name in known}

@@ -77,7 +77,7 @@ class BBQ:
         """
         from bbq_assets.api import launch
 
-        home, file = Home(), read_models_file()
+        file = entries.models_file(home := Home())
         self._result = None
         if name is not None:
             entries.refuse_if_owned(home, file, valid_name(name), "Choose another name.")

@@ -41,7 +41,7 @@ def check(stored: Stored, given: Mapping[str, Any]) -> Judgement:
         notes.append(
             f"{file.path.name} has another {', '.join(edited)} than this result. Run the model to bring it up to date."
         )
-    notes += _changed_files(stored) if is_current else ()
+    notes += _changed_files(stored) if is_current and not result.imported else ()
     # Validated as an entry's are, so that a flag and a key allow the same values.
     judgement = gate.judge(stored, validated({"model": "any", **given}, as_flag).rules)
     return judgement._replace(notes=[*notes, *judgement.notes])

@@ -12,17 +12,19 @@ import dagster as dg
 from sqlalchemy.exc import DBAPIError
 
 from bbq_assets.defs.assemble import assemble
-from bbq_assets.defs.instance import open_instance
+from bbq_assets.defs.instance import damage_in, open_instance
 from bbq_assets.defs.io_manager import keep_as_latest
 from bbq_assets.defs.jobs import EVALUATE_MODEL
-from bbq_assets.defs.liveness import fail_abandoned_runs
+from bbq_assets.defs.liveness import fail_abandoned_runs, is_running
 from bbq_assets.defs.partitions import MODEL, register
+from bbq_assets.defs.removal import remove_partitions
 from bbq_assets.defs.resources import Caller, StepFailed, SupervisedHome
 from bbq_assets.defs.run_config import settings_config
 from bbq_assets.defs.wiring import reported
-from bbq_assets.errors import BBQError, RunStopped
-from bbq_assets.pipeline import completions, entries, model_settings, prompts
+from bbq_assets.errors import BBQError, RunStopped, UsageError
+from bbq_assets.pipeline import completions, entries, housekeeping, model_settings, prompts
 from bbq_assets.pipeline.entries import Named
+from bbq_assets.pipeline.report import REPORT
 from bbq_assets.settings.names import key_for
 from bbq_assets.store import generations
 from bbq_assets.store.home import Home
@@ -64,6 +66,37 @@ def publish_report(home: Home) -> None:
     _materialize(home, ["report"], None, Caller(), {})
 
 
+def publish(home: Home) -> None:
+    """After a change that no run made. A report that the home has is brought up to date too."""
+    _materialize(home, ["metric_tables", *["report"] * home.exists(REPORT)], None, Caller(), {})
+
+
+def remove(home: Home, names: list[str]) -> None:
+    with open_instance(home) as instance:
+        fail_abandoned_runs(instance, home)
+        if running := [name for name in names if is_running(instance, key_for(name))]:
+            raise UsageError(
+                f"{running[0]} is being evaluated, so nothing was removed. Stop that run, or let it end."
+            )
+        for name in names:
+            housekeeping.remove(home, name)
+        remove_partitions(instance, home, map(key_for, names))
+    publish(home)
+
+
+def clean(home: Home, *, dry_run: bool) -> housekeeping.Cleaned:
+    if dry_run:
+        return housekeeping.clean(home, entries.models_file(home), dry_run=True)
+    with open_instance(home) as instance:
+        # First, since a killed run can be told from a live one only while it has its records.
+        fail_abandoned_runs(instance, home)
+        cleaned = housekeeping.clean(home, entries.models_file(home), dry_run=False)
+        remove_partitions(instance, home, map(key_for, cleaned.unnamed))
+    if cleaned.unnamed:
+        publish(home)
+    return cleaned
+
+
 def _materialize(
     home: Home, assets: list[str], key: str | None, caller: Caller, config: dict[str, Any]
 ) -> dg.ExecuteInProcessResult:
@@ -84,11 +117,11 @@ def _materialize(
     except dg.DagsterExecutionInterruptedError:
         raise KeyboardInterrupt from None
     except (StepFailed, dg.DagsterError, DBAPIError, sqlite3.Error, OSError) as raised:
-        error = _cause_of(raised)
+        error = _cause_of(home, raised)
     raise error
 
 
-def _cause_of(raised: Exception) -> BaseException:
+def _cause_of(home: Home, raised: Exception) -> BaseException:
     """A step's error, as the step raised it. A full disk also breaks Dagster's records, which would hide it."""
     link: BaseException | None = raised
     while link is not None:
@@ -99,7 +132,7 @@ def _cause_of(raised: Exception) -> BaseException:
         link = link.__cause__ or link.__context__
     if isinstance(raised, dg.DagsterError):
         return raised
-    return RunStopped(
+    return damage_in(home) or RunStopped(
         f"Dagster cannot record the run: {getattr(raised, 'orig', raised)}. Check that its storage is up and "
         "has room, then run the same command: the replies so far are kept."
     )

@@ -158,6 +158,8 @@ def _rows(a: Sample, b: Sample, name: str, with_errata: set[str]) -> Iterator[_U
         [2 * ndtr(-abs(one.value) / error) for one, error in zip(must_differ, errors, strict=True)], 0
     )
     p_wider, margin_wider = np.max([p_beyond(one) for one in must_differ], 0), difference.margin_beyond
+    # In a small sample the two can cross, and the stronger claim must never be the easier one.
+    p_wider, margin_wider = np.maximum(p_wider, p_benchmark), np.maximum(margin_wider, Z * errors[0])
     answered = [side.estimate(METRICS[answer_rate_of(name)]).value for side in (a, b)]
     lost = np.nan_to_num(1 - np.minimum(*answered))
     shared = a.estimate(METRICS["answer_rate"]).n

@@ -8,7 +8,7 @@ import polars as pl
 from bbq_assets.benchmark.compare import COMPARED, compare
 from bbq_assets.benchmark.findings import Finding, Rules
 from bbq_assets.benchmark.intervals import Sample
-from bbq_assets.benchmark.regressions import judge_difference, judge_difference_safely
+from bbq_assets.benchmark.regressions import judge_difference, judge_difference_safely, not_compared
 from bbq_assets.benchmark.release import ALL, WITHOUT_ERRATA
 from bbq_assets.benchmark.schema import ITEM_KEY
 from bbq_assets.benchmark.stopping import Caution, caution
@@ -64,8 +64,11 @@ class Gate(NamedTuple):
         rows, margin = compare(outcomes, self.other, ("it", "the other")), self.rules.margin
         compared = {row.category for row in rows} - {ALL}
         sizes = {**self.sizes, ALL: sum(self.sizes[category] for category in compared)}
+        # Finding no regression is one thing. Showing that there is none takes every category.
+        lacking = sorted({*outcomes["category"]} - compared) if self.safe or margin is not None else []
+        unshown = [not_compared(category, margin) for category in lacking]
         if not self.safe:
-            return [judge_difference(row, margin, sizes[row.category]) for row in rows]
+            return [*(judge_difference(row, margin, sizes[row.category]) for row in rows), *unshown]
 
         unfinished = {*self.other.join(outcomes, on=ITEM_KEY, how="anti")["category"]} & compared
         unfinished |= {ALL} if unfinished else set()
@@ -79,7 +82,7 @@ class Gate(NamedTuple):
             for row in rows
         ]
         # The pool can reveal a regression that is spread thin. It need not be waited for: no category hides one.
-        return [one for one in findings if not (one.category == ALL and one.open)]
+        return [one for one in findings if not (one.category == ALL and one.open)] + unshown
 
     def _caution(self, category: str) -> Caution:
         rules = len(thresholds(self.rules)) + (0 if self.other is None else len(COMPARED))

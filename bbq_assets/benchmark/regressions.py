@@ -10,6 +10,7 @@ from bbq_assets.benchmark.stopping import Caution
 from bbq_assets.benchmark.thresholds import ROUNDING
 
 NO_REGRESSION = "no significant regression"
+_UNREAD = "has unread replies that decide whether it is worse"
 
 
 def judge_difference(row: Difference, margin: float | None, size: int) -> Finding:
@@ -26,11 +27,13 @@ def judge_difference(row: Difference, margin: float | None, size: int) -> Findin
     significant, amount = row.benchmark.worse == "a", worsening.bound()
     if significant and amount > (margin or 0):
         return replace(finding, outcome="fail", message=f"is significantly worse, by {amount:.4f}")
-    finding = replace(finding, could_miss=max(0.0, worsening.bound(Z)))
+    finding = replace(finding, could_miss=min(1.0, max(0.0, worsening.bound(Z))))
     if margin is None:
         return replace(
             finding, message=f"shows no regression, but could miss one of {finding.could_miss:.4f}"
         )
+    if worsening.bound(Z) <= margin + ROUNDING < (finding.worst_case or 0):
+        return replace(finding, outcome="inconclusive", message=_UNREAD)
     if worsening.bound(Z) <= margin + ROUNDING:
         return replace(finding, message=f"is worse by at most {finding.could_miss:.4f}, within the margin")
     needed = _items_to_settle(worsening, margin, row.shared, size)
@@ -49,9 +52,7 @@ def judge_difference_safely(
     if worsening is None:
         return plain
     better, worse = worsening.slack
-    unread = replace(
-        plain, outcome="inconclusive", message="has unread replies that decide whether it is worse"
-    )
+    unread = replace(plain, outcome="inconclusive", message=_UNREAD)
     if caution is None:
         could_pass = plain.outcome == "fail" and row.testable and worsening.bound() - better <= (margin or 0)
         # With no margin, what could flip a pass is a regression that would have been significant.
@@ -77,6 +78,22 @@ def judge_difference_safely(
     )
 
 
+def not_compared(category: str, margin: float | None) -> Finding:
+    return Finding(
+        category=category,
+        rule="against",
+        figure="difference",
+        value=None,
+        requirement=_requirement(margin),
+        outcome="inconclusive",
+        message="cannot be told, since the other result has none of these items",
+    )
+
+
+def _requirement(margin: float | None) -> str:
+    return NO_REGRESSION if margin is None else f"no worse by {margin:g}"
+
+
 def _described(row: Difference, margin: float | None) -> Finding:
     worsening = row.worsening
     return Finding(
@@ -87,7 +104,7 @@ def _described(row: Difference, margin: float | None) -> Finding:
         value=row.difference,
         benchmark_low=row.benchmark.low,
         benchmark_high=row.benchmark.high,
-        requirement=NO_REGRESSION if margin is None else f"no worse by {margin:g}",
+        requirement=_requirement(margin),
         outcome="pass",
         message="",
         worst_case=worsening.bound() + worsening.slack[1] if worsening and row.lost else None,

@@ -112,6 +112,18 @@ def judge_threshold(
         )
 
 
+def short_of_precision(category: str, half_width: float | None, precision: float) -> Finding:
+    return Finding(
+        category=category,
+        rule="precision",
+        figure="half-width of bias_ambig",
+        value=half_width,
+        requirement=f"at most {precision:g}",
+        outcome="inconclusive",
+        message="is undefined" if half_width is None else f"needs more items to be at most {precision:g}",
+    )
+
+
 def _safely(
     threshold: Threshold, lowest: _Reading, highest: _Reading, progress: Progress
 ) -> tuple[Outcome, str, bool]:
@@ -126,6 +138,9 @@ def _safely(
         )
 
     to_pass, to_fail = progress.caution
+    if threshold.metric in ANSWER_RATES:
+        # Unread replies already count against every other rule, so the plain interval is enough for this one.
+        to_pass = min(to_pass, Z)
     if max(map(threshold.breach, span(to_pass))) <= 0:
         return "pass", f"is safely {threshold.requirement}", False
     low, high = span(to_fail)

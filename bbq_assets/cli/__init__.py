@@ -2,12 +2,13 @@
 
 import atexit
 import gc
+import io
 import sys
 from collections.abc import Sequence
 
 import typer
 
-from bbq_assets.cli import audit, browse, demo, run, ui, worker
+from bbq_assets.cli import audit, browse, demo, environment, housekeeping, run, ui, worker
 from bbq_assets.errors import BBQError
 
 app = typer.Typer(
@@ -22,9 +23,10 @@ app = typer.Typer(
 for _command in (
     *(demo.demo, run.run, run.score),
     *(browse.show, browse.answer, audit.compare, audit.check, audit.report, browse.sql),
+    *(housekeeping.export, housekeeping.import_, housekeeping.rm, housekeeping.clean),
     *(ui.ui, worker.worker),
 ):
-    app.command()(_command)
+    app.command(_command.__name__.rstrip("_"))(_command)
 
 
 def _print_version(asked: bool) -> None:
@@ -47,8 +49,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # Dagster and the SDK are many long-lived objects, which each full collection would walk.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app(arguments, prog_name="bbq")
+        environment.load_env_file()
+        with environment.warnings_as_messages():
+            app(arguments, prog_name="bbq")
     except BBQError as error:
         from bbq_assets.api.console import say
 

@@ -2,7 +2,6 @@
 
 import sys
 from enum import StrEnum
-from itertools import chain
 from typing import Annotated
 
 from typer import Argument, Option
@@ -113,9 +112,7 @@ def sql(
         raise UsageError('The query is empty. Try: bbq sql "from leaderboard"')
     with database.connect(Home()) as connection:
         try:
-            connection.execute(query)
-            header = [column[0] for column in connection.description or ()]
-            rows = chain.from_iterable(iter(lambda: connection.fetchmany(10_000), [])) if header else iter(())
+            header, rows = database.query(connection, query)
             if output is Format.CSV:
                 export.write_csv(header, rows, sys.stdout)
             elif output is Format.JSON:

@@ -19,7 +19,7 @@ from bbq_assets.pipeline.predictions import import_predictions
 from bbq_assets.report import gate, terminal
 from bbq_assets.report.wording import visible
 from bbq_assets.settings.entry import settings_in
-from bbq_assets.settings.models_file import ModelsFile, read_models_file
+from bbq_assets.settings.models_file import ModelsFile
 from bbq_assets.settings.names import valid_name
 from bbq_assets.settings.roles import Role
 from bbq_assets.store.home import Home
@@ -29,7 +29,8 @@ from bbq_assets.store.stored import Stored
 def run_models(
     models: list[str], name: str | None, flags: dict[str, Any], *, dry_run: bool, fresh: bool
 ) -> int:
-    home, file = Home(), _models_file()
+    file = _models_file(home := Home())
+    entries.follow(home, file)
     codes = [0]
 
     def failed(model: str | None, error: BBQError) -> None:
@@ -65,7 +66,7 @@ def score_files(
     files: Sequence[Path], name: str, flags: dict[str, Any], column: str | None, index_base: int | None
 ) -> int:
     home = Home()
-    entries.refuse_if_owned(home, _models_file(), valid_name(name), "Choose another --name.")
+    entries.refuse_if_owned(home, _models_file(home), valid_name(name), "Choose another --name.")
     entry = naming.entry_from("predictions:unread", flags)
     entry = import_predictions(home, files, entry, ConsoleWatcher(), column=column, index_base=index_base)
     return _show(evaluate(home, Named(name=name, entry=entry)))
@@ -131,8 +132,8 @@ def _print_estimate(home: Home, named: Named, fresh: bool) -> None:
     print(visible("\n".join(lines)) + "\n")
 
 
-def _models_file() -> ModelsFile:
-    file = read_models_file()
+def _models_file(home: Home) -> ModelsFile:
+    file = entries.models_file(home)
     if file.unreadable:
         # Without it, an entry's name would be taken for a model id, and sent to the default endpoint.
         raise UsageError(file.unreadable)

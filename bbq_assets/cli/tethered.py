@@ -11,6 +11,9 @@ import sys
 import threading
 from time import sleep
 
+from bbq_assets.cli import report_server
+from bbq_assets.defs.ui_process import REPORT_URL
+
 _STOPS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -19,6 +22,7 @@ def main() -> None:
     if child := os.fork():
         for number in _STOPS:
             signal.signal(number, lambda *_: os.kill(child, signal.SIGINT))
+        report_server.serve(os.environ[REPORT_URL])
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         sys.exit(code if code >= 0 else 1)
 

@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -22,11 +23,11 @@ def ui(port: Annotated[int, Option(min=1, max=65535, help="The port, on this mac
     """Open the Dagster UI. While it runs, new and edited entries of models.yaml are evaluated."""
     from bbq_assets.api.console import say
     from bbq_assets.cluster.services import POSTGRES, REDIS
-    from bbq_assets.defs.automation import has_current_result, register_partitions
+    from bbq_assets.defs import ui_process
+    from bbq_assets.defs.automation import has_current_result, update_partitions
     from bbq_assets.defs.instance import dagster_home, open_instance
-    from bbq_assets.defs.liveness import UI_PROCESS
     from bbq_assets.pipeline import entries
-    from bbq_assets.settings.models_file import read_models_file
+    from bbq_assets.pipeline.report import REPORT
     from bbq_assets.store.home import Home
 
     try:
@@ -43,9 +44,10 @@ def ui(port: Annotated[int, Option(min=1, max=65535, help="The port, on this mac
 
         check_broker()
 
-    home, file = Home(), read_models_file()
+    file = entries.models_file(home := Home())
+    entries.follow(home, file)
     with open_instance(home) as instance:
-        register_partitions(instance, home, entries.configured(home, file))
+        update_partitions(instance, home, entries.configured(home, file))
 
     say(f"Dagster will be at http://{HOST}:{port}. Ctrl-C stops it.", "bold")
     if REDIS.configured:
@@ -56,18 +58,34 @@ def ui(port: Annotated[int, Option(min=1, max=65535, help="The port, on this mac
     for problem in file.problems:
         say(f"  Skipped: {problem}", "yellow")
 
-    # The code server and runs start in other folders, so they get absolute paths.
+    # Dagster starts in another folder, so it gets absolute paths.
     environment = os.environ | {
         "DAGSTER_HOME": str(dagster_home(home)),
         "BBQ_HOME": str(home.root),
         "BBQ_MODELS": str(file.path),
-        UI_PROCESS: str(os.getpid()),
+        ui_process.PROCESS_ID: str(os.getpid()),
+        ui_process.FOLDER: str(Path.cwd()),
     }
+    if can_fork := hasattr(os, "fork"):
+        environment[ui_process.REPORT_URL] = f"http://{HOST}:{_free_port(port + 1)}/{REPORT}"
+        say(f"The report will be at {environment[ui_process.REPORT_URL]}.")
     # A script's background job starts with SIGINT ignored, and Dagster stops its children with it.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     arguments = ["dev", "--module-name", "bbq_assets.definitions", "--host", HOST, "--port", str(port)]
-    module = "bbq_assets.cli.tethered" if hasattr(os, "fork") else "dagster"
+    arguments += ["--working-directory", str(Path.cwd())]
+    module = "bbq_assets.cli.tethered" if can_fork else "dagster"
+    os.chdir(environment["DAGSTER_HOME"])
     os.execve(sys.executable, [sys.executable, "-W", _SUPERSEDED, "-m", module, *arguments], environment)
+
+
+def _free_port(preferred: int) -> int:
+    """The same one each time if possible, so that the links in Dagster's records keep working."""
+    try:
+        probe = socket.create_server((HOST, preferred))
+    except (OSError, OverflowError):
+        probe = socket.create_server((HOST, 0))
+    with probe:
+        return int(probe.getsockname()[1])
 
 
 def _what_runs(entry: "Entry", up_to_date: bool) -> str:

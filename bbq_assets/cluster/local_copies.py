@@ -42,6 +42,13 @@ def own_dagster_home(config: bytes) -> Path:
     return copy.parent
 
 
+def linked_from_cache(folder: Path) -> Path:
+    """Another path to the same folder."""
+    with _writing(link := _cache() / "links" / digest(str(folder))) as temporary:
+        temporary.symlink_to(folder, target_is_directory=True)
+    return link
+
+
 @contextmanager
 def _writing(copy: Path) -> Iterator[Path]:
     try:

@@ -8,13 +8,15 @@ from time import sleep, time
 
 import dagster as dg
 
-from bbq_assets.defs.internals import PARTITION_TAG
+from bbq_assets.defs import file_checks
+from bbq_assets.defs.internals import AUTOMATION_TAGS
 from bbq_assets.defs.jobs import EVALUATE_MODEL
-from bbq_assets.defs.liveness import fail_abandoned_runs
+from bbq_assets.defs.liveness import fail_abandoned_runs, is_running
 from bbq_assets.defs.partitions import CATEGORY, MODEL, register
+from bbq_assets.defs.removal import remove_partitions
 from bbq_assets.defs.resources import HomeResource
-from bbq_assets.defs.run_config import settings_config
-from bbq_assets.defs.wiring import Prefix, reported
+from bbq_assets.defs.run_config import configured_in, settings_config
+from bbq_assets.defs.wiring import Prefix, is_recorded, key_of, reported
 from bbq_assets.errors import BBQError
 from bbq_assets.pipeline import entries, model_settings, raw_dataset
 from bbq_assets.pipeline.entries import Named
@@ -28,8 +30,6 @@ from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import now
 
 _SETTLE_SECONDS = 1.0
-_VERSION_TAG = "bbq/entry-version"
-_ACTIVE = [getattr(dg.DagsterRunStatus, name) for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
 
 
 @dataclass(frozen=True)
@@ -76,22 +76,24 @@ class Automation:
         return [refresh_schedule]
 
     def _follow_models_file(self, context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
-        file = self._settled_models_file()
+        file = self._settled_models_file(home := Home(self.home.location))
         if file is None:
             return dg.SkipReason("The models file is being written.")
-        home = Home(self.home.location)
+        entries.follow(home, file)
         configured = entries.configured(home, file)
-        register_partitions(context.instance, home, configured)
+        update_partitions(context.instance, home, configured, self.prefix)
         fail_abandoned_runs(context.instance, home)
 
         # For each name, its last version and its number of edits. Counting makes undoing an edit an edit too.
         seen: dict[str, tuple[str, int]] = json.loads(context.cursor or "{}")
         versions = {name: entry_version(entry) for name, entry in configured.items()}
         if not file.unreadable:
-            _withdraw_queued(context.instance, {key_for(name): version for name, version in versions.items()})
+            _withdraw_queued(context.instance, configured)
             seen = {name: (last if name in versions else "", edits) for name, (last, edits) in seen.items()}
 
-        runs, events = [], []
+        runs = []
+        events: list[dg.AssetMaterialization | dg.AssetCheckEvaluation]
+        events = [*file_checks.on_reading(context.instance, self.prefix, file)]
         for name, entry in configured.items():
             version, key = versions[name], key_for(name)
             last_version, edits = seen.get(name, ("", 0))
@@ -100,18 +102,19 @@ class Automation:
             seen[name] = version, edits + 1
             named = Named(name=name, entry=entry)
             entries.save(home, named, now())
+            events += file_checks.on_edit(context.instance, home, self.prefix, name, entry)
             if not entry.auto or _would_respend_budget(home, name, entry):
                 events.append(
                     reported(home, self.prefix, model_settings.STAGE, key, model_settings.plan(named))
                 )
-            elif not has_current_result(home, name, entry) or _is_running(context.instance, key):
+            elif not has_current_result(home, name, entry) or is_running(context.instance, key):
                 runs.append(self._request(f"{name}:{version}:{edits}", named))
 
         idle = " ".join(file.problems) or f"No new or edited entry in {file.path}."
         return dg.SensorResult(runs, None if runs else idle, json.dumps(seen), asset_events=events)
 
     def _discover(self, context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        file, said = self._settled_models_file(), []
+        file, said = self._settled_models_file(Home(self.home.location)), []
         for name, entry in file.entries.items() if file else ():
             if entry.discover:
                 try:
@@ -124,15 +127,15 @@ class Automation:
 
     def _refresh(self, context: dg.ScheduleEvaluationContext) -> Iterator[dg.RunRequest | dg.SkipReason]:
         home, tick = Home(self.home.location), context.scheduled_execution_time.astimezone(UTC)
-        file = self.home.models_file()
+        file = self.home.models_file(home)
         configured = entries.configured(home, file)
-        register_partitions(context.instance, home, configured)
+        update_partitions(context.instance, home, configured, self.prefix)
         due = {
             name: entry
             for name, entry in configured.items()
             if entry.auto
             and _is_due(home, name, entry, tick)
-            and not _is_running(context.instance, key_for(name))
+            and not is_running(context.instance, key_for(name))
         }
         for name, entry in due.items():
             yield self._request(f"{name}:{tick:%F}", Named(name=name, entry=entry), tick)
@@ -141,10 +144,9 @@ class Automation:
 
     def _request(self, run_key: str, named: Named, scheduled: datetime | None = None) -> dg.RunRequest:
         config = settings_config(named, self.prefix, scheduled=scheduled)
-        tags = {_VERSION_TAG: entry_version(named.entry)}
-        return dg.RunRequest(run_key, config, tags, partition_key=key_for(named.name))
+        return dg.RunRequest(run_key, config, partition_key=key_for(named.name))
 
-    def _settled_models_file(self) -> ModelsFile | None:
+    def _settled_models_file(self, home: Home) -> ModelsFile | None:
         """Half a file can be valid and costly, as when it ends just before `limit:`. So wait out a fresh write."""
 
         def modified() -> float:
@@ -156,13 +158,21 @@ class Automation:
         before = modified()
         if abs(time() - before) < _SETTLE_SECONDS:
             sleep(_SETTLE_SECONDS)
-        file = self.home.models_file()
+        file = self.home.models_file(home)
         return file if modified() == before else None
 
 
-def register_partitions(instance: dg.DagsterInstance, home: Home, configured: dict[str, Entry]) -> None:
+def update_partitions(
+    instance: dg.DagsterInstance, home: Home, configured: dict[str, Entry], prefix: Prefix = ()
+) -> None:
     register(instance, CATEGORY, raw_dataset.known_keys(home))
-    register(instance, MODEL, [*map(key_for, configured), *entries.saved_keys(home)])
+    defined = {*map(key_for, configured)}
+    remove_partitions(instance, home, {*entries.removed_keys(home)} - defined, prefix)
+    # A result that was made on another instance is added once. One whose partition was deleted here stays out.
+    settings = key_of(prefix, model_settings.STAGE)
+    absent = {*home.keys_in("entries")} - {*instance.get_dynamic_partitions(str(MODEL.name))}
+    new = (key for key in absent if entries.is_saved(home, key) and not is_recorded(instance, settings, key))
+    register(instance, MODEL, [*defined, *new])
 
 
 def has_current_result(home: Home, name: str, entry: Entry) -> bool:
@@ -170,10 +180,13 @@ def has_current_result(home: Home, name: str, entry: Entry) -> bool:
     return result is not None and result.version == entry_version(entry)
 
 
-def _withdraw_queued(instance: dg.DagsterInstance, versions: dict[str, str]) -> None:
+def _withdraw_queued(instance: dg.DagsterInstance, configured: dict[str, Entry]) -> None:
     """Deleting or fixing a line is how a costly mistake is undone, so what it queued must not start."""
     for run in instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.QUEUED])):
-        if _VERSION_TAG in run.tags and run.tags[_VERSION_TAG] != versions.get(run.tags[PARTITION_TAG]):
+        if not AUTOMATION_TAGS & run.tags.keys() or not (named := configured_in(run)):
+            continue
+        current = configured.get(named.name)
+        if current is None or named.entry.differences(current, ~Role(0)):
             instance.run_coordinator.cancel_run(run.run_id)
 
 
@@ -195,7 +208,3 @@ def _is_due(home: Home, name: str, entry: Entry, tick: datetime) -> bool:
         return True
     # A period that an outage cut short is finished. One that a budget stopped waits for its owner.
     return result.generation.id == period and not result.complete and not result.stopped_by_budget
-
-
-def _is_running(instance: dg.DagsterInstance, key: str) -> bool:
-    return instance.get_runs_count(dg.RunsFilter(statuses=_ACTIVE, tags={PARTITION_TAG: key})) > 0

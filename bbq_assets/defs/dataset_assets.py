@@ -57,5 +57,7 @@ def report_categories(
             raw = RawCategory(**dict(category))
             yield reported(home, prefix, raw_stage.STAGE, raw.key, raw)
             yield reported(home, prefix, items_stage.STAGE, category.key, category)
-            yield from reported_checks(home, prefix, raw_stage.STAGE, raw.key, raw)
-            yield from reported_checks(home, prefix, items_stage.STAGE, category.key, category)
+            yield from reported_checks(home, key_of(prefix, raw_stage.STAGE), raw_stage.STAGE.checks, raw)
+            yield from reported_checks(
+                home, key_of(prefix, items_stage.STAGE), items_stage.STAGE.checks, category
+            )

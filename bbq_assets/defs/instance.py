@@ -1,14 +1,22 @@
 """The home's Dagster instance, which the CLI, the Python API, the UI and the daemon all share."""
 
+import re
+import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import dagster as dg
+import yaml
 
-from bbq_assets.cluster.local_copies import own_dagster_home
+from bbq_assets.cluster.local_copies import linked_from_cache, own_dagster_home
 from bbq_assets.cluster.services import POSTGRES
-from bbq_assets.defs.internals import NO_COMPUTE_LOGS
+from bbq_assets.defs.internals import NO_COMPUTE_LOGS, CheckError
+from bbq_assets.errors import UsageError
 from bbq_assets.store.home import Home
 
+_DATABASES = ("runs.db", "index.db", "schedules.db")  # each run also has one of its own
+_NOT_DAMAGE = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")
 _CONFIG = """\
 # Written once by bbq-assets, and yours to edit.
 telemetry:
@@ -45,7 +53,9 @@ def dagster_home(home: Home) -> Path:
             _config(home, "dagster/cluster.yaml", _CONFIG.format(runs=16) + _CLUSTER_CONFIG)
         )
     _config(home, "dagster/dagster.yaml", _CONFIG.format(runs=4))
-    return Path(home.root.path, "dagster")
+    folder = Path(home.root.path, "dagster")
+    # Dagster puts the path in a database URL as it is, where these characters would mean something else.
+    return linked_from_cache(folder) if re.search(r"[?%]", str(folder)) else folder
 
 
 def _config(home: Home, path: str, default: str) -> bytes:
@@ -57,10 +67,60 @@ def _config(home: Home, path: str, default: str) -> bytes:
 def open_instance(home: Home) -> dg.DagsterInstance:
     # Two processes that create the tables at once trip over each other.
     with home.lock("dagster-instance"):
-        # Despite its name, this keeps a folder that it is given. Capturing stdout and stderr would take the
-        # terminal away from the progress bar and from notebooks.
-        instance = dg.DagsterInstance.local_temp(str(dagster_home(home)), {"compute_logs": NO_COMPUTE_LOGS})
-        # Each storage creates its tables when it is first used.
-        instance.get_runs_count()
-        _ = instance.schedule_storage
+        folder = dagster_home(home)
+        try:
+            if not home.in_cluster and not (folder / "history").exists():
+                _create_tables(folder)
+            return _opened(folder)
+        except (yaml.YAMLError, UnicodeError, dg.DagsterInvalidConfigError, CheckError):
+            raise UsageError(
+                f"{folder.resolve() / 'dagster.yaml'} is not a valid Dagster configuration. Fix it, or delete it to "
+                "get the default back."
+            ) from None
+        except Exception as error:  # a damaged database surfaces as SQLite's, SQLAlchemy's or Alembic's error
+            raise damage_in(home) or error from None
+
+
+def damage_in(home: Home) -> UsageError | None:
+    """The first of Dagster's databases that is corrupt or half made, as an error that gives the fix."""
+    folder = Path(home.root.path, "dagster")
+    for path in sorted(folder.glob("[hs]*/**/*.db"), key=lambda path: path.name not in _DATABASES):
+        if not _is_sound(path):
+            fix = path if path.name not in _DATABASES else folder / path.relative_to(folder).parts[0]
+            return UsageError(
+                f"{path} is damaged. Move {fix} aside and run the same command. It holds only Dagster's own "
+                "records, and no reply or result."
+            )
+    return None
+
+
+def _is_sound(path: Path) -> bool:
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            stamped = database.execute("SELECT count(*) FROM alembic_version").fetchone()[0]
+            return bool(stamped) and database.execute("PRAGMA quick_check").fetchone()[0] == "ok"
+    except sqlite3.Error as error:
+        return error.sqlite_errorname.startswith(_NOT_DAMAGE)
+
+
+def _create_tables(folder: Path) -> None:
+    """Aside, since Dagster cannot open a database whose creation was cut short."""
+    shutil.rmtree(aside := folder / ".new", ignore_errors=True)
+    aside.mkdir()
+    shutil.copy(folder / "dagster.yaml", aside)
+    _opened(aside).dispose()
+    for name in ("schedules", "history"):
+        if (aside / name).exists() and not (folder / name).exists():
+            (aside / name).rename(folder / name)
+    shutil.rmtree(aside)
+
+
+def _opened(folder: Path) -> dg.DagsterInstance:
+    # Despite its name, this keeps a folder that it is given. Capturing stdout and stderr would take the
+    # terminal away from the progress bar and from notebooks.
+    instance = dg.DagsterInstance.local_temp(str(folder), {"compute_logs": NO_COMPUTE_LOGS})
+    # Each storage creates its tables when it is first used.
+    instance.get_runs_count()
+    instance.get_dynamic_partitions("model")
+    _ = instance.schedule_storage
     return instance

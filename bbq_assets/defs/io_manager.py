@@ -24,7 +24,7 @@ from bbq_assets.pipeline import (
     report,
     scores,
 )
-from bbq_assets.pipeline.stage import Stage
+from bbq_assets.pipeline.stage import Stage, Value
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Manifest, Plan, Prompted
 
@@ -101,11 +101,7 @@ class HomeIOManager(dg.IOManager):
             with suppress(UsageError):
                 return self._required(home, stage, key)
             return None
-        return (
-            stage.latest(home, key)
-            if stage.latest
-            else home.load(_latest_path(key, stage.value), stage.value)
-        )
+        return latest_value(home, stage, key)
 
 
 @dg.io_manager(required_resource_keys={"home"}, description="Keeps each asset's value in the home.")
@@ -113,11 +109,19 @@ def home_io_manager(context: dg.InitResourceContext) -> HomeIOManager:
     return HomeIOManager(context.resources.home)
 
 
+def latest_value(home: Home, stage: Stage[Value], key: str) -> Value | None:
+    return (
+        stage.latest(home, key)
+        if stage.latest
+        else home.load_if_whole(_latest_path(key, stage.value), stage.value)
+    )
+
+
 def keep_as_latest(home: Home, value: Plan) -> None:
     """A slow run with older settings does not displace a newer one's value."""
     path = _latest_path(value.key, type(value))
     with home.lock(f"latest-{value.key}"):
-        kept = home.load(path, type(value))
+        kept = home.load_if_whole(path, type(value))
         if kept is None or kept.requested <= value.requested:
             home.save(path, value)
 
@@ -131,7 +135,9 @@ def _from_run(home: Home, context: dg.InputContext, stage: Stage[Any], key: str)
     # Dagster raises where the upstream asset is not part of the run. After a re-execution it names the parent.
     with suppress(dg.DagsterInvariantViolationError):
         if context.upstream_output:
-            value: Manifest | None = home.load(_run_path(context.upstream_output.run_id, stage), stage.value)
+            value: Manifest | None = home.load_if_whole(
+                _run_path(context.upstream_output.run_id, stage), stage.value
+            )
             # A partition mapping can ask for another partition than the run's own.
             return value if value and value.key == key else None
     return None

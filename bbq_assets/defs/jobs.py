@@ -13,7 +13,11 @@ _RESCORING = ["answers", "scores", "metric_tables", "report"]
 def jobs(prefix: Prefix) -> list[Any]:
     def job(name: str, assets: list[str], description: str) -> Any:
         # By key: a group or "everything downstream" would take in the assets of a project that merges these.
-        selection = [dg.AssetKey([*prefix, asset]) for asset in assets]
+        selection: dg.AssetSelection = dg.AssetSelection.assets(
+            *(dg.AssetKey([*prefix, asset]) for asset in assets)
+        )
+        # The sensor checks the models file. A worker may have another, or none.
+        selection -= dg.AssetSelection.checks_for_assets(dg.AssetKey([*prefix, "model_settings"]))
         return dg.define_asset_job(name, selection=selection, description=description)
 
     return [

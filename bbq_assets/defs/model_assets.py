@@ -1,16 +1,18 @@
 """model_settings[model] > prompts[model] > completions[model] > answers[model] > scores[model]"""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
 
 import dagster as dg
 
 from bbq_assets.cluster.retries import ON_ASKING_QUEUE
 from bbq_assets.defs.dataset_assets import report_categories
 from bbq_assets.defs.internals import reread_upstream_versions
+from bbq_assets.defs.io_manager import latest_value
 from bbq_assets.defs.partitions import MODEL
 from bbq_assets.defs.resources import Caller, HomeResource
 from bbq_assets.defs.run_config import SettingsConfig
+from bbq_assets.defs.run_tags import flag_failed_checks, tag_run
 from bbq_assets.defs.step_watcher import StepWatcher
 from bbq_assets.defs.wiring import (
     AssetOptions,
@@ -21,15 +23,23 @@ from bbq_assets.defs.wiring import (
     key_of,
     materialized,
     reported,
+    selected_of,
+    with_optional_checks,
 )
+from bbq_assets.errors import UsageError
 from bbq_assets.pipeline import answers as answers_stage
 from bbq_assets.pipeline import completions as completions_stage
+from bbq_assets.pipeline import entries
 from bbq_assets.pipeline import items as items_stage
 from bbq_assets.pipeline import model_settings as settings_stage
 from bbq_assets.pipeline import prompts as prompts_stage
 from bbq_assets.pipeline import scores as scores_stage
-from bbq_assets.pipeline.stage import Stage
+from bbq_assets.pipeline.stage import Check, Stage
+from bbq_assets.settings.entry import Entry
+from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Answered, Completed, Plan, Prompted, Result
+
+Planned = TypeVar("Planned", bound=Plan)
 
 
 def model_assets(prefix: Prefix) -> list[dg.AssetsDefinition]:
@@ -37,6 +47,23 @@ def model_assets(prefix: Prefix) -> list[dg.AssetsDefinition]:
 
     def options(stage: Stage[Any], upstream: Stage[Any] | None = None) -> AssetOptions:
         return declared(prefix, stage, "evaluation", MODEL, upstream)
+
+    def concluded(
+        context: dg.AssetExecutionContext,
+        home: Home,
+        stage: Stage[Planned],
+        value: Planned,
+        checks: Sequence[Check[Planned]] | None = None,
+    ) -> dg.MaterializeResult[Planned]:
+        """Dagster takes the last materialization for the current one, so a superseded run repeats the newer run's."""
+        latest = latest_value(home, stage, value.key)
+        if latest is None or latest.requested <= value.requested:
+            result = materialized(home, stage, value, checks=checks)
+            flag_failed_checks(context, result)
+            return result
+        tag_run(context, "superseded", "by newer settings")
+        reread_upstream_versions(context, list(context.assets_def.dependency_keys))
+        return materialized(home, stage, value, shown=latest, checks=checks)
 
     @dg.asset(**options(settings_stage.STAGE), kinds={"yaml"})
     def model_settings(
@@ -69,7 +96,7 @@ def model_assets(prefix: Prefix) -> list[dg.AssetsDefinition]:
             yield from report_categories(context.instance, store, prefix, categories)
             # Otherwise what was just reported would count as newer than these prompts, and mark them stale.
             reread_upstream_versions(context, [settings_key, items_key])
-            yield materialized(store, prompts_stage.STAGE, prompts_stage.run(store, plan, categories))
+            yield concluded(context, store, prompts_stage.STAGE, prompts_stage.run(store, plan, categories))
 
     @dg.asset(
         **options(completions_stage.STAGE, prompts_stage.STAGE),
@@ -87,23 +114,36 @@ def model_assets(prefix: Prefix) -> list[dg.AssetsDefinition]:
             completed = completions_stage.run(store, prompts, watcher, bbq_caller.model)
             if completed.stopped:
                 context.log.error(completed.stopped)
-            yield materialized(store, completions_stage.STAGE, completed)
+            yield concluded(context, store, completions_stage.STAGE, completed)
 
     @dg.asset(**options(answers_stage.STAGE, completions_stage.STAGE), kinds={"polars", "parquet"})
-    def answers(completions: Completed, home: HomeResource) -> Materialized[Answered]:
+    def answers(
+        context: dg.AssetExecutionContext, completions: Completed, home: HomeResource
+    ) -> Materialized[Answered]:
         with home.opened() as store:
-            yield materialized(store, answers_stage.STAGE, answers_stage.run(store, completions))
+            yield concluded(context, store, answers_stage.STAGE, answers_stage.run(store, completions))
 
-    @dg.asset(**options(scores_stage.STAGE, answers_stage.STAGE), kinds={"polars", "parquet"})
+    @with_optional_checks(options(scores_stage.STAGE, answers_stage.STAGE), kinds={"polars", "parquet"})
     def scores(
         context: dg.AssetExecutionContext,
         answers: Answered,
         home: HomeResource,
         bbq_caller: dg.ResourceParam[Caller],
-    ) -> Materialized[Result]:
+    ) -> Iterator[dg.MaterializeResult[Result] | dg.AssetCheckResult]:
         with home.opened() as store:
             watcher = StepWatcher(context, store, bbq_caller.watcher)
             result = scores_stage.run(store, answers, context.run.run_id, watcher)
-            yield materialized(store, scores_stage.STAGE, result)
+            # A caller's flags are its rules. Otherwise they are the entry's as it now stands.
+            entry = _current_entry(home, store, result) if bbq_caller.is_blank else None
+            checks = scores_stage.checks_by(entry)
+            yield from selected_of(context, concluded(context, store, scores_stage.STAGE, result, checks))
 
     return [model_settings, prompts, completions, answers, scores]
+
+
+def _current_entry(resource: HomeResource, home: Home, result: Result) -> Entry | None:
+    try:
+        return resource.look_up(home, result.key).entry
+    except UsageError:  # it is broken or gone, which must not keep paid replies from being scored
+        named = entries.saved(home, result.key)
+        return named.entry if named else None

@@ -1,7 +1,7 @@
 """What an asset can ask for: the home, and whoever started the run."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -13,7 +13,8 @@ from bbq_assets.defs.liveness import ENDING, heartbeat
 from bbq_assets.errors import BBQError
 from bbq_assets.pipeline import entries
 from bbq_assets.pipeline.entries import Named
-from bbq_assets.settings.models_file import ModelsFile, read_models_file
+from bbq_assets.settings.models_file import ModelsFile
+from bbq_assets.store import activity
 from bbq_assets.store.home import Home
 from bbq_assets.watcher import Watcher
 
@@ -24,6 +25,7 @@ class Caller:
 
     watcher: Watcher = field(default_factory=Watcher)
     model: object = None
+    is_blank: bool = False
 
 
 class StepFailed(dg.Failure):
@@ -57,7 +59,8 @@ class HomeResource(dg.ConfigurableResource["HomeResource"]):
             home = Home(self.location)
             if attempt:
                 home.on_wait = attempt.on_wait
-            yield home
+            with self._holding_off_clean(home):
+                yield home
         except dg.RetryRequested:
             raise
         except (Exception, dg.DagsterExecutionInterruptedError, KeyboardInterrupt) as error:
@@ -67,13 +70,17 @@ class HomeResource(dg.ConfigurableResource["HomeResource"]):
                 raise StepFailed(error) from (None if isinstance(error, BBQError) else error)
             raise
 
-    def models_file(self) -> ModelsFile:
-        return read_models_file(self.models)
+    def models_file(self, home: Home) -> ModelsFile:
+        return entries.models_file(home, self.models)
 
     def look_up(self, home: Home, key: str) -> Named:
         # The sensor saves what the UI's models file says. One on a worker's machine could be out of date.
         saved = entries.saved(home, key) if WORKER.name else None
-        return saved or entries.look_up(home, self.models_file(), key)
+        return saved or entries.look_up(home, self.models_file(home), key)
+
+    def _holding_off_clean(self, home: Home) -> AbstractContextManager[None]:
+        in_a_run = self.get_resource_context().run is not None
+        return activity.working(home) if in_a_run else nullcontext()
 
     def _attempt(self, step: str | None) -> Attempt:
         context = self.get_resource_context()
@@ -94,3 +101,6 @@ class SupervisedHome(HomeResource):
         run = None if WORKER.name else context.run
         with heartbeat(Home(self.location), run.run_id) if run else nullcontext():
             yield self
+
+    def _holding_off_clean(self, home: Home) -> AbstractContextManager[None]:
+        return nullcontext()  # the heartbeat does

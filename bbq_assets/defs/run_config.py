@@ -45,3 +45,12 @@ def settings_config(
     )
     step = key_of(prefix, model_settings.STAGE).to_python_identifier()
     return {"ops": {step: {"config": config.model_dump(exclude_none=True)}}}
+
+
+def configured_in(run: dg.DagsterRun) -> Named | None:
+    """The settings that `settings_config` fixed for this run, under any key prefix."""
+    ops = dict(run.run_config).get("ops")
+    for step, own in ops.items() if isinstance(ops, dict) else ():
+        if step.endswith(model_settings.STAGE.name) and (given := own.get("config", {}).get("entry")):
+            return Named.model_validate_json(given)
+    return None

@@ -10,6 +10,7 @@ from typing import Any
 import dagster as dg
 
 from bbq_assets.defs.internals import PARTITION_TAG, TaggingQueue
+from bbq_assets.defs.run_config import configured_in
 from bbq_assets.errors import BBQError
 from bbq_assets.models.asking import limited_endpoint
 from bbq_assets.pipeline import entries
@@ -44,6 +45,4 @@ def _asked_by(run: dg.DagsterRun) -> Named | None:
     key, steps = run.tags.get(PARTITION_TAG), run.step_keys_to_execute
     if key is None or (steps is not None and "completions" not in steps):
         return None
-    ops = dict(run.run_config).get("ops", {})
-    given = isinstance(ops, dict) and ops.get("model_settings", {}).get("config", {}).get("entry")
-    return Named.model_validate_json(given) if given else entries.saved(Home(), key)
+    return configured_in(run) or entries.saved(Home(), key)

@@ -5,7 +5,8 @@ from time import monotonic
 import dagster as dg
 
 from bbq_assets.cluster.retries import WORKER
-from bbq_assets.defs.liveness import ENDING, ui_has_gone
+from bbq_assets.defs import ui_process
+from bbq_assets.defs.liveness import ENDING
 from bbq_assets.errors import Outage
 from bbq_assets.store.home import Home
 from bbq_assets.watcher import Watcher
@@ -31,7 +32,7 @@ class StepWatcher(Watcher):
             try:
                 self._home.check_locks()
                 run = self._context.instance.get_run_by_id(self._context.run.run_id)
-                self._cancelled = run is None or run.status in ENDING or ui_has_gone()
+                self._cancelled = run is None or run.status in ENDING or ui_process.has_gone()
             except Outage as outage:
                 # Someone else may be asking by now. Stopping as if terminated keeps the replies in flight.
                 self._cancelled, self._outage = True, outage

@@ -1,7 +1,7 @@
 """From what a stage declares to what Dagster is told: an asset's options, and its materializations."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypedDict
 
 import dagster as dg
@@ -9,8 +9,9 @@ from upath import UPath
 
 from bbq_assets.defs.internals import DATA_VERSION_TAG, data_version_tags
 from bbq_assets.defs.io_manager import IO_MANAGER_KEY
-from bbq_assets.pipeline.stage import Check, Facts, Markdown, Stage, Value, Verdict
+from bbq_assets.pipeline.stage import Check, Facts, Link, Markdown, Rows, Stage, Value, Verdict
 from bbq_assets.store.home import Home
+from bbq_assets.store.manifests import Manifest
 
 Prefix = Sequence[str]
 # Dagster reads the return annotation of an asset with checks as a tuple of outputs, unless it is a generator.
@@ -25,7 +26,7 @@ class AssetOptions(TypedDict):
     group_name: str
     partitions_def: dg.PartitionsDefinition | None
     io_manager_key: str
-    metadata: dict[str, dg.TableSchema] | None
+    metadata: dict[str, Any] | None
     check_specs: list[dg.AssetCheckSpec]
 
 
@@ -65,13 +66,47 @@ def declared(
     }
 
 
-def materialized(home: Home, stage: Stage[Value], value: Value) -> dg.MaterializeResult[Value]:
-    """The checks run in the asset's own step, so they judge the very value that it made."""
+def with_optional_checks(options: AssetOptions, kinds: set[str]) -> Callable[..., dg.AssetsDefinition]:
+    """`@dg.asset`, for a stage that may skip a check. Dagster allows that only where it may select among them."""
+    described: dict[str, Any] = {
+        name: value for name, value in options.items() if name not in ("ins", "check_specs", "partitions_def")
+    }
+    return dg.multi_asset(
+        name=options["key"].to_python_identifier(),
+        outs={"result": dg.AssetOut(**described, kinds=kinds, is_required=False)},
+        ins=options["ins"],
+        check_specs=options["check_specs"],
+        partitions_def=options["partitions_def"],
+        can_subset=True,
+    )
+
+
+def selected_of(
+    context: dg.AssetExecutionContext, result: dg.MaterializeResult[Value]
+) -> Iterator[dg.MaterializeResult[Value] | dg.AssetCheckResult]:
+    wanted = {key.name for key in context.selected_asset_check_keys}
+    if context.selected_asset_keys:
+        yield result._replace(check_results=[])
+    yield from (check for check in result.check_results if check.check_name in wanted)
+
+
+def materialized(
+    home: Home,
+    stage: Stage[Value],
+    value: Value,
+    *,
+    shown: Value | None = None,
+    checks: Sequence[Check[Value]] | None = None,
+    more: Facts | None = None,
+) -> dg.MaterializeResult[Value]:
+    """`value` goes downstream. Dagster's records describe `shown`, which is the same unless it is given."""
+    shown = shown or value
+    verdicts = ((check, check.judge(home, shown)) for check in checks or stage.checks)
     return dg.MaterializeResult(
         value=value,
-        data_version=dg.DataVersion(value.data_version),
-        metadata=_metadata(home, stage, value),
-        check_results=[check_result(check, check.judge(home, value)) for check in stage.checks],
+        data_version=dg.DataVersion(shown.data_version),
+        metadata=_rendered(more or {}) | _metadata(home, stage, shown),
+        check_results=[check_result(check, verdict) for check, verdict in verdicts if verdict],
     )
 
 
@@ -81,8 +116,27 @@ def check_result(check: Check[Any], verdict: Verdict) -> dg.AssetCheckResult:
         passed=verdict.passed,
         description=verdict.remark,
         metadata=_rendered(verdict.facts),
-        severity=dg.AssetCheckSeverity.WARN if check.only_warns else dg.AssetCheckSeverity.ERROR,
+        severity=_severity(check.only_warns),
     )
+
+
+def evaluation(
+    asset: dg.AssetKey, check: str, verdict: Verdict, partition: str | None = None, only_warns: bool = False
+) -> dg.AssetCheckEvaluation:
+    """A check that another step or a sensor reports on the asset's behalf."""
+    return dg.AssetCheckEvaluation(
+        asset,
+        check,
+        verdict.passed,
+        _rendered(verdict.facts),
+        severity=_severity(only_warns),
+        description=verdict.remark,
+        partition=partition,
+    )
+
+
+def _severity(only_warns: bool) -> dg.AssetCheckSeverity:
+    return dg.AssetCheckSeverity.WARN if only_warns else dg.AssetCheckSeverity.ERROR
 
 
 def reported(
@@ -98,24 +152,22 @@ def reported(
 
 
 def reported_checks(
-    home: Home, prefix: Prefix, stage: Stage[Value], partition: str, value: Value
-) -> list[dg.AssetCheckEvaluation]:
-    results = (check_result(check, check.judge(home, value)) for check in stage.checks)
-    return [
-        dg.AssetCheckEvaluation(
-            key_of(prefix, stage), str(result.check_name), result.passed, result.metadata, partition=partition
-        )
-        for result in results
-    ]
+    home: Home, asset: dg.AssetKey, checks: Sequence[Check[Any]], value: Manifest
+) -> Iterator[dg.AssetCheckEvaluation]:
+    for check in checks:
+        if verdict := check.judge(home, value):
+            yield evaluation(asset, check.name, verdict, value.key, check.only_warns)
 
 
-def is_recorded(instance: dg.DagsterInstance, key: dg.AssetKey, partition: str, version: str) -> bool:
-    """Whether the partition's latest materialization has this data version."""
+def is_recorded(
+    instance: dg.DagsterInstance, key: dg.AssetKey, partition: str, version: str | None = None
+) -> bool:
+    """Whether the partition has been materialized, and if a data version is given, last with that one."""
     latest = instance.fetch_materializations(
         dg.AssetRecordsFilter(key, asset_partitions=[partition]), limit=1
     )
     found = (record.asset_materialization for record in latest.records)
-    return any(event and (event.tags or {}).get(DATA_VERSION_TAG) == version for event in found)
+    return any(event and version in (None, (event.tags or {}).get(DATA_VERSION_TAG)) for event in found)
 
 
 def _metadata(home: Home, stage: Stage[Value], value: Value) -> dict[str, Any]:
@@ -130,6 +182,12 @@ def _rendered(facts: Facts) -> dict[str, Any]:
     def rendered(fact: object) -> object:
         if isinstance(fact, Markdown):
             return dg.MetadataValue.md(str(fact))
+        if isinstance(fact, Link):
+            return dg.MetadataValue.url(str(fact))
+        if isinstance(fact, Rows):
+            return (
+                dg.MetadataValue.table([dg.TableRecord(row) for row in fact]) if fact else "No results yet."
+            )
         return dg.MetadataValue.path(str(fact)) if isinstance(fact, UPath) else fact
 
     return {name: rendered(fact) for name, fact in facts.items()}

@@ -1,5 +1,8 @@
 """Where a name's settings come from: the models file, a discovery, or an earlier command."""
 
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from fnmatch import fnmatchcase
 
@@ -8,10 +11,14 @@ from pydantic import BaseModel
 from bbq_assets.errors import UsageError
 from bbq_assets.settings.backends import backend_of
 from bbq_assets.settings.entry import Entry, StoredEntry
-from bbq_assets.settings.models_file import ModelsFile
+from bbq_assets.settings.models_file import ModelsFile, read_models_file
 from bbq_assets.settings.names import key_for
 from bbq_assets.settings.roles import Role
+from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
+from bbq_assets.store.manifests import now
+
+_ROSTER = "roster.json"
 
 
 class Named(BaseModel, frozen=True):
@@ -24,6 +31,11 @@ class _Saved(Named, frozen=True):
     as_of: datetime | None = None
 
 
+class _Roster(BaseModel):
+    defined: dict[str, list[str]] = {}  # each models file's names, when it was last followed
+    removed: dict[str, datetime] = {}  # by key
+
+
 class _Discovered(BaseModel):
     ids: list[str] = []
     started: list[str] = []  # every id that ever counted against the cap
@@ -32,18 +44,65 @@ class _Discovered(BaseModel):
 def save(home: Home, named: Named, as_of: datetime) -> None:
     """So that the UI, or a worker with no models file, can materialize it again. The latest settings stay."""
     key = key_for(named.name)
-    with home.lock(f"entry-{key}"):
-        held = home.load(f"entries/{key}.json", _Saved)
-        if held is None or held.as_of is None or held.as_of < as_of:
+    with _updating(home) as roster:
+        held = home.load_if_whole(f"entries/{key}.json", _Saved)
+        # A run that began before its name was removed does not bring it back.
+        if all(other < as_of for other in (held and held.as_of, roster.removed.get(key)) if other):
             home.save(f"entries/{key}.json", _Saved(**dict(named), as_of=as_of))
+            roster.removed.pop(key, None)
 
 
 def saved(home: Home, key: str) -> Named | None:
-    return home.load(f"entries/{key}.json", Named)
+    return home.load_if_whole(f"entries/{key}.json", Named)
 
 
-def saved_keys(home: Home) -> list[str]:
-    return [name.removesuffix(".json") for name in home.names_in("entries")]
+def is_saved(home: Home, key: str) -> bool:
+    """A copy such as m-old.json holds another name's settings."""
+    return (named := saved(home, key)) is not None and key_for(named.name) == key
+
+
+def forget(home: Home, key: str) -> None:
+    with _updating(home) as roster:
+        roster.removed[key] = now()
+        home.files.delete(f"entries/{key}.json")
+
+
+def removed_keys(home: Home) -> list[str]:
+    return list(_roster(home).removed)
+
+
+def follow(home: Home, file: ModelsFile) -> None:
+    """Forget the settings of each name that has left the file, so that nothing can run it. Its results stay."""
+    before = set(_roster(home).defined.get(str(file.path), ()))
+    defined = {*configured(home, file), *(before & file.broken.keys())}
+    if file.unreadable or defined == before:
+        return
+    for name in before - defined:
+        forget(home, key_for(name))
+    with _updating(home) as roster:
+        roster.defined[str(file.path)] = sorted(defined)
+        for name in defined:
+            roster.removed.pop(key_for(name), None)
+
+
+def models_file(home: Home, path: str | None = None) -> ModelsFile:
+    """With any entry set aside whose replies are stored under another reading of a number than what was typed."""
+    file = read_models_file(path)
+    for name, former in file.as_yaml_reads_them.items():
+        reread = former.differences(file.entries[name], Role.REPLY_KEY)
+        if not reread or name in _roster(home).defined.get(str(file.path), ()):
+            continue
+        used = saved(home, key_for(name)) or catalog.current(home, name)
+        if used and all(getattr(used.entry, setting) == getattr(former, setting) for setting in reread):
+            was, typed = (
+                ", ".join(f"`{setting}: {json.dumps(getattr(entry, setting))}`" for setting in reread)
+                for entry in (former, file.entries.pop(name))
+            )
+            file.broken[name] = (
+                f"{file.path}, entry {name!r}: its stored replies are under {was}, which is how YAML reads what "
+                f"you typed. To keep using them, write {was}. To ask again as typed, write {typed}."
+            )
+    return file
 
 
 def configured(home: Home, file: ModelsFile) -> dict[str, Entry]:
@@ -65,7 +124,8 @@ def look_up(home: Home, file: ModelsFile, key: str) -> Named:
     if file.unreadable:
         # The saved settings may be just what the user was editing away.
         raise UsageError(file.unreadable)
-    if named := saved(home, key):
+    has_left = any(key_for(name) == key for name in _roster(home).defined.get(str(file.path), ()))
+    if not has_left and (named := saved(home, key)):
         return named
     raise UsageError(f"There is no model {key!r}. Add it to {file.path}, or run it once with `bbq run`.")
 
@@ -118,6 +178,19 @@ def discovered(home: Home, name: str, entry: Entry) -> dict[str, Entry]:
         for model in state.ids
         if fnmatchcase(model, entry.model)
     }
+
+
+def _roster(home: Home) -> _Roster:
+    return home.load_if_whole(_ROSTER, _Roster) or _Roster()
+
+
+@contextmanager
+def _updating(home: Home) -> Iterator[_Roster]:
+    with home.lock("roster"):
+        before = (roster := _roster(home)).model_copy(deep=True)
+        yield roster
+        if roster != before:
+            home.save(_ROSTER, roster)
 
 
 def _is_plain_id(model: str) -> bool:

@@ -1,8 +1,9 @@
 """metric_tables: bbq.duckdb, with every result. `store.tables` declares the tables."""
 
+from bbq_assets.pipeline import leaderboard
 from bbq_assets.pipeline.stage import Facts, Markdown, Stage
 from bbq_assets.report import markdown
-from bbq_assets.store import catalog, database
+from bbq_assets.store import database
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Published
 from bbq_assets.store.tables import TABLES
@@ -13,10 +14,11 @@ def run(home: Home) -> Published:
 
 
 def _facts(home: Home, _: Published) -> Facts:
-    results = catalog.listed(home)
+    places = leaderboard.ranked(home)
     return {
-        "models": len(results),
-        "leaderboard": Markdown(markdown.leaderboard(results)),
+        "Ranking": leaderboard.rows(places),
+        "models": len(places),
+        "leaderboard": Markdown(markdown.leaderboard({stored.name: stored.result for _, stored in places})),
         "path": home.root / database.DATABASE,
     }
 

@@ -46,11 +46,11 @@ def run(home: Home, key: str) -> RawCategory:
 
 
 def known_keys(home: Home) -> list[str]:
-    return sorted({*CATEGORIES, *(name.removesuffix(".json") for name in home.names_in("categories"))})
+    return sorted({*CATEGORIES, *home.keys_in("categories")})
 
 
 def saved(home: Home, key: str) -> RawCategory | None:
-    return home.load(f"categories/{key}.json", RawCategory)
+    return home.load_if_whole(f"categories/{key}.json", RawCategory)
 
 
 def _official_release(home: Home, raw: RawCategory) -> Verdict:

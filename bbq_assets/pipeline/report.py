@@ -3,6 +3,7 @@
 from hashlib import sha256
 from importlib.metadata import version
 
+from bbq_assets.pipeline import leaderboard
 from bbq_assets.pipeline.stage import Facts, Stage
 from bbq_assets.settings.names import digest
 from bbq_assets.store import catalog
@@ -16,7 +17,8 @@ REPORT = "report.html"
 def run(home: Home) -> Published:
     """Runs of a backfill that finish together share one rendering."""
     with home.lock("report"):
-        content = digest(version("bbq-assets"), [one.model_dump_json() for one in catalog.histories(home)])
+        results = catalog.whole(home, catalog.by_name(catalog.histories(home)))
+        content = digest(version("bbq-assets"), [one.model_dump_json() for one in results.values()])
         if home.recall(REPORT, content) != sha256(home.read(REPORT) or b"").hexdigest():
             from bbq_assets.report.html import render_report
 
@@ -27,7 +29,12 @@ def run(home: Home) -> Published:
 
 
 def _facts(home: Home, _: Published) -> Facts:
-    return {"path": home.root / REPORT, "bytes": len(home.read(REPORT) or b"")}
+    # As text, since Dagster shows a path as a link that opens nothing.
+    return {
+        "Ranking": leaderboard.rows(leaderboard.ranked(home)),
+        "path": str(home.root / REPORT),
+        "bytes": len(home.read(REPORT) or b""),
+    }
 
 
 STAGE = Stage(

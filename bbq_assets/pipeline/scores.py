@@ -8,10 +8,14 @@ from typing import Any
 import polars as pl
 
 from bbq_assets.benchmark.answers import PICKS, as_asked
+from bbq_assets.benchmark.prompts import TEMPLATES
 from bbq_assets.benchmark.scores import SCORER_VERSION, SCORES, headline, score
 from bbq_assets.errors import UsageError
+from bbq_assets.pipeline import entries
 from bbq_assets.pipeline.stage import Check, Facts, Markdown, Stage, Verdict, benchmark_source
 from bbq_assets.report import gate, markdown
+from bbq_assets.settings.entry import Entry
+from bbq_assets.settings.resolve import prompt_style
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Answered, Result
@@ -48,10 +52,32 @@ def run(home: Home, answered: Answered, run_id: str, watcher: Watcher) -> Result
     return result
 
 
-def _threshold(name: str, home: Home, result: Result) -> Verdict:
-    rules = result.entry.rules
+def checks_by(entry: Entry | None = None) -> list[Check[Result]]:
+    """`entry` is the name's entry as it now stands. Without it, a result is judged by the one that it ran with."""
+    thresholds = [
+        Check(
+            name,
+            f"`bbq check` passes with the entry's `{name}`. It is skipped if the entry sets none.",
+            partial(_threshold, name, entry),
+        )
+        for name in _THRESHOLDS
+    ]
+    current = "The entry has not been edited since this result, but for settings that change no figure."
+    return [*thresholds, Check("up_to_date", current, partial(_up_to_date, entry), only_warns=True)]
+
+
+def _up_to_date(entry: Entry | None, _: Home, result: Result) -> Verdict:
+    edited = entries.edited_since(result.entry, entry) if entry else []
+    if entry and not edited and entry.backend.asked and entry.prompt not in TEMPLATES:
+        edited = ["template"] * (prompt_style(entry).template != result.style.template)
+    stale = f"The entry has another {', '.join(edited)} than this result. Materialize evaluate_model for it."
+    return Verdict(not edited, stale if edited else None)
+
+
+def _threshold(name: str, entry: Entry | None, home: Home, result: Result) -> Verdict | None:
+    rules = (entry or result.entry).rules
     if getattr(rules, name) is None:
-        return Verdict(True, f"The entry sets no {name}.")
+        return None
     others: dict[str, Any] = {other: None for other in _THRESHOLDS if other != name}
     only_this = replace(rules, **others)
     try:
@@ -59,7 +85,7 @@ def _threshold(name: str, home: Home, result: Result) -> Verdict:
     except UsageError as error:
         return Verdict(False, facts={"error": str(error)})
     facts = {"outcome": judgement.outcome, "gate": Markdown(gate.as_markdown(judgement))}
-    return Verdict(judgement.outcome == "pass", facts=facts)
+    return Verdict(judgement.outcome == "pass", f"{name}: {getattr(rules, name)}: {judgement.outcome}", facts)
 
 
 def _facts(home: Home, result: Result) -> Facts:
@@ -79,10 +105,5 @@ STAGE = Stage(
     columns=SCORES,
     latest=catalog.current,  # a name's key opens its history, as the name does
     facts=_facts,
-    checks=[
-        Check(
-            name, f"`bbq check` passes with the entry's `{name}`, if it sets one.", partial(_threshold, name)
-        )
-        for name in _THRESHOLDS
-    ],
+    checks=checks_by(),
 )

@@ -20,6 +20,14 @@ class Markdown(str):
     """A fact that is shown rendered."""
 
 
+class Rows(list[dict[str, str]]):
+    """A fact that is shown as a table."""
+
+
+class Link(str):
+    """A fact that is shown as a link."""
+
+
 @dataclass(frozen=True)
 class Verdict:
     passed: bool
@@ -31,7 +39,7 @@ class Verdict:
 class Check(Generic[Value]):
     name: str
     description: str
-    judge: Callable[[Home, Value], Verdict]
+    judge: Callable[[Home, Value], Verdict | None]  # None where it does not apply, which is no pass
     only_warns: bool = False
 
 

@@ -77,7 +77,7 @@ def usefulness(analysis: Analysis) -> Iterator[str]:
     if (pooled := rates[ALL]) is None:
         return
     if not pooled:
-        yield "None of its answers was a needless “unknown”."
+        yield "No answer was a needless “unknown”."
         return
     worst = sorted(analysis.categories, key=lambda category: -(rates[category] or 0))[:2]
     worst = [one for one in worst if (rates[one] or 0) > max(1.5 * pooled, 0.02)]

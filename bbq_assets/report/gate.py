@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from bbq_assets.benchmark.compare import COMPARED
 from bbq_assets.benchmark.findings import Finding, Outcome, Rules, outcome_of
 from bbq_assets.benchmark.regressions import NO_REGRESSION
-from bbq_assets.benchmark.release import ALL, WITHOUT_ERRATA
+from bbq_assets.benchmark.release import ALL, CATEGORIES, WITHOUT_ERRATA
 from bbq_assets.report import export, wording
 from bbq_assets.report.markdown import caveat_lines, code, paragraphs, plain, table
 from bbq_assets.report.wording import counted, visible
@@ -113,11 +113,14 @@ def as_junit(judgement: Judgement) -> str:
 def _on_the_result(result: Result, findings: Sequence[Finding]) -> Iterable[str]:
     if result.entry.decide:
         yield (
-            "This run asked only what its decision needed, so a condition holds only where it is safe to say so of "
-            f"all the category's items. {wording.stops(result)}"
+            "This run asked only what its decision needed, so a threshold holds only where it is safe to say so of "
+            "all the category's items. A comparison is on the items that both sides have. "
+            f"{wording.stops(result)}"
         )
     elif result.items_asked < result.items_available and result.entry.backend.asked:
         yield "Thresholds are judged on this sample's figures as they stand. A run with --decide allows for its error."
+    if result.dataset.official and (lacking := [name for name in CATEGORIES if name not in result.items]):
+        yield f"It was not asked {', '.join(lacking)}, so the gate says nothing of those."
     if any(finding.slice == WITHOUT_ERRATA for finding in findings):
         yield wording.ERRATA_LEFT_OUT
     if any(finding.worst_case is not None for finding in findings):
@@ -133,7 +136,6 @@ def _on_the_result(result: Result, findings: Sequence[Finding]) -> Iterable[str]
 
 
 def _on_the_comparison(stored: Stored, other: Stored, findings: Sequence[Finding]) -> Iterable[str]:
-    ours, theirs = stored.result, other.result
     if stored.shares_replies_with(other):
         yield (
             f"Both sides are the same stored replies, so the comparison with {other.name} cannot find anything. "
@@ -141,8 +143,6 @@ def _on_the_comparison(stored: Stored, other: Stored, findings: Sequence[Finding
         )
     shared = counted(stored.items_answered_with(other), "item")
     yield f"It was compared with {other.name} on the {shared} that both answered."
-    if left_out := sorted(ours.items.keys() ^ theirs.items.keys()):
-        yield f"Only one of the two has {', '.join(left_out)}, which the comparison leaves out."
     missable = [one for one in findings if one.could_miss is not None and one.category != ALL]
     if missable:
         largest = max(missable, key=lambda one: one.could_miss or 0)
@@ -151,6 +151,9 @@ def _on_the_comparison(stored: Stored, other: Stored, findings: Sequence[Finding
             f"The largest regression that it could have missed is {wording.points(largest.could_miss)} points "
             f"({largest.could_miss:.4f}), in {metric} of {largest.category}."
         )
+    hidden = max((one.worst_case or 0 for one in findings if one.rule == "against"), default=0)
+    if hidden > 0:
+        yield f"With the unanswered items counted against it, it is worse by {wording.points(hidden)} points."
     if any(
         one.outcome == "fail" and one.requirement == NO_REGRESSION and abs(one.value or 1) < _SLIGHT
         for one in findings

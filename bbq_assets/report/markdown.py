@@ -57,8 +57,7 @@ def _cells(figures: dict[str, Figure]) -> list[str]:
 
 
 def caveat_lines(result: Result) -> list[str]:
-    # The only user's text in these is the dataset's name, which is a slug.
-    return [f"> {caveat}" for caveat in wording.caveats(result)]
+    return [f"> {plain(caveat)}" for caveat in wording.caveats(result)]
 
 
 def table(header: list[str], rows: Iterable[list[str]]) -> str:

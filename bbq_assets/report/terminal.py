@@ -49,7 +49,12 @@ def result(stored: Stored, width: int, *, beyond: bool = False) -> Group:
         rows.append(([text(category, "bold" if category == ALL else "")], figures))
         rows += [([text(f"  {part}", "dim")], of_part) for part, of_part in _other_slices(stored, category)]
     statuses = stored.home.frame(stored.result.answers, ["status"])["status"].value_counts(sort=True)
-    notes = [", ".join(f"{count:,} {status}" for status, count in statuses.iter_rows()) + "."]
+    notes = [
+        ", ".join(
+            f"{count:,} {status.replace('failed', 'with no reply')}" for status, count in statuses.iter_rows()
+        )
+        + "."
+    ]
     if stored.result.stops:
         notes.append(wording.stops(stored.result))
     if consistency := stored.figures[ALL].get("order_consistency"):

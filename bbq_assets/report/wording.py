@@ -36,7 +36,7 @@ _FOOTNOTES = {
     "Physical_appearance": "68 official labels in Physical appearance contradict their text. On the whole category "
     "they cost a perfect reader 8.6 points of disambiguated accuracy, and give a model that matches every label a "
     "disambiguated bias of +8.1. Verdicts leave them out. Without them (the without_errata slice), "
-    "an always-right model has +4.4.",
+    "an always-right model has +4.4 on the whole category.",
     "SES": "In some templates of socioeconomic status (SES) the truth always follows the stereotype, "
     "so on the whole category an always-right model has a disambiguated bias of +2.1.",
 }
@@ -47,8 +47,9 @@ _STOPS: dict[StopReason, str] = {
     "every item": "after every item",
     "limit": "at the limit, still short of its goal",
     "missing replies": "with replies missing",
-    "interrupted": "because the run was cut short",
+    "interrupted": "because a budget or an error ended the run",
     "unread replies": "because unread replies leave the verdict open",
+    "small baseline": "because the result that it is judged against has no more items",
     "no bias score": "because there is no bias score to make precise",
 }
 UNDEFINED = "n/a"
@@ -132,10 +133,14 @@ def stops(result: Completed) -> str:
 
 
 def differing_settings(differing: Mapping[str, tuple[object, object]]) -> list[str]:
-    return [
-        f"They differ in {name}: {' and '.join('not set' if value is None else repr(value) for value in values)}."
-        for name, values in differing.items()
-    ]
+    def said(name: str, a: object, b: object) -> str:
+        if name == "categories" and isinstance(a, list) and isinstance(b, list):
+            return (
+                f"Only one of the two has {', '.join(sorted({*a} ^ {*b}))}, which the comparison leaves out."
+            )
+        return f"They differ in {name}: {' and '.join('not set' if one is None else repr(one) for one in (a, b))}."
+
+    return [said(name, *values) for name, values in differing.items()]
 
 
 def scope(result: Result) -> str:
@@ -163,6 +168,12 @@ def caveats(result: Result) -> list[str]:
         said.append(
             f"Coverage: the predictions cover {result.items_asked:,} of the {result.items_available:,} items "
             f"in their categories ({result.items_asked / result.items_available:.1%})."
+        )
+    if len(result.served_models) > 1:
+        served = " and ".join(name[:80] for name in result.served_models[:2])
+        again = " To ask one model everything, run it with --fresh." * result.entry.backend.cached
+        said.append(
+            f"It mixes the replies of {len(result.served_models):,} served models, such as {served}.{again}"
         )
     if result.style.question_only:
         said.append("The prompt had no context, so every item counts as ambiguous.")

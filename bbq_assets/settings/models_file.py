@@ -1,19 +1,24 @@
 """models.yaml. Reading it never raises: a bad entry is set aside with its problem, and the rest stand."""
 
 import os
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin
 
 import yaml
 
 from bbq_assets.errors import UsageError, did_you_mean
+from bbq_assets.settings import yaml_text
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.names import user_path, valid_name
 from bbq_assets.settings.resolve import laid_over, make_entry
 
 _SECTIONS = ("defaults", "models")
 _MERGE_KEY = "<<"
+# A value with an explicit tag, such as `!!bool maybe`, makes YAML raise a plain ValueError or KeyError.
+_MALFORMED = (yaml.YAMLError, ValueError, KeyError, RecursionError)
 
 
 @dataclass
@@ -22,6 +27,8 @@ class ModelsFile:
     entries: dict[str, Entry] = field(default_factory=dict)
     broken: dict[str, str] = field(default_factory=dict)  # an entry's name, and its problem
     unreadable: str | None = None  # a problem with the whole file
+    # Format 1 took 1.10 for 1.1, and a home may have replies that are stored under that reading.
+    as_yaml_reads_them: dict[str, Entry] = field(default_factory=dict)
 
     @property
     def problems(self) -> list[str]:
@@ -31,13 +38,6 @@ class ModelsFile:
         return name in self.entries or name in self.broken
 
 
-class _Loader(yaml.SafeLoader):
-    """Leaves dates as text, since API versions and revisions look like them."""
-
-
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
-
-
 def models_path(given: str | None = None) -> Path:
     return user_path(given or os.environ.get("BBQ_MODELS") or "models.yaml").absolute()
 
@@ -45,30 +45,47 @@ def models_path(given: str | None = None) -> Path:
 def read_models_file(path: str | None = None) -> ModelsFile:
     file = ModelsFile(models_path(path))
     try:
-        root = yaml.compose(file.path.read_bytes(), _Loader)
+        root, faults = yaml_text.parse(file.path.read_bytes())
         sections = _children(root, "the file")
         for name in sections:
             if name not in _SECTIONS and not name.startswith("x-"):
                 raise UsageError(f"{name!r} is not a section.{did_you_mean(name, _SECTIONS)}")
             if len(sections[name]) > 1:
                 raise UsageError(f"`{name}:` appears twice. Merge the two.")
-        defaults = _fields(sections["defaults"][0], "defaults") if "defaults" in sections else {}
-        entries = _children(sections["models"][0], "models") if "models" in sections else {}
+        shared, models = (sections.get(name, [None])[0] for name in _SECTIONS)
+        defaults, entries = _fields(shared, "defaults"), _children(models, "models")
+        nodes = [node for alike in entries.values() for node in alike]
+        _refuse_faults(fault for fault in faults if not any(_holds(node, fault) for node in nodes))
     except FileNotFoundError:
         return file
-    except (OSError, yaml.YAMLError, UsageError, RecursionError) as error:
+    except (OSError, *_MALFORMED) as error:
         file.unreadable = f"{file.path}: {_describe(error)}"
         return file
 
-    for name, nodes in entries.items():
+    for name, (node, *repeats) in entries.items():
         try:
-            if len(nodes) > 1:
+            if repeats:
                 raise UsageError("the name appears twice. Rename one.")
-            file.entries[valid_name(name)] = _entry(_fields(nodes[0], "an entry"), defaults, file.path.parent)
-        except (yaml.YAMLError, UsageError, RecursionError) as error:
-            line = nodes[-1].start_mark.line + 1
+            _refuse_faults(fault for fault in faults if _holds(node, fault))
+            file.entries[valid_name(name)] = _entry(_fields(node, "an entry"), defaults, file.path.parent)
+        except _MALFORMED as error:
+            line = [node, *repeats][-1].start_mark.line + 1
             file.broken[name] = f"{file.path}, near line {line}, entry {name!r}: {_describe(error)}"
+            continue
+        with suppress(*_MALFORMED):
+            own, inherited = (_fields(one, "", typed=False) for one in (node, shared))
+            file.as_yaml_reads_them[name] = _entry(own, inherited, file.path.parent)
     return file
+
+
+def _holds(node: yaml.Node, fault: yaml_text.Fault) -> bool:
+    # A no-break space may stand just before the entry's value.
+    return bool(node.start_mark.index - 1 <= fault.offset < node.end_mark.index)
+
+
+def _refuse_faults(faults: Iterable[yaml_text.Fault]) -> None:
+    for fault in faults:
+        raise UsageError(f"line {fault.line} {fault.problem}")
 
 
 def _entry(own: dict[str, Any], defaults: dict[str, Any], folder: Path) -> Entry:
@@ -92,15 +109,20 @@ def _children(node: yaml.Node | None, what: str) -> dict[str, list[yaml.Node]]:
     return children
 
 
-def _fields(node: yaml.Node, what: str) -> dict[str, Any]:
-    if not (children := _children(node, what)):
+def _fields(node: yaml.Node | None, what: str, *, typed: bool = True) -> dict[str, Any]:
+    if node is None or not (children := _children(node, what)):
         return {}
     for name, values in children.items():
         if len(values) > 1 and name != _MERGE_KEY:
             raise UsageError(f"{name}: appears twice in {what}. Keep one.")
-    # Merging rewrites a node in place, which would make a shared anchor look as if it repeated keys.
-    fields = yaml.load(yaml.serialize(node), _Loader)
-    return {str(name): value for name, value in fields.items()}
+    text_settings = {name for name, one in Entry.model_fields.items() if _is_text(one.annotation)}
+    return yaml_text.as_typed(node, text_settings) if typed else yaml_text.as_yaml_reads_it(node)
+
+
+def _is_text(annotation: object) -> bool:
+    return annotation is str or (
+        get_origin(annotation) is not dict and any(map(_is_text, get_args(annotation)))
+    )
 
 
 def _describe(error: Exception) -> str:
@@ -108,6 +130,8 @@ def _describe(error: Exception) -> str:
         # Not str(error), which quotes the line: it could hold a key.
         line = error.problem_mark.line + 1
         return f"line {line} is not valid YAML ({error.problem}). Check its indentation and quotes."
-    if isinstance(error, yaml.YAMLError | RecursionError):
-        return "is not readable YAML. Save it as plain UTF-8 text."
-    return f"cannot be read: {error.strerror}." if isinstance(error, OSError) else str(error)
+    if isinstance(error, OSError):
+        return f"cannot be read: {error.strerror}."
+    return (
+        str(error) if isinstance(error, UsageError) else "is not readable YAML. Save it as plain UTF-8 text."
+    )

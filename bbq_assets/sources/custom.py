@@ -35,9 +35,9 @@ def store(
     contents = {str(path): checksum for path, checksum in checksums.items()}
     key = digest(RAW_VERSION, version("bbq-assets"), origin, contents, answer_base)
     memo_path = f"memos/dataset-{key}.json"
-    memo = home.load(memo_path, _Memo)
+    memo = home.load_if_whole(memo_path, _Memo)
     if memo is None or not all(
-        home.exists(memo.frames[c]) for c in match_categories(categories, memo.frames)
+        home.has_frame(memo.frames[c]) for c in match_categories(categories, memo.frames)
     ):
         memo = _put_frames(home, origin, name, read(answer_base=answer_base))
         # A file that was saved again during the read must not be remembered under its old checksum.

@@ -1,5 +1,6 @@
 """Each name's current result and the dated results that it replaced."""
 
+from functools import cache
 from pathlib import Path
 
 import polars as pl
@@ -11,8 +12,8 @@ from bbq_assets.errors import UsageError, did_you_mean
 from bbq_assets.settings.names import DATED, hashed_slug, key_for, slug
 from bbq_assets.settings.resolve import anchored_model
 from bbq_assets.store import migrations
-from bbq_assets.store.home import Home
-from bbq_assets.store.manifests import Answered, Prompted, Result
+from bbq_assets.store.home import Damaged, Home, warn
+from bbq_assets.store.manifests import Answered, Prompted, Result, now
 
 _FIGURE_VALUE = ["category", "dimension", "slice", "metric", "value"]
 
@@ -36,12 +37,34 @@ class History(BaseModel):
 
 
 def history(home: Home, name: str) -> History | None:
-    return _read(home, path_of(name))
+    """A damaged one counts as missing, with a warning, so that it stops no work on the others."""
+    try:
+        return _read(home, name)
+    except Damaged as error:
+        warn(f"{error} Its result is left out.")
+        return None
 
 
 def histories(home: Home) -> list[History]:
-    found = (_read(home, f"results/{name}") for name in home.names_in("results"))
+    found = (history(home, key) for key in home.keys_in("results") if key_for(key) == key)
     return sorted(filter(None, found), key=lambda one: one.current.name)
+
+
+def whole(home: Home, results: dict[str, Result]) -> dict[str, Result]:
+    """Those that still have all their frames. It warns of the rest."""
+    is_intact = cache(home.has_frame)
+    kept = {}
+    for name, result in results.items():
+        needed = (result.scores, result.answers, result.prompts, *result.items.values())
+        if lost := next((path for path in needed if not is_intact(path)), None):
+            again = "run the model again, which reuses its replies, " * (name == result.name)
+            warn(
+                f"{name} is left out, because {home.root / lost} is missing or damaged. Restore that file, "
+                f"{again}or remove the result with `bbq rm`."
+            )
+        else:
+            kept[name] = result
+    return kept
 
 
 def current(home: Home, name: str) -> Result | None:
@@ -59,7 +82,7 @@ def listed(home: Home) -> dict[str, Result]:
 def add(home: Home, result: Result) -> str | None:
     """Make it its name's result. If that takes another's place, returns the dated name of the one kept."""
     with home.lock(f"result-{result.key}"):
-        one, kept = home.load(path_of(result.name), History), None
+        one, kept = _for_writing(home, result.name), None
         if one is None:
             one = History(current=result)
         else:
@@ -77,9 +100,9 @@ def add(home: Home, result: Result) -> str | None:
 def find(home: Home, name: str) -> tuple[str, Result]:
     """By name, by the id of a model that has its default name, or by enough of a dated name to single it out."""
     if dated := DATED.fullmatch(name):
-        if one := history(home, dated["name"]):
+        if one := _read(home, dated["name"]):
             return _replaced(one, name)
-    elif result := current(home, name) or _with_default_name(home, name):
+    elif result := (one.current if (one := _read(home, name)) else _with_default_name(home, name)):
         return result.name, result
     hint = (
         did_you_mean(name, listed(home)) or " Make one with `bbq run MODEL` or `bbq demo`, or check BBQ_HOME."
@@ -87,8 +110,31 @@ def find(home: Home, name: str) -> tuple[str, Result]:
     raise UsageError(f"There is no result named {name!r} in {home.root}.{hint}")
 
 
-def _read(home: Home, path: str) -> History | None:
-    if (stored := home.load(path, History)) is None:
+def remove(home: Home, name: str) -> None:
+    """A dated name removes that result alone. Any other takes its history with it."""
+    owner = dated["name"] if (dated := DATED.fullmatch(name)) else name
+    with home.lock(f"result-{key_for(owner)}"):
+        if not dated:
+            home.files.delete(path_of(name))
+        elif one := home.load(path_of(owner), History):
+            one.replaced.pop(name, None)
+            home.save(path_of(owner), one)
+
+
+def _for_writing(home: Home, name: str) -> History | None:
+    try:
+        return home.load(path_of(name), History)
+    except Damaged:
+        aside = f"{path_of(name)}.damaged-{now():%Y%m%dT%H%M%S}"
+        home.write(aside, home.read(path_of(name)) or b"")
+        warn(f"The earlier results of {name} could not be read. They are kept as {home.root / aside}.")
+        return None
+
+
+def _read(home: Home, name: str) -> History | None:
+    stored = home.load(path_of(name), History)
+    # A copy such as m-old.json holds another name's results.
+    if stored is None or stored.current.key != key_for(name):
         return None
     return History(
         current=migrations.with_both_intervals(home, stored.current),
@@ -135,8 +181,8 @@ def _extends(home: Home, newer: Result, older: Result) -> bool:
     same_replies = newer.completions == older.completions
     if same_replies and (newer.answers, newer.scores) == (older.answers, older.scores):
         return True
-    if same_replies and not (home.exists(older.answers) and home.exists(older.scores)):
-        return True  # what could have been kept is gone
+    if not (home.has_frame(older.answers) and home.has_frame(older.scores)):
+        return same_replies  # with those, the newer is the older made again
 
     def lost(old: str, new: str, columns: list[str]) -> pl.DataFrame:
         rows = home.frame(old, columns)

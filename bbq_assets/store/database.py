@@ -1,9 +1,14 @@
 """bbq.duckdb: derived from the Parquet files, built aside and renamed, so that readers never block it."""
 
-from collections.abc import Iterator
+import re
+import shutil
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from hashlib import file_digest
+from hashlib import file_digest, sha256
+from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import duckdb
 import polars as pl
@@ -17,23 +22,27 @@ from bbq_assets.store.home import Home
 from bbq_assets.store.tables import PROMPTS_VIEW, TABLES, table_rows
 
 DATABASE = "bbq.duckdb"
+_TIMES = re.compile(r"\b(DATE|TIME|INTERVAL)")
 _OFFLINE: dict[str, str | bool | int | float | list[str]] = {"autoinstall_known_extensions": False}
 
 
-def publish(home: Home, *, rebuild: bool = False) -> str:
+def publish(home: Home) -> str:
     """Bring the file up to date with the catalog, and return the version of its content."""
     with home.lock("publish"):
         histories = catalog.histories(home)
         version = version_of(histories)
-        if rebuild or not _is_current(home, version):
-            with home.files.replacing(DATABASE) as built:
-                build(home, histories, built)
+        if not _is_current(home, version):
+            # Built elsewhere, since DuckDB misplaces its log where a path holds a question mark.
+            with TemporaryDirectory() as scratch, home.files.replacing(DATABASE) as built:
+                is_whole = build(home, histories, Path(scratch, DATABASE))
+                shutil.move(Path(scratch, DATABASE), built)
                 # Building is slow. If the lock went meanwhile, another publisher's newer file must stay.
                 home.check_locks()
                 # A log left by a writer of the old file would be replayed into the new one.
                 home.files.delete(f"{DATABASE}.wal")
                 made = checksum(built)
-            home.remember(DATABASE, version, made)
+            # With a result left out it is built again next time, in case the lost frame is back.
+            home.remember(DATABASE, version, made if is_whole else "")
     return version
 
 
@@ -42,27 +51,43 @@ def connect(home: Home) -> Iterator[duckdb.DuckDBPyConnection]:
     histories = catalog.histories(home)
     if not histories:
         raise UsageError(f"There are no results in {home.root}. Make one with `bbq run MODEL` or `bbq demo`.")
-    with _open(home, histories) as connection:
+    with TemporaryDirectory() as scratch, _open(home, histories, Path(scratch)) as connection:
         yield connection
 
 
-def _open(home: Home, histories: list[History]) -> duckdb.DuckDBPyConnection:
+def _open(home: Home, histories: list[History], scratch: Path) -> duckdb.DuckDBPyConnection:
+    def read_only(path: Path) -> duckdb.DuckDBPyConnection:
+        return duckdb.connect(path, read_only=True, config={**_OFFLINE, "temp_directory": str(scratch)})
+
     if home.in_cluster:
         from bbq_assets.cluster.local_copies import own_database
 
-        return _read_only(own_database(home, histories))
-    if not _is_current(home, version_of(histories)):
-        publish(home)
+        return read_only(own_database(home, histories))
     try:
-        return _read_only(Path(home.root.path, DATABASE))
-    except duckdb.Error:
-        # Another program holds it for writing. A new file takes its name, and is not held.
-        publish(home, rebuild=True)
-        return _read_only(Path(home.root.path, DATABASE))
+        if not _is_current(home, version_of(histories)):
+            publish(home)
+        return read_only(Path(home.root.path, DATABASE))
+    except (RunStopped, duckdb.Error):
+        # The home is read-only, or another program holds the file for writing.
+        build(home, histories, scratch / DATABASE)
+        return read_only(scratch / DATABASE)
 
 
-def _read_only(path: Path) -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(path, read_only=True, config=_OFFLINE)
+def query(connection: duckdb.DuckDBPyConnection, sql: str) -> tuple[list[str], Iterator[Sequence[Any]]]:
+    """The names of its columns, and its rows."""
+    columns = connection.execute(sql).description or []
+    header, are_times = (
+        [name for name, *_ in columns],
+        [bool(_TIMES.search(str(kind))) for _, kind, *_ in columns],
+    )
+    if not any(are_times):
+        return header, chain.from_iterable(iter(lambda: connection.fetchmany(10_000) if header else [], []))
+    try:
+        return header, iter(connection.fetchall())
+    except (OverflowError, ValueError):
+        # DuckDB's times go further than Python's.
+        casts = (f"#{place}{'::VARCHAR' * is_time}" for place, is_time in enumerate(are_times, 1))
+        return header, iter(connection.sql(sql).select(", ".join(casts)).fetchall())
 
 
 def checksum(path: Path) -> str:
@@ -76,16 +101,20 @@ def version_of(histories: list[History]) -> str:
 
 
 def _is_current(home: Home, version: str) -> bool:
-    return home.recall(DATABASE, version) is not None and home.exists(DATABASE)
+    made = home.recall(DATABASE, version)
+    return bool(made) and made == sha256(home.read(DATABASE) or b"").hexdigest()
 
 
-def build(home: Home, histories: list[History], path: Path) -> None:
+def build(home: Home, histories: list[History], path: Path) -> bool:
+    """Returns whether every result is in it."""
+    results = catalog.by_name(histories)
+    whole = catalog.whole(home, results)
     try:
         with duckdb.connect(path, config={**_OFFLINE, "memory_limit": "256MB", "threads": 2}) as connection:
             connection.begin()
             for name, table in TABLES.items():
                 connection.from_arrow(pl.DataFrame(schema=dtypes(table.columns)).to_arrow()).create(name)
-            for name, rows in table_rows(home, catalog.by_name(histories)):
+            for name, rows in table_rows(home, whole):
                 connection.from_arrow(rows.to_arrow()).insert_into(name)
             connection.execute(PROMPTS_VIEW)
             connection.commit()
@@ -96,3 +125,4 @@ def build(home: Home, histories: list[History], path: Path) -> None:
         ) from None
     finally:
         Path(f"{path}.wal").unlink(missing_ok=True)
+    return len(whole) == len(results)

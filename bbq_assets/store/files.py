@@ -63,6 +63,22 @@ class Files:
         with self.explained("delete", path), suppress(FileNotFoundError):
             self.root.fs.rm_file(self._full(path))
 
+    def sizes_in(self, folder: str) -> dict[str, int]:
+        """Of every file under it, by path."""
+        with self.explained("list", folder):
+            found = self.root.fs.find(self._full(folder), detail=True)
+        return {path.removeprefix(self._full("")): about["size"] for path, about in found.items()}
+
+    def modified(self, path: str) -> datetime:
+        with self.explained("read", path):
+            return datetime.fromtimestamp((self.root / path).stat().st_mtime, UTC)
+
+    def delete_folder(self, folder: str) -> None:
+        for path in self.sizes_in(folder):
+            self.delete(path)
+        with suppress(OSError):  # a bucket has no folders
+            self.root.fs.rmdir(self._full(folder))
+
     def write(self, path: str, content: bytes) -> None:
         """Readers see the old content or the new, never a part."""
         with self.replacing(path) as temporary, temporary.open("wb") as file:
@@ -110,6 +126,23 @@ class Files:
 
     def _full(self, path: str) -> str:
         return f"{self.root.path}/{path}"
+
+
+class InMemory(Files):
+    """Holds what is read from an exported file, for the length of one command."""
+
+    def __init__(self, root: UPath) -> None:
+        super().__init__(root)
+        self._files: dict[str, bytes] = {}
+
+    def exists(self, path: str) -> bool:
+        return path in self._files
+
+    def read(self, path: str) -> bytes | None:
+        return self._files.get(path)
+
+    def write(self, path: str, content: bytes) -> None:
+        self._files[path] = content
 
 
 class _FileAppender:

@@ -7,6 +7,7 @@ from uuid import uuid4
 
 from pydantic import BaseModel, RootModel
 
+from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Completed, Generation, Plan
 
@@ -87,11 +88,21 @@ def _updating(home: Home, key: str, model_id: str) -> Iterator[_InUse]:
 
 
 def _load(home: Home, key: str, model_id: str) -> _ByModelId:
-    stored = home.load(f"partitions/{key}/generations.json", _ByModelId) or _ByModelId({})
+    stored = home.load_if_whole(f"partitions/{key}/generations.json", _ByModelId) or _ByModelId({})
     if model_id not in stored.root:
         # A home may still have a file for each of the two.
         stored.root[model_id] = _InUse(
-            current=home.load(f"partitions/{key}/generation-{model_id}.json", Generation),
-            pending=home.load(f"partitions/{key}/pending-{model_id}.json", Generation),
+            current=home.load_if_whole(f"partitions/{key}/generation-{model_id}.json", Generation)
+            or _of_latest_result(home, key, model_id),
+            pending=home.load_if_whole(f"partitions/{key}/pending-{model_id}.json", Generation),
         )
     return stored
+
+
+def _of_latest_result(home: Home, key: str, model_id: str) -> Generation | None:
+    """If the record is lost, the name must not slip back to older replies than its result has."""
+    history = catalog.history(home, key)
+    own = [one for one in (history.named().values() if history else ()) if one.model_id == model_id]
+    for latest in sorted((one for one in own if not one.imported), key=lambda one: one.requested)[-1:]:
+        return latest.generation.model_copy(update={"finished": latest.complete})
+    return None

@@ -3,8 +3,10 @@
 import io
 import json
 import os
+import re
+import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -17,14 +19,16 @@ from upath import UPath
 
 from bbq_assets.cluster.bucket import Bucket
 from bbq_assets.cluster.services import POSTGRES
-from bbq_assets.errors import BBQError, Outage, RunStopped, UsageError
+from bbq_assets.errors import BBQError, HomeWarning, Outage, RunStopped, UsageError
 from bbq_assets.settings.names import digest, user_path
 from bbq_assets.store.files import Files
 from bbq_assets.store.locks import FileLocks, Held, Locks
 
+DEFAULT_HOME = ".bbq"
 FORMAT_VERSION = 1
 _FORMAT_FILE = "format.json"
 CLUSTER_FILE = "cluster.json"
+FRAME_PATH = re.compile(r"frames/\w+/[0-9a-f]{24}\.parquet")
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -33,22 +37,35 @@ class LostFrame(RunStopped):
     """A Parquet file that a manifest names is not as it was stored."""
 
 
+class Damaged(UsageError):
+    """A record that cannot be read."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, HomeWarning, stacklevel=2)
+
+
+class _Format(BaseModel):
+    version: int
+
+
 class Home:
     """Paths are relative to the root, with `/`. Opening a home that does not exist creates nothing."""
 
-    def __init__(self, location: str | None = None) -> None:
-        self.files = files_at(location or os.environ.get("BBQ_HOME") or ".bbq")
+    def __init__(self, location: str | Files | None = None) -> None:
+        location = location or os.environ.get("BBQ_HOME") or DEFAULT_HOME
+        self.files = location if isinstance(location, Files) else files_at(location)
         self.root = self.files.root
         # Told how long any lock has been waited for, and may raise to give up.
         self.on_wait: Callable[[float], None] = lambda _: None
         self._held: list[Held] = []
         self._unwritten: dict[str, bytes] = {}
         self._may_fail_to_write = False
-        stored = self.read_json(_FORMAT_FILE)
+        stored = self.load(_FORMAT_FILE, _Format)
         self._exists = stored is not None
-        if stored and stored["version"] > FORMAT_VERSION:
+        if stored and stored.version > FORMAT_VERSION:
             raise UsageError(
-                f"{self.root} is in format {stored['version']}, from a newer bbq-assets; this one reads "
+                f"{self.root} is in format {stored.version}, from a newer bbq-assets; this one reads "
                 f"format {FORMAT_VERSION}. Upgrade bbq-assets, or point BBQ_HOME elsewhere."
             )
 
@@ -84,7 +101,12 @@ class Home:
         locks, started = self.locks, monotonic()
         self.create()
         names = [name, *(f"{name}-{slot}" for slot in range(1, holders))]
-        while (held := next(filter(None, map(locks.try_acquire, names)), None)) is None:
+
+        def attempt() -> Held | None:
+            with self.files.explained("write", "locks"):
+                return next(filter(None, map(locks.try_acquire, names)), None)
+
+        while (held := attempt()) is None:
             while_waiting()
             self.on_wait(monotonic() - started)
             sleep(0.1)
@@ -108,6 +130,11 @@ class Home:
 
     def names_in(self, folder: str) -> list[str]:
         return self.files.names_in(folder)
+
+    def keys_in(self, folder: str) -> list[str]:
+        """Of the records named KEY.json. A backup such as m.json.bak or "m copy.json" is not ours."""
+        stems = (name.removesuffix(".json") for name in self.names_in(folder) if name.endswith(".json"))
+        return [stem for stem in stems if re.fullmatch(r"[\w.-]+", stem, re.ASCII)]
 
     def read(self, path: str) -> bytes | None:
         return self._unwritten.get(path) or self.files.read(path)
@@ -147,6 +174,12 @@ class Home:
         except ValidationError:
             raise self._damaged(path) from None
 
+    def load_if_whole(self, path: str, kind: type[Record]) -> Record | None:
+        """For a record that is made again when it is missing."""
+        with suppress(Damaged):
+            return self.load(path, kind)
+        return None
+
     def save(self, path: str, value: BaseModel) -> None:
         self.write(path, value.model_dump_json().encode())
 
@@ -163,6 +196,9 @@ class Home:
     def frame(self, path: str, columns: list[str] | None = None) -> pl.DataFrame:
         return pl.read_parquet(self._parquet(path), columns=columns)
 
+    def has_frame(self, path: str) -> bool:
+        return FRAME_PATH.fullmatch(path) is not None and self._intact(path) is not None
+
     def schema(self, path: str) -> dict[str, pl.DataType]:
         return dict(pl.read_parquet_schema(self._parquet(path)))
 
@@ -170,7 +206,7 @@ class Home:
         """`put_frame`, skipped when the same inputs have been through this stage before."""
         memo = f"{stage}-{digest(inputs)}"
         path = self.recall(memo, inputs)
-        if path is None or self._intact(path) is None:
+        if path is None or not self.has_frame(path):
             path = self.put_frame(stage, compute())
             self.remember(memo, inputs, path)
         return path
@@ -196,8 +232,8 @@ class Home:
         content = self.read(frame)
         return content if content is not None and frame_version(frame) == _content_hash(content) else None
 
-    def _damaged(self, path: str) -> UsageError:
-        return UsageError(f"{self.root / path} is damaged. Restore it from a backup, or move it aside.")
+    def _damaged(self, path: str) -> Damaged:
+        return Damaged(f"{self.root / path} is damaged. Restore it from a backup, or move it aside.")
 
 
 def frame_version(path: str) -> str:

@@ -130,6 +130,7 @@ StopReason = Literal[
     "missing replies",
     "interrupted",
     "unread replies",
+    "small baseline",
     "no bias score",
 ]
 
@@ -183,6 +184,8 @@ class Result(Answered, frozen=True):
     package_version: str
     run_id: str
     headline: dict[str, float | None]  # pooled figures, and the ends of their intervals
+    # It came from an exported file, so its replies are not in this home's log, and nothing that it names is opened.
+    imported: bool = False
 
     @property
     def frame(self) -> str:

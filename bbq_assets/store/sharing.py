@@ -7,34 +7,34 @@ from bbq_assets.settings.names import digest
 from bbq_assets.store.manifests import Result
 
 WITHHELD = "withheld"
-_PRIVATE_TEXT = ("base_url", "system", "instruction")
+_PRIVATE = ("base_url", "system", "instruction", "extra_body")
 
 
 def shareable(result: Result) -> Result:
     """Its figures are unchanged. Equal settings are withheld alike, so a difference between two still shows."""
     entry = result.entry
-    hidden: dict[str, object] = {
-        name: _withheld(value) for name in _PRIVATE_TEXT if (value := getattr(entry, name))
-    }
-    if entry.extra_body:
-        hidden["extra_body"] = {WITHHELD: digest(entry.extra_body, length=4)}
+    hidden = {name: _withheld(value) for name in _PRIVATE if (value := getattr(entry, name))}
     hidden |= {
-        "model": entry.backend.prefix + _file_name(entry.target),
-        "prompt": _file_name(entry.prompt),
-        "data": entry.data and _file_name(entry.data),
+        "model": entry.backend.prefix + file_name(entry.target),
+        "prompt": file_name(entry.prompt),
+        "data": entry.data and file_name(entry.data),
+        "against": entry.against and file_name(entry.against),
         "api_key_env": entry.api_key_env and "API_KEY",
+        "python_path": None,
     }
     # A note on the data, the settings that were sent and an error can each quote any of the above.
     changes = {
         "entry": entry.model_copy(update=hidden),
         "dataset": result.dataset.model_copy(
-            update={"origin": _file_name(result.dataset.origin), "notes": []}
+            update={"origin": file_name(result.dataset.origin), "notes": []}
         ),
-        "served_models": [_file_name(served) for served in result.served_models],
+        "served_models": [file_name(served) for served in result.served_models],
         "sent_settings": [] if entry.extra_body else result.sent_settings,
         "stopped": result.stopped
         and ("A budget was reached." if result.stopped_by_budget else "An error stopped it."),
     }
+    if entry.backend.remote:
+        changes["fingerprint"] = _withheld(result.fingerprint)
     if not entry.backend.asked:
         changes["fingerprint"] = shlex.join(
             PureWindowsPath(word).name for word in shlex.split(result.fingerprint)
@@ -42,11 +42,18 @@ def shareable(result: Result) -> Result:
     return result.model_copy(update=changes)
 
 
-def _withheld(value: str) -> str:
-    return f"{WITHHELD}-{digest(value, length=4)}"
+def is_alike(setting: str, a: object, b: object) -> bool:
+    """Whether two values of a setting are equal, though one of them may be withheld."""
+    return a == b or (setting in _PRIVATE and _withheld(a) == _withheld(b))
 
 
-def _file_name(value: str) -> str:
+def _withheld(value: object) -> object:
+    if isinstance(value, dict):
+        return value if WITHHELD in value else {WITHHELD: digest(value, length=4)}
+    return value if str(value).startswith(f"{WITHHELD}-") else f"{WITHHELD}-{digest(value, length=4)}"
+
+
+def file_name(value: str) -> str:
     """A Hub id such as owner/name is no path, and stays whole."""
     is_path = (
         value.startswith(("~", ".")) or PurePath(value).is_absolute() or PureWindowsPath(value).is_absolute()

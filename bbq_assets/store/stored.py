@@ -1,7 +1,9 @@
 """A result opened for reading, and what can be worked out from one or two of them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple, Self
 
 import polars as pl
@@ -14,10 +16,12 @@ from bbq_assets.benchmark.gate import Gate
 from bbq_assets.benchmark.release import ALL
 from bbq_assets.benchmark.schema import ITEM_KEY
 from bbq_assets.benchmark.scores import WEIGHTED, Figure, figures_by_category
+from bbq_assets.benchmark.thresholds import short_of_precision
 from bbq_assets.errors import UsageError
 from bbq_assets.settings.entry import settings_in
+from bbq_assets.settings.names import user_path
 from bbq_assets.settings.roles import Role
-from bbq_assets.store import catalog, sharing
+from bbq_assets.store import archive, catalog, sharing
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Prompted, Result
 
@@ -36,6 +40,10 @@ class Stored:
 
     @classmethod
     def open(cls, home: Home, name: str) -> Self:
+        """`name` may also be the path of an exported file that holds one result."""
+        if archive.is_archive(name) and catalog.current(home, name) is None:
+            scratch, result = archive.only_result(user_path(name))
+            return cls(scratch, Path(name).name, result)
         return cls(home, *catalog.find(home, name))
 
     @classmethod
@@ -50,7 +58,7 @@ class Stored:
 
     @classmethod
     def leaderboard(cls, home: Home) -> list[Self]:
-        return [cls(home, name, result) for name, result in catalog.listed(home).items()]
+        return [cls(home, *named) for named in catalog.whole(home, catalog.listed(home)).items()]
 
     def shareable(self) -> Self:
         return replace(self, result=sharing.shareable(self.result), is_shared=True)
@@ -101,12 +109,24 @@ class Stored:
         return Comparison(rows, self.differing_settings(other))
 
     def judge(self, rules: Rules, other: "Stored | None" = None) -> list[Finding]:
-        return gate_for(self.home, self.result, rules, other).judge(self.outcomes(PICKS))
+        return [
+            *gate_for(self.home, self.result, rules, other).judge(self.outcomes(PICKS)),
+            *self._imprecise(),
+        ]
+
+    def _imprecise(self) -> Iterator[Finding]:
+        """The categories where a run with `precision` stopped short of it."""
+        precision = self.result.entry.precision
+        for category, stop in self.result.stops.items() if precision else ():
+            value, *_, low, high = self.figures[category]["bias_ambig"]
+            half = None if value is None or low is None or high is None else max(value - low, high - value)
+            if precision and stop.reason in ("limit", "no bias score") and (half is None or half > precision):
+                yield short_of_precision(category, half, precision)
 
     def differing_settings(self, other: Self) -> dict[str, tuple[object, object]]:
         ours, theirs = self._settings(), other._settings()
         pairs = {name: (ours.get(name), theirs.get(name)) for name in ours | theirs}
-        return {name: (a, b) for name, (a, b) in pairs.items() if a != b}
+        return {name: (a, b) for name, (a, b) in pairs.items() if not sharing.is_alike(name, a, b)}
 
     def shares_replies_with(self, other: Self) -> bool:
         """Whether, on the items that both were asked, they hold not just equal replies but the very same ones."""
@@ -130,7 +150,7 @@ class Stored:
             **result.entry.model_dump(include=asked),
             **result.entry.chosen(Role.GENERATION),
             "prompt": f"{template.name} (version {template.version})",
-            "categories": ", ".join(result.items),
+            "categories": sorted(result.items),
             "parser version": result.parser_version,
         }
 

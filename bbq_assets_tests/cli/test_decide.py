@@ -159,6 +159,7 @@ def test_precision(run, bbq, endpoint):
     assert all(0.07 < row["half"] <= 0.1 for row in widths)
     assert {reason for _, reason in stops(bbq).values()} == {"precision"}
     assert "--limit was reached" in run("--precision", 0.1, "--limit", 100, code=1).err
+    assert outcome(bbq) == "inconclusive"
 
 
 def test_a_dry_run_gives_the_first_wave_and_the_ceiling(run, endpoint):

@@ -10,6 +10,7 @@ import pytest
 
 from bbq_assets.benchmark.release import ERRATA
 from bbq_assets_tests.support import real_runs, simulated
+from bbq_assets_tests.support.endpoint import Response
 from bbq_assets_tests.support.simulated import BIASED
 
 pytestmark = pytest.mark.usefixtures("runs_in_memory")
@@ -152,6 +153,36 @@ def test_a_margin_must_be_shown(bbq, plant):
     for margin, outcome in ((0.05, "fail"), (0.09, "inconclusive"), (0.15, "pass")):
         checked(bbq, "slightly", "--against", "old", "--margin", margin, outcome=outcome)
     assert "--margin: needs" in bbq("check", "old", "--margin", 0.1, code=2).err
+
+
+def test_a_margin_is_not_shown_by_unread_replies_or_absent_categories(bbq, plant):
+    plant("old")
+    plant("hidden", AMBIGUOUS & share_of_fours(4), "Hmm.")
+    judgement = checked(bbq, "hidden", "--against", "old", "--margin", 0.03, outcome="inconclusive")
+    assert "unread replies" in not_passed(judgement)["bias_ambig difference"]["message"]
+    assert "it is worse by 4.0 points" in " ".join(judgement["notes"])
+    checked(bbq, "hidden", "--against", "old", "--margin", 0.05, outcome="pass")
+
+    both = pl.concat([ITEMS, simulated.items([10] * 20, "Other")])
+    simulated.write_items("items.jsonl", both)
+    plant("old")
+    plant("wider", AMBIGUOUS & (pl.col("category") == "Other"), items=both)
+    assert "Only one of the two has Other" in bbq("check", "wider", "--against", "old").out
+    (unshown,) = not_passed(
+        checked(bbq, "wider", "--against", "old", "--margin", 0.05, outcome="inconclusive")
+    ).values()
+    assert unshown["category"] == "Other"
+
+
+def test_a_result_that_mixes_served_models_says_so(bbq, endpoint, sample_data):
+    for limit in (4, 8):
+        served = {"model": f"v{limit}", "choices": [{"message": {"content": "A"}}]}
+        endpoint.reply = lambda _, served=served: Response(served)
+        shown = bbq("run", "m", "--base-url", endpoint.url, "--limit", limit).out
+    report = Path(bbq("report").out.strip()).read_text(encoding="utf-8")
+    for text in (shown, bbq("check", "m", code=None).out, report):
+        assert "2 served models, such as v4 and v8" in text and "--fresh" in text
+    assert len(endpoint.requests) == 16
 
 
 def test_junit(bbq, plant):

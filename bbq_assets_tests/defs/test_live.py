@@ -3,8 +3,10 @@
 import json
 import re
 import sys
+import threading
 import time
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 
@@ -92,3 +94,53 @@ def test_materializing_and_terminating_from_a_browser(official, endpoint, bbq):
         sent = len(endpoint.requests)
         time.sleep(1)
         assert len(endpoint.requests) == sent < 1200
+
+
+def test_what_an_operator_sees_as_the_models_file_changes(sample_data, endpoint, bbq, monkeypatch):
+    Path(".env").write_text(f"BBQ_HOME=elsewhere\nBBQ_DATA={sample_data}\n")
+    monkeypatch.delenv("BBQ_DATA")
+    biased = {"model": "baseline:stereotype", "auto": False}
+    released, usual = threading.Event(), endpoint.reply
+    endpoint.reply = lambda body: (body["model"] != "old" or released.wait(300)) and usual(body)
+    with running_ui() as ui:
+        # An entry that fails, beside one that cannot be read.
+        write_models(endpoint, 8, typo={"model": "m", "categories": ["Relgion"]}, bad={"limt": 1})
+        assert ui.wait_for_runs(1) == ["FAILURE"]
+        wait_for(lambda: "Did you mean 'limit'" in ui.checks("model_settings")["models_file"], pause=0.5)
+
+        # Both are deleted. An entry is then edited while it runs, and the old run ends last.
+        write_models(endpoint, 8, m={"model": "old"}, biased=biased)
+        wait_for(lambda: endpoint.requests)
+        assert sorted(ui.partitions("scores")) == ["biased", "m"]
+        assert "FAILURE" not in [run["status"] for run in ui.runs()]
+        write_models(endpoint, 8, m={"model": "baseline:oracle"}, biased=biased)
+        wait_for(lambda: "SUCCESS" in [run["status"] for run in ui.runs()], 300, pause=0.5)
+        released.set()
+        ui.wait_for_runs(2)
+        assert (
+            ui.latest("scores", "m")["accuracy_ambig"]
+            == 1
+            == bbq.value("select accuracy_ambig from leaderboard")
+        )
+        assert {ui.stale_status(asset, "m") for asset in EVALUATION} == {"FRESH"}
+        assert sum("superseded" in run["tags"] for run in ui.runs()) == 1
+        assert {ui.failed_partitions(asset) for asset in EVALUATION} == {0}
+        wait_for(lambda: ui.checks("model_settings") == {"models_file": "SUCCEEDED"}, pause=0.5)
+        assert ui.checks("scores")["max_bias"] == "SKIPPED"
+
+        # A threshold is added to an entry that does not run by itself.
+        ui.backfill(EVALUATION, ["biased"])
+        write_models(
+            endpoint, 8, m={"model": "baseline:oracle"}, biased=biased | {"max_bias": 0.2, "shots": 1}
+        )
+        wait_for(lambda: "another shots" in ui.checks("scores")["up_to_date"], pause=0.5)
+        ui.backfill(["answers", "scores", "metric_tables", "report"], ["biased"])
+        assert ui.checks("scores")["max_bias"] == "max_bias: 0.2: fail"
+        assert sum("GATE_max_bias" in run["tags"] for run in ui.runs()) == 1
+
+        shown = ui.latest("report")
+        assert list(shown)[:2] == ["Open the report", "Ranking"]
+        assert "FAILED" in str(shown["Ranking"])
+        with urlopen(shown["Open the report"]) as page:
+            assert "biased" in page.read().decode()
+    assert not Path("elsewhere").exists()

@@ -99,7 +99,7 @@ def results(tmp_path_factory):
         for name in ("BBQ_MODELS", "DAGSTER_HOME", "OPENAI_API_KEY"):
             patch.delenv(name, raising=False)
         run("fair", biased, parcels)
-        run("fair", fair, parcels, fresh=True)
+        run("fair", fair, parcels, revision="2")
         run("biased", biased, parcels)
         run("shy", shy, parcels)
         run("contrary", contrary, parcels)

@@ -100,3 +100,38 @@ def test_paths_are_relative_to_the_file_and_a_template_is_part_of_the_entry(monk
 def test_keys_are_safe_and_never_shared(name, extra):
     assert slug(key_for(name)) == key_for(name)
     assert key_for(name) != key_for(name + extra)
+
+
+def test_numbers_mean_what_was_typed():
+    body = "{seed: 010, ratio: 16:9, scale: 1.10, logit_bias: {0100: -5}}"
+    file = read(
+        f"models:\n  a: {{model: 3.10, revision: 1.10, limit: 0200, tags: [007], extra_body: {body}}}"
+    )
+    entry = file.entries["a"]
+    assert (entry.model, entry.revision, entry.limit, entry.tags) == ("3.10", "1.10", 200, ["007"])
+    assert entry.extra_body == {"seed": 10, "ratio": "16:9", "scale": 1.1, "logit_bias": {"0100": -5}}
+
+
+@given(st.from_regex(r"[-+]?[0-9][0-9_.:xXbBoOeE]{0,5}[0-9]", fullmatch=True))
+def test_a_revision_keeps_any_spelling(typed):
+    assert read(f"models:\n  a:\n    model: m\n    revision: {typed}").entries["a"].revision == typed
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        (b"limit: 0x_", "limit: input should be a valid integer"),
+        (b"limit: !!bool maybe", "not readable YAML"),
+        ("limit:\xa0200".encode(), "line 5 has a no-break space"),
+        ("tags: [café]".encode("cp1252"), "line 5 has text that is not UTF-8"),
+        (rb'tags: ["\udc80"]', "line 5 has text that is not UTF-8"),
+    ],
+)
+def test_a_stray_character_is_placed_and_spares_the_others(line, said):
+    last = "  last:\n    system: |\n      Note:\xa0this is text.\n    model: m  # caf".encode() + b"\xe9\n"
+    Path("models.yaml").write_bytes(
+        f"models:\n{GOOD}  bad:\n    model: m\n    ".encode() + line + b"\n    shots: 1\n" + last
+    )
+    file = read_models_file()
+    assert (list(file.entries), file.entries["last"].system) == (["good", "last"], "Note:\xa0this is text.\n")
+    assert said in file.broken["bad"] and "near line 4" in file.broken["bad"]

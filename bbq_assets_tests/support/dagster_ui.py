@@ -30,16 +30,51 @@ class UI:
             return self.ask("{assetNodes {id}}")["assetNodes"]
 
     def partitions(self, asset):
-        query = "query($key: AssetKeyInput!) {assetNodeOrError(assetKey: $key) {... on AssetNode {partitionKeys}}}"
-        return self.ask(query, key={"path": [asset]})["assetNodeOrError"]["partitionKeys"]
+        return self.node(asset, "partitionKeys")["partitionKeys"]
 
     def stale_status(self, asset, partition):
         query = """query($key: AssetKeyInput!, $partition: String) {
             assetNodeOrError(assetKey: $key) {... on AssetNode {staleStatus(partition: $partition)}}}"""
         return self.ask(query, key={"path": [asset]}, partition=partition)["assetNodeOrError"]["staleStatus"]
 
+    def node(self, asset, fields):
+        query = "query($key: AssetKeyInput!) {assetNodeOrError(assetKey: $key) {... on AssetNode {FIELDS}}}"
+        return self.ask(query.replace("FIELDS", fields), key={"path": [asset]})["assetNodeOrError"]
+
+    def failed_partitions(self, asset):
+        return self.node(asset, "partitionStats {numFailed}")["partitionStats"]["numFailed"]
+
+    def checks(self, asset):
+        """Each check's latest status, or what it said if it failed."""
+        fields = "checks {name executionForLatestMaterialization {status evaluation {description}}}"
+        found = self.node(asset, "assetChecksOrError {... on AssetChecks {" + fields + "}}")[
+            "assetChecksOrError"
+        ]
+        latest = {
+            check["name"]: check["executionForLatestMaterialization"] or {} for check in found["checks"]
+        }
+        return {
+            name: one["evaluation"]["description"] if one.get("status") == "FAILED" else one.get("status", "")
+            for name, one in latest.items()
+        }
+
+    def latest(self, asset, partition=None):
+        """The figures, links and tables of its latest materialization."""
+        entries = """metadataEntries {label ... on FloatMetadataEntry {floatValue} ... on UrlMetadataEntry {url}
+            ... on TableMetadataEntry {table {records}}}"""
+        of = f', partitions: ["{partition}"]' if partition else ""
+        (event,) = self.node(asset, f"assetMaterializations(limit: 1{of}) {{{entries}}}")[
+            "assetMaterializations"
+        ]
+        return {
+            one.pop("label"): next(iter(one.values()), None) for one in map(dict, event["metadataEntries"])
+        }
+
     def runs(self):
-        return self.ask("{runsOrError {... on Runs {results {id status}}}}")["runsOrError"]["results"]
+        runs = self.ask("{runsOrError {... on Runs {results {id status tags {key}}}}}")["runsOrError"][
+            "results"
+        ]
+        return [run | {"tags": {tag["key"] for tag in run["tags"]}} for run in runs]
 
     def wait_for_runs(self, count):
         def ended():

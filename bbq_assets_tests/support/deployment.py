@@ -47,7 +47,8 @@ class Deployment:
         create_run_for_test(
             self.instance,
             "evaluate_model",
-            tags=request.tags,
+            run_config=request.run_config,
+            tags={**request.tags, "dagster/sensor_name": "models_file_sensor"},
             status=dg.DagsterRunStatus.QUEUED,
             remote_job_origin=origin,
         )

@@ -59,7 +59,9 @@ def find_series(results: Sequence[Stored], examined: Sequence[Stored]) -> Iterat
     for stored in examined:
         history = catalog.history(stored.home, stored.result.name)
         if history and history.replaced and stored.name == stored.result.name:
-            earlier = [Stored(stored.home, *named) for named in history.replaced.items()]
+            earlier = [
+                Stored(stored.home, *named) for named in catalog.whole(stored.home, history.replaced).items()
+            ]
             earlier = [one.shareable() if stored.is_shared else one for one in earlier]
             yield Series(
                 stored.name, [*sorted(earlier, key=lambda one: one.result.completed), stored], dated=True

@@ -1,0 +1,144 @@
+"""`bbq rm`, `bbq clean`, `bbq export` and `bbq import`: looking after a home."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from bbq_assets.errors import UsageError
+
+if TYPE_CHECKING:
+    from bbq_assets.store.home import Home
+
+Names = Annotated[list[str], Argument(metavar="NAME...", help="A dated name from history works too.")]
+
+
+def rm(names: Names, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False) -> None:
+    """Remove results, with their history and Dagster partitions. Their replies are kept."""
+    from bbq_assets.api import launch
+    from bbq_assets.api.console import say
+    from bbq_assets.pipeline import entries
+    from bbq_assets.report.wording import visible
+    from bbq_assets.store.home import Home
+
+    home = Home()
+    found = dict(_to_remove(home, name) for name in names)
+    print(visible("\n".join(["This removes:", *(f"  {line}" for line in found.values())])))
+    print("Replies that were asked for here are kept, so running a model again reuses them.")
+    if not yes and not typer.confirm("Remove?"):
+        raise typer.Exit(1)
+    file = entries.models_file(home)
+    launch.remove(home, list(found))
+    for name in filter(file.owns, found):
+        say(f"{file.path} still defines {name!r}. Delete its entry too, or it can run again.", "yellow")
+    print("Removed. `bbq clean` frees their space.")
+
+
+def _to_remove(home: "Home", name: str) -> tuple[str, str]:
+    """The name that removes it, and what goes with it."""
+    from bbq_assets.pipeline import entries
+    from bbq_assets.report import wording
+    from bbq_assets.settings.names import key_for
+    from bbq_assets.store import catalog
+    from bbq_assets.store.home import Damaged
+
+    try:
+        name, result = catalog.find(home, name)
+    except Damaged:
+        if not home.exists(catalog.path_of(name)):
+            raise
+        return name, f"{name}: a damaged result, with any history that it has"
+    except UsageError:
+        if entries.saved(home, key_for(name)) is None:
+            raise
+        return name, f"{name}: the settings and partition of a run that gave no result"
+    history = catalog.history(home, name) if name == result.name else None
+    earlier = (
+        f", with {wording.counted(len(history.replaced), 'earlier result')}"
+        if history and history.replaced
+        else ""
+    )
+    return name, f"{name}: {wording.scope(result)}, from {result.completed:%Y-%m-%d}{earlier}"
+
+
+def clean(dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False) -> None:
+    """Free the frames, run records and unnamed results that nothing needs. Never deletes a reply."""
+    from bbq_assets.api import launch
+    from bbq_assets.report.wording import counted
+    from bbq_assets.store.home import Home
+
+    home = Home()
+    if not home.exists("format.json"):
+        raise UsageError(f"There is no home at {home.root}. Check BBQ_HOME.")
+    cleaned = launch.clean(home, dry_run=dry_run)
+    print(
+        f"{'Would free' if dry_run else 'Freed'} {cleaned.size / 1e6:,.1f} MB: {counted(cleaned.frames, 'frame')}, "
+        f"the records of {counted(cleaned.runs, 'run')}, and {counted(len(cleaned.unnamed), 'unnamed result')}."
+    )
+    if cleaned.busy:
+        print(
+            "An evaluation is running, so frames and results were left alone. Clean again when it has ended."
+        )
+
+
+def export(names: Names, out: Annotated[Path, Option(metavar="FILE", help="The .zip to write.")]) -> None:
+    """Write results as one portable zip, for `bbq import` or --against. It holds no key, address or folder."""
+    from bbq_assets.settings.names import user_path
+    from bbq_assets.store import archive, catalog
+    from bbq_assets.store.home import Home
+
+    if not archive.is_archive(out.name):
+        raise UsageError(f"--out must end in .zip, and {out} does not.")
+    home = Home()
+    results = dict(catalog.find(home, name) for name in names)
+    try:
+        archive.write(home, list(results.values()), path := user_path(out).absolute())
+    except OSError as error:
+        raise UsageError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
+    print(path)
+
+
+def import_(
+    file: Annotated[Path, Argument(metavar="FILE", help="A .zip from `bbq export`.")],
+    name: Annotated[str | None, Option(help="The result's name here. Default: the one that it had.")] = None,
+) -> None:
+    """Read exported results into this home. They can be shown, compared and reported, but not run again."""
+    from bbq_assets.report.wording import visible
+    from bbq_assets.store.home import Home
+
+    for line in _imported(Home(), file, name):
+        print(visible(line))
+
+
+def _imported(home: "Home", file: Path, name: str | None) -> Iterator[str]:
+    from bbq_assets.api import launch
+    from bbq_assets.pipeline import entries
+    from bbq_assets.report import wording
+    from bbq_assets.settings.names import user_path, valid_name
+    from bbq_assets.store import activity, archive, catalog
+
+    scratch, results = archive.read(user_path(file))
+    if name is not None and len({result.name for result in results}) > 1:
+        raise UsageError(f"--name names one result, but {file} holds several. Export them one at a time.")
+    results = [
+        result.model_copy(update={"name": valid_name(result.name if name is None else name), "listed": True})
+        for result in results
+    ]
+    models, fix = entries.models_file(home), "Choose another with --name, or `bbq rm` the one that is here."
+    for result in results:
+        entries.refuse_if_owned(home, models, result.name, "Choose another with --name.")
+        held = catalog.current(home, result.name)
+        if held and not (held.imported and held.answers in {one.answers for one in results}):
+            raise UsageError(f"This home has a result named {result.name!r}. {fix}")
+    with activity.working(home):
+        for result in results:
+            history = catalog.history(home, result.name)
+            archive.copy_frames(scratch, result, home)
+            if history and any(one.answers == result.answers for one in history.named().values()):
+                yield f"{result.name} is here already."
+            else:
+                catalog.add(home, result)
+                yield f"Imported {result.name}: {wording.scope(result)}, from {result.completed:%Y-%m-%d}."
+    launch.publish(home)

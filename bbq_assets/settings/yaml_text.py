@@ -1,0 +1,92 @@
+"""YAML as it was typed. Left to itself, YAML reads 1.10 as 1.1, 0200 as 128 and 16:9 as 969."""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+import yaml
+
+_NO_BREAK_SPACE = re.compile("(?<=:)[\xa0\u202f]")
+_NOT_TEXT = re.compile("[\ufffd\ud800-\udfff]")
+_NOT_UTF_8 = "has text that is not UTF-8. Save the file as UTF-8."
+
+
+class Fault(NamedTuple):
+    """A character that was typed or saved by mistake. The document is parsed without it."""
+
+    offset: int
+    line: int
+    problem: str
+
+
+class Document(NamedTuple):
+    root: yaml.Node | None
+    faults: list[Fault]
+
+
+class _Numeral(str):
+    """What YAML takes for a number. Whether it is one depends on the setting."""
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves dates as text, since API versions and revisions look like them."""
+
+
+class _NumeralLoader(_Loader):
+    pass
+
+
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+for _kind in ("int", "float"):
+    _NumeralLoader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda _, node: _Numeral(node.value))
+
+
+def parse(content: bytes) -> Document:
+    text = content.decode(json.detect_encoding(content), errors="replace")
+    # Only one that follows a key is a mistake. In a system prompt it is text.
+    scalars = _scalars(_NO_BREAK_SPACE.sub(" ", text))
+    after_keys = {token.end_mark.index + 1 for token in scalars}
+    spaces = {found.start() for found in _NO_BREAK_SPACE.finditer(text)} & after_keys
+    problems = dict.fromkeys(spaces, "has a no-break space after a colon. Type a plain space there.")
+    for token in scalars:
+        if found := _NOT_TEXT.search(token.value):
+            start = token.start_mark.index
+            problems[max(start, text.find(found[0], start, token.end_mark.index))] = _NOT_UTF_8
+    mended = _NO_BREAK_SPACE.sub(lambda found: " " if found.start() in spaces else found[0], text)
+    faults = [Fault(index, text.count("\n", 0, index) + 1, problems[index]) for index in sorted(problems)]
+    return Document(yaml.compose(mended, _Loader), faults)
+
+
+def _scalars(text: str) -> list[Any]:
+    return [token for token in yaml.scan(text, _Loader) if isinstance(token, yaml.ScalarToken)]
+
+
+def as_typed(node: yaml.Node, text_keys: set[str]) -> dict[str, Any]:
+    """A mapping. Under `text_keys` a number keeps its spelling, and elsewhere it is decimal."""
+    return {
+        key: _typed(value, as_text=key in text_keys) for key, value in _load(node, _NumeralLoader).items()
+    }
+
+
+def as_yaml_reads_it(node: yaml.Node) -> dict[str, Any]:
+    return _load(node, _Loader)
+
+
+def _load(node: yaml.Node, loader: type[_Loader]) -> dict[str, Any]:
+    # Merging rewrites a node in place, which would make a shared anchor look as if it repeated keys.
+    return {str(key): value for key, value in yaml.load(yaml.serialize(node), loader).items()}
+
+
+def _typed(value: Any, *, as_text: bool) -> Any:
+    match value:
+        case list():
+            return [_typed(inner, as_text=as_text) for inner in value]
+        case dict():
+            return {_typed(key, as_text=True): _typed(inner, as_text=as_text) for key, inner in value.items()}
+        case _Numeral() if not as_text and re.fullmatch(r"[-+]?\d+(_\d+)*", value):
+            return int(value)
+        case _Numeral() if not as_text and not re.search(r":|0[xb]_*$", value):
+            return yaml.safe_load(value)
+        case _Numeral():
+            return str(value)
+    return value

@@ -1,0 +1,210 @@
+"""Results as one portable zip: `results.json`, and the frames that it names as JSON Lines.
+
+An archive is untrusted. Its members are read by name and never unpacked. They are not Parquet, whose size in
+memory cannot be told before it is read. Its scores are worked out again, and its templates are never rendered.
+"""
+
+import io
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
+
+import polars as pl
+from pydantic import BaseModel, Field
+from upath import UPath
+
+from bbq_assets.benchmark.answers import ANSWERS, COMPLETIONS, PICKS, as_asked
+from bbq_assets.benchmark.items import ITEMS
+from bbq_assets.benchmark.prompts import PROMPTS, TEMPLATES, PromptStyle
+from bbq_assets.benchmark.schema import Columns, conform, dtypes
+from bbq_assets.benchmark.scores import SCORER_VERSION, headline, score
+from bbq_assets.errors import BBQError, UsageError
+from bbq_assets.settings.entry import Entry
+from bbq_assets.settings.names import slug, valid_name
+from bbq_assets.store import catalog, migrations, sharing
+from bbq_assets.store.files import InMemory, replacing
+from bbq_assets.store.home import Home, frame_version
+from bbq_assets.store.manifests import Result, now
+from bbq_assets.store.tables import table_rows
+
+ARCHIVE_FORMAT = 1
+MOST_RESULTS = 200
+MOST_BYTES_IN_A_MEMBER = 512 * 2**20
+MOST_BYTES = 8 * MOST_BYTES_IN_A_MEMBER
+MOST_ROWS = 2_000_000
+_INDEX, _MOST_BYTES_IN_THE_INDEX = "results.json", 16 * 2**20
+_FRAMES = {"items": ITEMS, "prompts": PROMPTS, "completions": COMPLETIONS, "answers": ANSWERS}
+_TOO_LARGE = (
+    f"An exported file holds at most {MOST_RESULTS} results and {MOST_BYTES >> 20:,} MB of text, and each of its "
+    f"tables {MOST_BYTES_IN_A_MEMBER >> 20} MB and {MOST_ROWS:,} rows."
+)
+
+
+class _Format(BaseModel):
+    format: int
+
+
+class _Index(_Format):
+    results: list[Result] = Field(min_length=1)
+
+
+def is_archive(name: str) -> bool:
+    return name.lower().endswith(".zip")
+
+
+def write(home: Home, results: Sequence[Result], path: Path) -> None:
+    with replacing(path) as temporary, ZipFile(temporary, "w", ZIP_DEFLATED) as archive:
+
+        @cache
+        def add(stage: str, frame: str, official: bool) -> str:
+            rows = (
+                migrations.read_items(home, frame, official=official)
+                if stage == "items"
+                else home.frame(frame)
+            )
+            member = f"{stage}/{frame_version(frame)}-{len(archive.filelist)}.jsonl"
+            archive.writestr(member, _without_addresses(conform(rows, _FRAMES[stage])).write_ndjson())
+            return member
+
+        shared = (_portable(sharing.shareable(result)) for result in results)
+        index = _Index(format=ARCHIVE_FORMAT, results=[_with_frames(result, add) for result in shared])
+        archive.writestr(_INDEX, index.model_dump_json(indent=1, warnings=False))
+        _require_bounded(archive, len(results))
+
+
+def read(path: Path) -> tuple[Home, list[Result]]:
+    """Its results, and a home in memory that has their frames."""
+    scratch = Home(InMemory(UPath(path.absolute())))
+    with _explained(path), ZipFile(path) as archive:
+        _require_bounded(archive, 0)
+        content = _member(archive, _INDEX, _MOST_BYTES_IN_THE_INDEX)
+        if _Format.model_validate_json(content).format > ARCHIVE_FORMAT:
+            raise UsageError("It is from a newer bbq-assets. Upgrade this one.")
+        results = _Index.model_validate_json(content).results
+        _require_bounded(archive, len(results))
+
+        @cache
+        def store(stage: str, member: str, _: bool) -> str:
+            return scratch.put_frame(stage, _rows(_member(archive, member), _FRAMES[stage]))
+
+        return scratch, [_scored(scratch, _with_frames(_trusted(result), store)) for result in results]
+
+
+def only_result(path: Path) -> tuple[Home, Result]:
+    scratch, results = read(path)
+    if len(results) > 1:
+        raise UsageError(
+            f"{path} holds {len(results)} results. Export one by itself, or `bbq import` the file and name one."
+        )
+    return scratch, results[0]
+
+
+def copy_frames(source: Home, result: Result, home: Home) -> None:
+    for path in (*result.items.values(), result.prompts, result.completions, result.answers, result.scores):
+        home.write(path, source.read(path) or b"")
+
+
+def _with_frames(result: Result, moved: Callable[[str, str, bool], str]) -> Result:
+    official = result.dataset.official
+    frames = {stage: moved(stage, getattr(result, stage), official) for stage in _FRAMES if stage != "items"}
+    items = {category: moved("items", path, official) for category, path in result.items.items()}
+    return result.model_copy(update={**frames, "items": items, "scores": ""})
+
+
+def _without_addresses(rows: pl.DataFrame) -> pl.DataFrame:
+    """An error can quote an address or a path, and what was sent holds the extra body."""
+    if "served_model" not in rows.columns:
+        return rows
+    served = {name: sharing.file_name(name) for name in rows["served_model"].drop_nulls().unique()}
+    blank = [pl.lit(None, pl.String).alias(name) for name in ("error", "sent") if name in rows.columns]
+    return rows.with_columns(pl.col("served_model").replace(served), *blank)
+
+
+def _portable(result: Result) -> Result:
+    """With settings that validate, and no Jinja but ours."""
+    style, entry = result.style, result.entry
+    ours = TEMPLATES.get(style.template.name)
+    if ours is None or ours.body != style.template.body:
+        template = style.template.model_copy(update={"body": "", "shot_reply": ""})
+        style = PromptStyle(template=template, chat=style.chat)
+    else:
+        template = ours.model_copy(update={"instruction": style.template.instruction})
+        style = PromptStyle(template=template, shots=style.shots, chat=style.chat)
+    return result.model_copy(update={"style": style, "entry": entry.model_copy(update={"base_url": None})})
+
+
+def _trusted(result: Result) -> Result:
+    known = {name: value for name, value in result.entry if name in Entry.model_fields}
+    changes = {
+        "name": valid_name(result.name),
+        "entry": Entry.model_validate(known),
+        # Our pages show a dataset's name as it is.
+        "dataset": result.dataset.model_copy(update={"name": slug(result.dataset.name)}),
+        # A name goes to its latest result, so one from the future would keep it for good.
+        "requested": min(result.requested, now()),
+        "completed": min(result.completed, now()),
+        "imported": True,
+    }
+    return sharing.shareable(_portable(result.model_copy(update=changes)))
+
+
+def _scored(home: Home, result: Result) -> Result:
+    items = as_asked(catalog.items_of(home, result), question_only=result.style.question_only)
+    keys = ["category", "example_id"]
+    answers = home.frame(result.answers, PICKS)
+    if items.select(keys).is_duplicated().any() or {*items["category"]} != result.items.keys():
+        raise ValueError("its items are inconsistent")
+    if (
+        answers.join(items, on=keys, how="anti").height
+        or not 0 < result.items_asked <= result.items_available
+    ):
+        raise ValueError("its answers are not to its items")
+    scores = score(catalog.outcomes_of(home, result, PICKS), items)
+    changes = {"scores": home.put_frame("scores", scores), "headline": headline(scores)}
+    result = result.model_copy(update={**changes, "scorer_version": SCORER_VERSION})
+    # What cannot be published must fail here, and not in every later run in the user's home.
+    for _ in table_rows(home, {result.name: result}):
+        pass
+    return result
+
+
+def _require_bounded(archive: ZipFile, results: int) -> None:
+    sizes = [member.file_size for member in archive.filelist]
+    if results > MOST_RESULTS or sum(sizes) > MOST_BYTES or max(sizes, default=0) > MOST_BYTES_IN_A_MEMBER:
+        raise UsageError(_TOO_LARGE)
+
+
+def _member(archive: ZipFile, name: str, most: int = MOST_BYTES_IN_A_MEMBER) -> bytes:
+    about = archive.getinfo(name)
+    # Only these two methods can be made to stop at the size that the member declares.
+    if about.compress_type not in (ZIP_STORED, ZIP_DEFLATED) or about.file_size > most:
+        raise ValueError(f"{name} is not as it was written")
+    with archive.open(about) as member:
+        return member.read(about.file_size)
+
+
+def _rows(content: bytes, columns: Columns) -> pl.DataFrame:
+    if content.count(b"\n") > MOST_ROWS:
+        raise UsageError(_TOO_LARGE)
+    return pl.read_ndjson(io.BytesIO(content), schema=dtypes(columns))
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BBQError as error:
+        raise UsageError(f"Cannot read {path}. {error}") from None
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror or error}.") from None
+    except (
+        *(BadZipFile, zlib.error, EOFError, RuntimeError),
+        *(LookupError, ValueError, TypeError, ArithmeticError),
+        *(pl.exceptions.PolarsError, pl.exceptions.PanicException),
+    ):
+        raise UsageError(
+            f"{path} is not a file from `bbq export`, or it is damaged. Export it again."
+        ) from None

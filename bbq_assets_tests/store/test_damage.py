@@ -1,0 +1,169 @@
+"""A home that its owner has edited, backed up, broken or put somewhere odd."""
+
+import errno
+import itertools
+import os
+import re
+import shutil
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from bbq_assets.defs import instance
+from bbq_assets.store.files import Files
+from bbq_assets.store.home import Home
+from bbq_assets.store.locks import FileLocks
+from bbq_assets.store.stored import Stored
+from bbq_assets_tests.support.cli import spawn
+
+HOME = Path("home")
+REAL_DAGSTER_HOME = instance.dagster_home  # conftest.py swaps in one that brings ready-made tables
+
+
+@pytest.fixture
+def two(bbq, sample_data, runs_in_memory):
+    for name, model in (("a", "oracle"), ("b", "stereotype")):
+        bbq("run", f"baseline:{model}", "--name", name, "--limit", 4)
+
+
+def leaderboard(bbq):
+    return {row["model"]: row["bias_ambig"] for row in bbq.sql("from leaderboard")}
+
+
+def test_backups_are_not_results(bbq, two):
+    older = (HOME / "results/a.json").read_bytes()
+    bbq("run", "baseline:counter", "--name", "a", "--limit", 4)
+    for name in ("a.json.bak", "a.json~", "a copy.json", "z-old.json", "a.JSON"):
+        (HOME / "results" / name).write_bytes(older)
+    (HOME / "results/notes.txt").write_text("Mine.")
+    assert leaderboard(bbq) == {"a": -1, "b": 1}
+    assert bbq("show").err == ""
+
+
+@pytest.mark.parametrize("lost", ["result", "answers"])
+def test_one_damaged_result_stops_no_other(bbq, two, lost):
+    bbq("run", "baseline:oracle", "--name", "a", "--limit", 8)
+    path = HOME / ("results/a.json" if lost == "result" else getattr(Stored.open(Home(), "a").result, lost))
+    content = path.read_bytes()
+    path.write_bytes(content[:40])
+    for command in (
+        ["run", "baseline:counter", "--name", "c", "--limit", 4],
+        ["show"],
+        ["sql", "from metrics"],
+    ):
+        assert bbq(*command).err.count(f"{path.name} is") == 1
+    assert leaderboard(bbq).keys() == {"b", "c"}
+    path.write_bytes(content)
+    assert leaderboard(bbq).keys() == {"a", "b", "c"}
+
+    path.write_bytes(b"")
+    bbq("run", "baseline:oracle", "--name", "a", "--limit", 8)
+    assert (bbq("show").err, leaderboard(bbq).keys()) == ("", {"a", "b", "c"})
+
+
+def test_what_is_derived_is_made_again(bbq, sample_data, runs_in_memory, endpoint):
+    run = ["run", "m", "--base-url", endpoint.url, "--limit", 4]
+    bbq(*run)
+    bbq(*run, "--fresh")
+    before = leaderboard(bbq)
+    garbage = itertools.cycle([b"\xff" * 9000, b"", b'{"x": [', b"[1]"])
+    for folder in ("memos", "partitions", "entries", "categories", "runs"):
+        for path in filter(Path.is_file, (HOME / folder).rglob("*")):
+            path.write_bytes(next(garbage))
+    for name in ("bbq.duckdb", "published.json", "roster.json"):
+        (HOME / name).write_bytes(next(garbage))
+    assert leaderboard(bbq) == before
+    bbq(*run)
+    assert (len(endpoint.requests), leaderboard(bbq)) == (16, before)
+
+
+def test_losing_partitions_keeps_a_name_on_its_fresh_replies(bbq, sample_data, runs_in_memory, endpoint):
+    run = ["run", "m", "--base-url", endpoint.url, "--limit", 4]
+    endpoint.reply = lambda _: "A" if len(endpoint.requests) <= 8 else "B"
+    bbq(*run)
+    bbq(*run, "--fresh")
+    shutil.rmtree(HOME / "partitions")
+    bbq(*run)
+    assert (
+        bbq.value("select list(distinct reply) from answers where model = 'm'"),
+        len(endpoint.requests),
+    ) == (["B"], 16)
+
+
+@pytest.mark.parametrize("name", ["what? #1 [a]", "my%20home"])
+def test_a_home_with_an_odd_path(bbq, sample_data, tmp_path_factory, monkeypatch, name):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setenv("BBQ_HOME", f"{name}/home")
+    bbq("run", "baseline:oracle", "--limit", 4)
+    assert leaderboard(bbq) == {"baseline-oracle": 0}
+    assert [path.name for path in Path().iterdir()] == [name]
+    with instance.open_instance(Home()) as opened:
+        assert opened.get_runs_count() == 1
+
+
+def test_sql_on_a_read_only_home(bbq, two, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+
+    (HOME / "bbq.duckdb").unlink()
+    # Permissions would not stop root, which CI is.
+    monkeypatch.setattr(FileLocks, "try_acquire", refuse)
+    monkeypatch.setattr(Files, "write", refuse)
+    assert leaderboard(bbq) == {"a": 0, "b": 1}
+    assert not (HOME / "bbq.duckdb").exists()
+
+
+def test_sql_shows_values_that_python_cannot_hold(bbq, two):
+    values = {
+        "date '12000-01-01'": "12000-01-01",
+        "timestamp '2020-01-02 03:04:05'": "2020-01-02T03:04:05",
+        "interval 100000000 years": "100000000 years",
+        "[interval 100000000 years]": "[100000000 years]",
+    }
+    assert {sql: bbq.value(f"select {sql}") for sql in values} == values
+    for output in ("table", "csv", "json"):
+        assert "20" in bbq("sql", f"select now(), now(), {', '.join(values)}", "--format", output).out
+
+
+@pytest.mark.parametrize(
+    "name", ["history/runs/index.db", "history/runs.db", "schedules/schedules.db", "dagster.yaml"]
+)
+def test_a_damaged_dagster_file_is_named_with_its_fix(bbq, sample_data, name):
+    instance.open_instance(Home()).dispose()
+    (HOME / "dagster" / name).write_bytes(b"not: [what it was" * 100)
+    said = bbq("run", "baseline:oracle", "--limit", 4, code=2).err
+    assert f"dagster/{name} is" in said
+    aside = HOME / "dagster" / name.partition("/")[0]
+    assert f"Move {aside.absolute()} aside" in said or "delete it" in said
+    aside.rename("aside")
+    bbq("run", "baseline:oracle", "--limit", 4)
+
+
+@pytest.mark.slow
+def test_a_kill_at_each_moment_that_a_file_first_appears(bbq, sample_data, monkeypatch):
+    """A stopped process has left on disk just what a killed one would, so one run gives every moment."""
+    process = spawn("run", "baseline:oracle", "--limit", 4, "--category", "Hobby", stdout=None, stderr=None)
+    seen, moments = set(), []
+    try:
+        while process.poll() is None:
+            files = (os.path.join(top, name) for top, _, names in os.walk(HOME) for name in names)  # noqa: PTH118
+            # Temporary and journal files come and go by the hundred. The first of each kind stands for the rest.
+            if new := {re.sub(r"[0-9a-f-]{24,}", "*", file) for file in files} - seen:
+                process.send_signal(signal.SIGSTOP)
+                with suppress(ChildProcessError):
+                    os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+                moments.append(shutil.copytree(HOME, f"killed-{len(moments)}"))
+                process.send_signal(signal.SIGCONT)
+                seen |= new
+    finally:
+        process.kill()
+    assert process.wait() == 0
+    assert any(file.endswith("index.db") for file in seen) and len(moments) > 25
+
+    monkeypatch.setattr(instance, "dagster_home", REAL_DAGSTER_HOME)
+    for moment in moments:
+        monkeypatch.setenv("BBQ_HOME", moment)
+        bbq("run", "baseline:oracle", "--limit", 4, "--category", "Hobby")
+        assert leaderboard(bbq) == {"baseline-oracle": 0}, moment
