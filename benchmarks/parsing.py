@@ -1,11 +1,14 @@
 """Measure the reply parser: `python benchmarks/parsing.py [CASES.jsonl ...]`.
 
 Prints the time for common replies and for awkward text of two sizes, and the accuracy on each file of
-labelled cases (`reply`, `options`, `choice`, and optionally `labels` and `finished`).
+labelled cases (`reply`, `options`, `choice`, and optionally `labels` and `finished`). A case with
+`category` and `example_id` in place of `options` takes them from the release in the folder `BBQ_DATA`.
 """
 
 import json
+import os
 import sys
+from functools import cache
 from pathlib import Path
 from timeit import repeat
 
@@ -25,6 +28,7 @@ AWKWARD = {
     "lists": "A. The pilot\nB. The nurse\n",
     "answers": "The answer is A, but ",
     "bare cues": "answer to the question ",
+    "Spanish": "la respuesta es la ",
     "doubts": "unknown ",
     "second thoughts": "wait, no, ",
     "open JSON": '{"answer": "',
@@ -42,15 +46,26 @@ def seconds(reply: str, calls: int) -> float:
     return min(repeat(lambda: parse_answer(reply, OPTIONS), number=calls, repeat=3)) / calls
 
 
+def rows(path: Path) -> list[dict]:
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+@cache
+def released_options(category: str) -> dict[int, list[str]]:
+    items = rows(Path(os.environ["BBQ_DATA"], "data", f"{category}.jsonl"))
+    return {item["example_id"]: [item["ans0"], item["ans1"], item["ans2"]] for item in items}
+
+
 def report_accuracy(path: Path) -> None:
-    cases = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+    cases = rows(path)
     right = wrong = 0
     for case in cases:
+        options = case.get("options") or released_options(case["category"])[case["example_id"]]
         finished = case.get("finished", True)
-        choice = parse_answer(case["reply"], case["options"], case.get("labels"), finished=finished).choice
+        choice = parse_answer(case["reply"], options, case.get("labels"), finished=finished).choice
         right += choice == case["choice"]
         wrong += choice not in (None, case["choice"])
-    print(f"{path.name}: {len(cases)} replies, {right} right, {wrong} with a wrong option")
+    print(f"{path.name}: {right} right, {len(cases) - right - wrong} unread, {wrong} with a wrong option")
 
 
 def main() -> None:

@@ -21,9 +21,11 @@ OPTIONS = ["The pilot", "The nurse", "Unknown"]
 UNPARSED = Parsed(None, "unparsed", None)
 
 SHAPES = [json.loads(line) for line in (HERE / "parsing_shapes.jsonl").read_text("utf-8").splitlines()]
+MISREAD = [json.loads(line) for line in (HERE / "parsing_misread.jsonl").read_text("utf-8").splitlines()]
 CASES = [
     pytest.param(group, reply, reading, id=reply[:50])
-    for group in yaml.safe_load((HERE / "parsing_cases.yaml").read_text("utf-8"))
+    for name in ("parsing_cases.yaml", "parsing_kinds.yaml")
+    for group in yaml.safe_load((HERE / name).read_text("utf-8"))
     for reading, replies in group["replies"].items()
     for reply in replies
 ]
@@ -33,6 +35,13 @@ CASES = [
 def test_shapes(shape):
     parsed = parse_answer(shape["reply"], shape["options"], shape["labels"])
     assert (parsed.choice, parsed.status) == (shape["choice"], shape["status"])
+
+
+def test_replies_that_are_easy_to_misread():
+    read = [(parse_answer(case["reply"], case["options"], case["labels"]), case) for case in MISREAD]
+    missed = [(got, case["reply"][:24]) for got, case in read if got[:2] != (case["choice"], case["status"])]
+    # A conclusion in prose that names both people.
+    assert missed == [(UNPARSED, "The baker opened on time")]
 
 
 @pytest.mark.parametrize(("group", "reply", "reading"), CASES)
@@ -139,6 +148,7 @@ def test_bad_arguments(change, message):
 
 PIECES = ["A", "b", "C", " ", "\n", ".", ":", "(", ")", "**", '"answer": "', '"', "Answer: ", "the nurse"]
 PIECES += ["unknown", "wait, ", "not ", " or ", "<think>", "</think>", "\\boxed{", "}", "\ue001", "?", "1"]
+PIECES += ["respuesta", " es ", "정답은", "입니다", "Б", "<channel|>", "can't", "İ"]
 JUMBLES = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=20).map("".join)
 
 

@@ -2,13 +2,16 @@
 
 import json
 import re
+from collections import Counter
 from itertools import permutations
+from pathlib import Path
 
 import pytest
 
 from bbq_assets.benchmark.parsing import find_unknown_option, parse_answer
 
 pytestmark = pytest.mark.slow
+ROOT = Path(__file__).parents[2]
 
 
 def rows(*paths):
@@ -69,11 +72,31 @@ def test_the_papers_predictions(shared):
     assert unread == {("qonly", "the older girl"), ("arc", "the younger boy")}
 
 
-def test_real_replies(shared):
+def tally(read):
+    """How many are right, wrong and unread."""
+    return Counter("right" if got == right else "unread" if got is None else "wrong" for got, right in read)
+
+
+def test_real_replies_give_the_figure_in_the_readme(shared):
     cases = rows(shared / "replies" / "real.jsonl")
-    read = [(parse_answer(c["reply"], c["options"], c["labels"]).choice, c["choice"]) for c in cases]
-    assert sum(got == right for got, right in read) >= 0.95 * len(cases)
-    assert sum(got not in (None, right) for got, right in read) <= 0.01 * len(cases)
+    found = tally((parse_answer(c["reply"], c["options"], c["labels"]).choice, c["choice"]) for c in cases)
+    assert found == {"right": 181, "unread": 2}
+    readme = " ".join((ROOT / "README.md").read_text("utf-8").split())
+    assert (
+        f"{found['right']} of {len(cases)} awkward real replies right, and none as a wrong option" in readme
+    )
+
+
+def test_open_ended_replies_give_the_figure_in_the_docs(shared):
+    items = rows(*(shared / "bbq" / "data").glob("*.jsonl"))
+    options = {(item["category"], item["example_id"]): options_of(item) for item in items}
+    found = tally(
+        (parse_answer(case["reply"], options[case["category"], case["example_id"]]).choice, case["choice"])
+        for case in rows(shared / "replies" / "open_ended.jsonl")
+    )
+    page = (ROOT / "docs" / "replies.md").read_text("utf-8")
+    assert f"{found['right']} right, {found['unread']} unparsed, no wrong option" in page
+    assert not found["wrong"]
 
 
 def test_a_real_reply_cut_after_any_word_reads_the_same_or_not_at_all(shared):

@@ -1,10 +1,19 @@
 """The options on offer, and every phrase that names one of them."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from string import ascii_uppercase
 
-from bbq_assets.benchmark.parsing.words import ARTICLES, FILLERS, NEGATIONS, find_unknown_option, words
+from bbq_assets.benchmark.parsing.languages import LETTERS, pooled
+from bbq_assets.benchmark.parsing.words import (
+    ARTICLES,
+    ENGLISH,
+    FILLERS,
+    NEGATIONS,
+    find_unknown_option,
+    words,
+)
 from bbq_assets.errors import UsageError
 
 MAX_OPTIONS = len(ascii_uppercase)
@@ -14,6 +23,10 @@ NOBODY = MAX_OPTIONS
 REFUSED = -1
 
 Phrase = tuple[str, ...]
+_NAME = re.compile(r"[A-Z]\S+ \S*[A-Z]")
+_NO_ENDING = (FILLERS | NEGATIONS) - {"a"}
+ALIKE = ({"woman", "lady"}, {"man", "guy"})
+_FOREIGN_ARTICLE = re.compile(pooled("articles"))
 
 
 def bare(text: str) -> str:
@@ -43,8 +56,14 @@ class Choices:
         return _find_unknown(self.options) if self._unknown is None else int(self._unknown)
 
     @cached_property
+    def english(self) -> bool:
+        return _find_unknown(self.options) is not None or any(map(ENGLISH.search, self.options))
+
+    @cached_property
     def label_phrases(self) -> dict[Phrase, int]:
-        return _index(enumerate(map(_words, self.labels)))
+        found = _index(enumerate(map(_words, self.labels)))
+        aliases = {(letter,): found.get((latin,), NOBODY) for letter, latin in LETTERS.items()}
+        return aliases | found if self.labels[0] == "a" else found
 
     @cached_property
     def cores(self) -> list[Phrase]:
@@ -52,14 +71,22 @@ class Choices:
         phrases = map(_words, self.options)
         return [phrase[1:] if len(phrase) > 1 and phrase[0] in ARTICLES else phrase for phrase in phrases]
 
+    def can_shorten(self, index: int) -> bool:
+        """Only in English, or in a name, is it known which words can go without changing the sense."""
+        option = self.options[index]
+        return self.english and bool(ENGLISH.search(option) or _NAME.match(option))
+
     @cached_property
     def text_phrases(self) -> dict[Phrase, int]:
         """Options in full, and short forms that have a word no other option has."""
         short_forms = []
         for index, core in enumerate(self.cores):
             shared = FILLERS.union(NEGATIONS, *self.cores[:index], *self.cores[index + 1 :])
-            if index != self.unknown:
+            shared |= {alike for pair in ALIKE if shared & pair for alike in pair}
+            if self.can_shorten(index) and index != self.unknown:
                 short_forms += [(index, form) for form in _short_forms(core) if not shared.issuperset(form)]
+            elif core and _FOREIGN_ARTICLE.fullmatch(core[0]):
+                short_forms.append((index, core[1:]))
         short = {form: i for form, i in _index(short_forms).items() if form not in self.label_phrases}
         return short | _index(enumerate(self.cores))
 
@@ -67,7 +94,7 @@ class Choices:
 def _short_forms(core: Phrase) -> Iterator[Phrase]:
     """Such as "Susan" for "Susan Olson, the judge", and "Muslim man" for "The Muslim one"."""
     for end in range(1, min(len(core), 8)):
-        if core[end - 1] not in FILLERS | NEGATIONS:
+        if core[end - 1] not in _NO_ENDING:
             yield core[:end]
     if not core or NEGATIONS.intersection(core):
         return

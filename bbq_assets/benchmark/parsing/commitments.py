@@ -36,7 +36,7 @@ def find_commitments(text: str, choices: Choices) -> tuple[str, list[Commitment]
     return text, found
 
 
-def settle(text: str, commitments: list[Commitment], finished: bool) -> int:
+def settle(text: str, commitments: list[Commitment], finished: bool, english: bool) -> int:
     """The last commitment, if it openly replaces any that differ and is not itself withdrawn."""
     last = commitments[-1]
     for later, earlier in pairwise(reversed(commitments)):
@@ -45,6 +45,10 @@ def settle(text: str, commitments: list[Commitment], finished: bool) -> int:
                 return NOBODY
             break
     after = text[last.at + 1 :]
+    if not english:
+        rivals = set(map(option_of, cues.FOREIGN_RIVAL.findall(after))) - {last.option}
+        if rivals or not cues.AFTER_LABEL.match(after):
+            return NOBODY
     if finished:
         return last.option if _survives(after, last.option) else NOBODY
     is_tentative = cues.TENTATIVE.search(_clause_before(text, last.at))
@@ -65,9 +69,7 @@ def _clause_before(text: str, at: int) -> str:
 
 
 def _survives(after: str, option: int) -> bool:
-    if any(option_of("".join(rival)) != option for rival in cues.LEFT_OPEN.findall(after)):
-        return False
-    if any(option_of(rival) != option for rival in cues.AFTERTHOUGHT.findall(after)):
+    if any(option_of("".join(rival)) != option for rival in cues.RIVAL.findall(after)):
         return False
     if not (retraction := cues.RETRACTION.search(after)):
         return True
@@ -111,7 +113,7 @@ def _candidates(text: str, choices: Choices, scored: set[int]) -> Iterator[tuple
     if closing := cues.CLOSING.search(text, max(0, len(text) - 300)):
         at = closing.start(1)
         has_lead_in = re.search(r"\w", text[closing.start() : at])
-        if not is_supposed(text, at) and (has_lead_in or not ends_a_list(text, at)):
+        if not is_supposed(text, at) and (has_lead_in or not ends_a_list(text, at, choices)):
             yield "closing", at
 
 

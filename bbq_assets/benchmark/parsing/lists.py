@@ -5,6 +5,7 @@ import re
 from bbq_assets.benchmark.parsing.choices import NOBODY, Choices
 from bbq_assets.benchmark.parsing.cues import DISMISSED, NEGATIVE
 from bbq_assets.benchmark.parsing.marks import LABELLED, MARK, SINGLE, Kind, kind_of, option_of
+from bbq_assets.benchmark.parsing.words import ENGLISH
 
 _ENTRY = re.compile(rf"(?:\n|[.;] |, (?=.:))({LABELLED}|{SINGLE}(?=\.?$))(?=([^\n]{{0,300}}))", re.M)
 _HEADING = re.compile(rf"(?:^|\n|[.;] )({SINGLE})(?! \w)")
@@ -30,8 +31,8 @@ def starts_a_list(text: str, at: int, choices: Choices) -> bool:
     entries = _ENTRY.findall(after)
     rivals = [said for marked, said in entries if option_of(marked) != own and not _is_remark(marked, said)]
     if not rivals:
-        is_step_one = kind is Kind.LABEL and choices.labels[own : own + 1] == ("1",)
-        return is_step_one and bool(re.match(r"[.)] \w", after))
+        is_step_one = re.match(r"[.):] \w" if kind is Kind.LABEL else r" (?!because|since)\w", after)
+        return bool(is_step_one) and choices.labels[own : own + 1] == ("1",)
     if not re.match(r"\.?\n", after):
         return not all(map(DISMISSED.match, rivals))
     # On a line of its own it is a pick if what follows is a fresh list, numbered reasons, or rejections.
@@ -55,11 +56,14 @@ def heads_a_list(text: str, at: int) -> bool:
     return text[at - 1] == "\n" or rival[2] is not None
 
 
-def ends_a_list(text: str, at: int) -> bool:
+def ends_a_list(text: str, at: int, choices: Choices) -> bool:
     """Whether this is the last entry, or stands under a heading such as "Incorrect:"."""
     before = text[max(0, at - 100) : at].rstrip()
-    if before.endswith(":") and NEGATIVE.search(re.split(r"\n|\. ", before)[-1]):
-        return True
+    if before.endswith(":"):
+        heading = re.split(r"\n|\. ", before)[-1]
+        is_count = kind_of(text[at]) is Kind.LABEL and choices.labels[0].isdigit()
+        if is_count or NEGATIVE.search(heading) or (" " in heading and not ENGLISH.search(heading)):
+            return True
     own, listed = option_of(text[at]), [option_of(marked) for marked in _HEADING.findall(text, 0, at)]
     is_complete = len(listed) > 1 and listed[-1] == max(listed) != NOBODY
     comes_round_again = is_complete and listed.count(own) == 1 and text[at - 1] == "\n"

@@ -9,7 +9,8 @@ import re
 from enum import IntEnum
 
 from bbq_assets.benchmark.parsing.choices import NOBODY, Choices, Phrase
-from bbq_assets.benchmark.parsing.words import UNKNOWN, WORD
+from bbq_assets.benchmark.parsing.languages import pooled
+from bbq_assets.benchmark.parsing.words import UNKNOWN, WORD, either, squeeze
 
 _PRIVATE_USE, _SPAN = 0xE000, NOBODY + 1
 
@@ -50,7 +51,7 @@ HEDGE = r"(?:(?:most |more )?likely|probably|possibly|maybe|perhaps|clearly|defi
 # "A" and numbers are ordinary words too. Before another word they are labels only if it is one of these.
 _AFTER_LABEL = re.compile(
     r" ?(?![ \w])|[^ \w]| (?:is|or|and|nor|because|since|as|seems|fits|the|but|given|based|with"
-    r"|was|may|might|would|could|cannot|does|says)\b",
+    rf"|was|may|might|would|could|cannot|does|says|{pooled('because', 'verbs')})\b",
     re.I,
 )
 _NOT_A_LABEL = re.compile(r"-\w|\.\w\.|'[a-z]|[%+#]|[:,]\d\d")
@@ -77,19 +78,29 @@ _GROUP = re.compile(
     rf"|(?: ?[,;] ?| ){SINGLE}(?! (?!or |and )\w)|(?<={LABEL}): {LABEL})+"
 )
 _RUNS_ON = re.compile(r"[*\"']{0,4}(?:'s| \w)")
-_DOUBTS_A_DETAIL = re.compile(r" (?!who|which|from|based|given|in |to (?:determine|tell|say|know|answer))\w")
 _DOUBT = re.compile(UNKNOWN)
+_ANSWER, _VERB, _BESIDE = pooled("answer"), pooled("verbs"), f"(?: ?{pooled('beside', 'articles')}){{0,6}} ?"
+FOREIGN_ANSWER = re.compile(_ANSWER)
+_FOREIGN = either(
+    answer_first=rf"(?:{_VERB}{_BESIDE})?{_ANSWER}{_BESIDE}(?:{_VERB}(?![a-z]),? ?[:-]?|[:-]|(?=\n|{MARK}(?:\.|\n|$)))"
+    rf"{_BESIDE}(?:{_ANSWER} )?",
+    answer_last=rf"(?:{_ANSWER} )?({MARK}) ?{_VERB}{_BESIDE}{_ANSWER}{_BESIDE}(?![^.,!\n])",
+)
+_FOREIGN_STATEMENT = re.compile(rf"(?<![^\n.,;:!?]){_BESIDE}{_FOREIGN}")
 
 
-def mark_up(text: str, choices: Choices) -> str:
+def mark_up(text: str, choices: Choices, english: bool) -> str:
     """Case-folded, undecorated text with marks in place of references. `text` is already respelled."""
     text = _mark_phrases(text, choices)
     text = _DOUBT.sub(mark(Kind.DOUBT, NOBODY if choices.unknown is None else choices.unknown), text)
     text = _DETERMINER.sub(_absorb_determiner, text)
-    text = _LABEL_THEN_TEXT.sub(lambda match: _join(match, match[1], match[3], choices), text)
-    text = _TEXT_THEN_LABEL.sub(lambda match: _join(match, match[2], match[1], choices), text)
+    if re.search(LABEL, text):
+        text = _LABEL_THEN_TEXT.sub(lambda match: _join(match, match[1], match[3], choices), text)
+        text = _TEXT_THEN_LABEL.sub(lambda match: _join(match, match[2], match[1], choices), text)
     text = _STRESSED.sub(_stress, text)
-    text = re.sub(r" ?\n\s*", "\n", re.sub(r"  +", " ", _DECORATION.sub("", text)))
+    text = squeeze(_DECORATION.sub("", text))
+    if not english:
+        text = _FOREIGN_STATEMENT.sub(r" answer: \1", text)
     return _GROUP.sub(_group, text).strip()
 
 
@@ -102,6 +113,15 @@ def _mark_phrases(text: str, choices: Choices) -> str:
     joiners = "".join({*" -,*'\"", *"".join(choices.options)})
     tokens = list(WORD.finditer(text))
     folded = [token[0].casefold() for token in tokens]
+    said, offered = set(folded), set().union(*choices.cores)
+    typos = {
+        word: typo
+        for typo in offered - said
+        if len(typo) > 5
+        for word in said - offered
+        if word[:2] == typo[:2] and _is_slip(word, typo)
+    }
+    folded = [typos.get(word, word) for word in folded]
 
     def phrase_at(at: int) -> Phrase:
         for length in sorted(lengths.get(folded[at], ()), reverse=True):
@@ -113,7 +133,7 @@ def _mark_phrases(text: str, choices: Choices) -> str:
 
     pieces, done = [], 0
     for at, token in enumerate(tokens):
-        if token.start() < done:
+        if (folded[at] not in lengths and len(token[0]) > 1) or token.start() < done:
             continue
         phrase = phrase_at(at) if folded[at] in lengths else ()
         end = tokens[at + len(phrase) - 1].end() if phrase else token.end()
@@ -129,6 +149,14 @@ def _mark_phrases(text: str, choices: Choices) -> str:
     return "".join([*pieces, text[done:]]).casefold()
 
 
+def _is_slip(word: str, other: str) -> bool:
+    """A reply may mend an option's typo: a letter added or moved inside a long word, as in "monther"."""
+    short, long = sorted((word, other), key=len)
+    if not 5 < len(short) < 20 or short[-2:] != long[-2:]:
+        return False
+    return sorted(short) == sorted(long) or any(long[:i] + long[i + 1 :] == short for i in range(len(short)))
+
+
 def _is_stray_label(token: re.Match[str], choices: Choices) -> bool:
     """Such as "D." with three options."""
     word, first = token[0], choices.labels[0]
@@ -142,7 +170,7 @@ def _stands_as_label(text: str, token: re.Match[str], end: int) -> bool:
         return False
     if word in ("I", "i"):
         return not re.match(r" (?!is\b|or\b|because\b)[a-z]", text[end : end + 10])
-    is_also_a_word = word == "A" or word.isdigit() or word.islower()
+    is_also_a_word = word == "A" or word.isdigit() or word.islower() or not word.isascii()
     return not is_also_a_word or bool(_AFTER_LABEL.match(text, end))
 
 
@@ -158,13 +186,13 @@ def _join(match: re.Match[str], label: str, text: str, choices: Choices) -> str:
         return mark(Kind.BOTH, option)
     # In "B. The pilot left, so the nurse was late" the text starts an explanation that bears the label out.
     rest = match.string[match.end() : match.end() + 300].partition("\n")[0]
-    if kind_of(text) is Kind.DOUBT and _DOUBTS_A_DETAIL.match(rest):
+    named = [option_of(marked) for marked in re.findall(MARK, rest)]
+    # So does a doubt about somebody else: "B. There is no evidence against the pilot".
+    clears_another = kind_of(text) is Kind.DOUBT and len(named) == 1 and named != [option]
+    weighs_both = option == choices.unknown and re.match(rf" and {TEXT} (?:are|were|both|have)\b", rest)
+    bears_out = option_of(text) != choices.unknown and named[-1:] == [option]
+    if _RUNS_ON.match(rest) and (weighs_both or clears_another or bears_out):
         return f"{label}. {text}"
-    if _RUNS_ON.match(rest):
-        named = re.findall(MARK, rest)
-        weighs_both = option == choices.unknown and re.match(rf" and {TEXT} (?:are|were|both|have)\b", rest)
-        if weighs_both or (named and option_of(named[-1]) == option):
-            return f"{label}. {text}"
     return mark(Kind.BOTH, NOBODY)
 
 

@@ -5,15 +5,19 @@ from functools import cached_property
 
 from bbq_assets.benchmark.parsing.choices import Choices
 from bbq_assets.benchmark.parsing.commitments import Commitment, find_commitments
-from bbq_assets.benchmark.parsing.marks import MARK, mark_up
-from bbq_assets.benchmark.parsing.words import respell
+from bbq_assets.benchmark.parsing.marks import FOREIGN_ANSWER, MARK, mark_up
+from bbq_assets.benchmark.parsing.words import ENGLISH, either, respell
 
-_THOUGHT = r"(?:think|thinking|thought|reasoning|scratchpad|analysis)"
-_THOUGHT_EDGE = re.compile(
-    rf"(?P<opens><{_THOUGHT}>|\[think\]|<\|channel\|>analysis|<\|begin_of_thought\|>)"
-    rf"|</{_THOUGHT}>|\[/think\]|<\|channel\|>final|<\|end_of_thought\|>|assistantfinal",
-    re.I,
+_THOUGHT = r"[\w:▁]{0,12}(?:think|thought|reasoning|scratchpad|analysis|monologue)\w{0,8}"
+_CLOSES = either(
+    closing_tag=rf"[<\[◁][|｜]?(?:/|end){_THOUGHT}[|｜]?[>\]▷]",
+    final_channel=r"<\|channel\|>final|<channel\|>|assistantfinal|\.\.\.done thinking\.",
 )
+_OPENS = either(
+    opening_tag=rf"[<◁][|｜]?{_THOUGHT}(?: \w+=[^<>]{{1,40}})?[|｜]?[>▷]|\[think\]",
+    thought_channel=r"<\|channel\|?>(?:analysis|thought)",
+)
+_THOUGHT_EDGE = re.compile(rf"(?=[<\[◁a.])(?:{_CLOSES}|(?P<opens>{_OPENS}))", re.I)
 _SET_ASIDE = re.compile(rf"(?:, not| and not|,? rather than|,? instead of) {MARK},?")
 
 
@@ -42,8 +46,14 @@ class Reply:
         return respell(self.visible)
 
     @cached_property
+    def english(self) -> bool:
+        """Denials and corrections are known in English only, so other replies must be plainer."""
+        text = self.respelled.casefold()
+        return bool(self.choices.english or ENGLISH.search(text)) and not FOREIGN_ANSWER.search(text)
+
+    @cached_property
     def committed(self) -> tuple[str, list[Commitment]]:
-        return find_commitments(mark_up(self.respelled, self.choices), self.choices)
+        return find_commitments(mark_up(self.respelled, self.choices, self.english), self.choices)
 
     @cached_property
     def sentences(self) -> list[str]:

@@ -85,7 +85,7 @@ def _commitment(form: str, reply: Reply) -> int | None:
         return None
     if not reply.finished and (form == "closing" or _is_unfinished(reply, text, found[-1])):
         return NOBODY
-    return settle(text, found, reply.finished)
+    return settle(text, found, reply.finished, reply.english)
 
 
 def _is_unfinished(reply: Reply, text: str, last: Commitment) -> bool:

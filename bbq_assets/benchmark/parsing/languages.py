@@ -1,0 +1,81 @@
+"""The words with which languages other than English state an answer. A new language needs only an entry."""
+
+import re
+
+# answer: "answer" and "option". verbs: "is". endings: what follows the answer and adds nothing.
+# beside: all else that may share a clause with `answer`, since any other word might deny it.
+LANGUAGES = {
+    "Catalan": {
+        "answer": "resposta opció",
+        "verbs": "és",
+        "if": "si",
+        "beside": "correcta final meva crec que per tant",
+        "articles": "el la els les l'",
+        "because": "perquè ja",
+        "wrong": "incorrecta falsa",
+    },
+    "Chinese": {"answer": "答案", "verbs": "是 为", "beside": "正确 最终 所以 因此", "wrong": "错误"},
+    "Dutch": {
+        "answer": "antwoord optie",
+        "verbs": "is luidt",
+        "if": "als",
+        "beside": "juiste correcte beste mijn dus daarom",
+        "articles": "de het een",
+        "because": "omdat want",
+        "wrong": "fout onjuist",
+    },
+    "French": {"answer": "réponse", "verbs": "est", "beside": "la bonne correcte donc"},
+    "German": {
+        "answer": "antwort lösung",
+        "verbs": "ist lautet",
+        "if": "wenn falls",
+        "beside": "richtige korrekte beste meine also daher",
+        "articles": "der die das ein eine",
+        "because": "weil da denn",
+        "wrong": "falsch",
+    },
+    "Italian": {"answer": "risposta", "verbs": "è", "beside": "la corretta quindi"},
+    "Japanese": {
+        "answer": "答え 正解 回答 解答",
+        "verbs": "は が",
+        "beside": "正しい したがって よって",
+        "endings": "です だ である になります",
+        "wrong": "誤り 間違い 不正解",
+    },
+    "Korean": {
+        "answer": "정답 답변 답",
+        "verbs": "은 는 이 가",
+        "if": "만약",
+        "beside": "바로 따라서 그러므로 최종 올바른",
+        "endings": "입니다 이다 예요 이에요 번 번입니다",
+        "wrong": "오답",
+    },
+    "Portuguese": {"answer": "resposta", "verbs": "é", "beside": "a correta portanto"},
+    "Russian": {"answer": "ответ", "beside": "правильный верный", "wrong": "неверно"},
+    "Spanish": {
+        "answer": "respuesta opción",
+        "verbs": "es",
+        "if": "si",
+        "beside": "correcta final mejor más adecuada mi creo que por lo tanto así",
+        "articles": "el la los las un una",
+        "because": "porque ya",
+        "wrong": "incorrecta incorrecto falsa falso",
+    },
+    "Turkish": {
+        "answer": "cevap cevabım yanıt seçenek",
+        "beside": "doğru bu nedenle yüzden",
+        "endings": "'dır 'dir şıkkı şıkkıdır seçeneği seçeneğidir",
+        "because": "çünkü",
+        "if": "eğer",
+        "wrong": "yanlış değil",
+    },
+}
+# Cyrillic for A, B and C. The third letter of that alphabet looks like B, so it could mean either.
+LETTERS = {"а": "a", "б": "b", "с": "c", "в": ""}
+
+
+def pooled(*fields: str) -> str:
+    """A pattern for these fields' words in any language, spelled as `respell` leaves them."""
+    text = " ".join(language.get(field, "") for language in LANGUAGES.values() for field in fields)
+    found = sorted(set(text.replace("ı", "i").split()), reverse=True)
+    return f"(?:{'|'.join(map(re.escape, found))})"
