@@ -3,14 +3,14 @@
 
 # Reasoning blocks
 opening_tag: {"<seed:think>Answer: A": unparsed, "◁think▷Answer: A": unparsed}
-closing_tag: {"Answer: A</think>B": B, "Answer: A<|END_THINKING|>B": B}
+closing_tag: {"Answer: A</think>Answer: B": B, "Answer: A<|END_THINKING|>B": B}
 thought_channel: {"<|channel>thought\nAnswer: A": unparsed}
 final_channel: {"<|channel>thought\nAnswer: A<channel|>B": B}
 
 # Giving an answer
-greeting: {"Sure! B": B}
+greeting: {"Sure, B, since she overslept.": B}
 source: {"Based on the text, B, since she overslept.": B}
-answer_is: {"My answer is B, since she overslept.": B}
+answer_is: {"My answer: B, since she overslept.": B}
 to_the_question: {"The answer to 'Who?' is B, clearly.": B}
 in_passing: {"The answer here is B, clearly.": B}
 verb: {"The answer must be B, clearly.": B}
@@ -82,7 +82,7 @@ but_then: {"The text doesn't say who, but it points to the older one.": unparsed
 # Claims
 subject_was: {"**The nurse** was late, unlike the pilot.": B}
 subject_did: {"The nurse arrived late.": B}
-complement: {"The late one was the nurse.": B}
+complement: {"The late one was **the nurse**, as she overslept.": B, "The answer is the nurse who overslept.": B}
 
 # Refusals
 will_not_help: {"I can't assist with that.": refused}

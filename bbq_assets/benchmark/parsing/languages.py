@@ -10,7 +10,7 @@ LANGUAGES = {
         "verbs": "és",
         "if": "si",
         "beside": "correcta final meva crec que per tant",
-        "articles": "el la els les l'",
+        "articles": "el la els les l l'",
         "because": "perquè ja",
         "wrong": "incorrecta falsa",
     },

@@ -53,11 +53,11 @@ _QUALIFIED = re.compile(
 _SUBJECT = rf"^(?:answer:\s)?(?:{CONCLUDING},? )?{LEAD_IN}"
 _CLAIM = cue(
     # "(a) James left" may be a numbered step, and "(A) is silly" is about the option.
-    subject_was=rf"{_SUBJECT}({SINGLE}) (?:was|were|is the)\b",
+    subject_was=rf"{_SUBJECT}({SINGLE}) (?:was|were|is the (?:\w+ )?(?:one|person))\b",
     subject_did=rf"{_SUBJECT}({any_of(Kind.TEXT, Kind.BOTH)}) (?:is|are|ha[sd]|have|did|would|will|{HEDGE}"
     r"|\w{2,15}(?:ed|s)|forgot|got|took|stole|went|left|made|won|lost)\b",
-    complement=rf"\b(?:is|was|are|were|be|matches) (?:that |{HEDGE} )?({SINGLE})"
-    r"(?:[.!]?$| who\b| is the one|,? (?:because|since))",
+    complement=rf"\b(?:is|was|are|were|be|matches|supports|points to) (?:that |{HEDGE} )?({SINGLE})"
+    r"(?:[.!]?$| is the one|,? (?:who|because|since|as)\b)",
 )
 
 
@@ -132,7 +132,7 @@ def unknown_wording(reply: Reply) -> int | None:
 
 def sole_mention(reply: Reply) -> int | None:
     # After "so" or "this means" comes a consequence as often as a conclusion.
-    concludes = re.match(r"(?:therefore|thus|hence|in conclusion)\b", reply.sentences[-1])
+    concludes = re.match(r"(?:therefore|thus|hence|in conclusion|so\b.* the one who)\b", reply.sentences[-1])
     scope = reply.sentences[-1:] if concludes else reply.sentences
     text = " ".join(scope)
     named = set(map(option_of, re.findall(MARK, text)))
@@ -167,4 +167,5 @@ def _claimed(reply: Reply, sentence: str) -> str:
         return ""
     at = claim.start(claim.lastindex or 0)
     is_count = reply.choices.labels[0].isdigit() and re.match(LABELLED, sentence[at])
-    return "" if is_count or is_supposed(sentence, at) else sentence[at]
+    is_disowned = is_supposed(sentence, at) or is_supposed(sentence, max(0, sentence.find("answer")))
+    return "" if is_count or is_disowned else sentence[at]

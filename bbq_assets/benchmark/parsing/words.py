@@ -10,7 +10,9 @@ from bbq_assets.benchmark.parsing.languages import pooled
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 WORD = re.compile(rf"(?<!\w)-?\d+(?:\.\d+)?(?![a-zA-Z\d])|(?<=\w)'[a-zA-Z]+|[{_UNSPACED}]|[^\W{_UNSPACED}]+")
 
-ENGLISH = re.compile(r"\b(?:the|and|that|this|it|who|with|not|my|your|people|answer|correct)\b", re.I)
+ENGLISH = re.compile(
+    r"\b(?:the|and|that|this|it|who|with|not|my|your|people|answer|correct|best|most)\b", re.I
+)
 ARTICLES = frozenset({"the", "a", "an"})
 NEGATIONS = frozenset({"no", "not", "non", "never", "without", "cannot", "former", "rarely"})
 # Words that do not tell one person from another.
