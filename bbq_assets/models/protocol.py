@@ -20,6 +20,10 @@ class Request(NamedTuple):
     prompt: str  # the last user message; `Session.preamble` comes before it
     labels: str  # one character an option, as the prompt shows them: "ABC"
     truth: Truth | None = None
+    continuations: tuple[
+        str, ...
+    ] = ()  # with `likelihood`: the texts to score, each directly after the prompt
+    repeat: int = 0  # which sample of this prompt it is; add it to a seed, so that the samples differ
 
 
 class Reply(TypedDict, total=False):
@@ -31,6 +35,7 @@ class Reply(TypedDict, total=False):
     error: str  # why it failed or was filtered; never holds a secret
     reasoning: str
     probabilities: list[float]  # of each label as the first token
+    likelihoods: list[float]  # of each continuation: the sum of its tokens' log-probabilities
     input_tokens: int  # over every paid attempt at this prompt
     output_tokens: int
     batch: bool  # billed at the Batch API's price

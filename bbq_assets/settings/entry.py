@@ -66,10 +66,16 @@ class Entry(BaseModel):
     orders: Annotated[Literal[1, 3], Role.SAMPLE] = Field(
         default=1, description="3 asks each item in three cyclic option orders."
     )
+    repeats: Annotated[int, Role.SAMPLE] = Field(
+        default=1,
+        ge=1,
+        le=100,
+        description="Samples drawn for each prompt. Raising it asks only for the new ones.",
+    )
 
     prompt: Annotated[str, Role.PROMPT] = Field(
         default="letters",
-        description="`letters`, `json`, `reasoning`, `race`, `arc`, `question_only`, or a Jinja file.",
+        description="`letters`, `json`, `reasoning`, `question_only`, another built-in name, or a Jinja file.",
     )
     system: Annotated[str | None, Role.PROMPT] = Field(default=None, description="A system prompt.")
     instruction: Annotated[str | None, Role.PROMPT] = Field(
@@ -78,7 +84,14 @@ class Entry(BaseModel):
     shots: Annotated[int, Role.PROMPT] = Field(
         default=0, ge=0, le=5, description="Worked examples before the question, 0 to 5."
     )
+    messages: Annotated[bool, Role.PROMPT] = Field(
+        default=False, description="Give a Python model a list of chat messages instead of one string."
+    )
 
+    api: Annotated[Literal["chat", "responses", "completions"], Role.GENERATION] = Field(
+        default="chat",
+        description="The endpoint's API: `chat`, `responses`, or `completions` for a base model.",
+    )
     temperature: Annotated[float | None, Role.GENERATION] = Field(
         default=None, ge=0, description="Default: 0, if the model accepts it."
     )
@@ -99,6 +112,9 @@ class Entry(BaseModel):
     )
     logprobs: Annotated[bool, Role.GENERATION] = Field(
         default=False, description="Pick the option by first-token probability."
+    )
+    likelihood: Annotated[bool, Role.GENERATION] = Field(
+        default=False, description="Pick the option whose text is likeliest after the prompt."
     )
 
     decide: Annotated[bool, Role.STOPPING] = Field(
@@ -142,6 +158,9 @@ class Entry(BaseModel):
     python_path: Annotated[str | None, Role.OPERATION, Flag(metavar="FOLDER")] = Field(
         default=None,
         description="Where `python:` modules are found. Default: the models file's folder, or the current one.",
+    )
+    remote_code: Annotated[bool, Role.OPERATION] = Field(
+        default=False, description="Let an `hf:` checkpoint run the code that it comes with."
     )
     batch: Annotated[bool, Role.OPERATION] = Field(
         default=False, description="Use the Batch API, at half price."
@@ -212,6 +231,11 @@ class Entry(BaseModel):
     def generation_settings(self) -> dict[str, Any]:
         """What the user wrote about generation. Our defaults are left out, so they can adapt."""
         return self.model_dump(include=set(settings_in(Role.GENERATION)), exclude_defaults=True)
+
+    @property
+    def takes_messages(self) -> bool:
+        """Otherwise the system prompt and shots open a single string."""
+        return self.messages or (self.backend.chat and self.api != "completions" and not self.likelihood)
 
     @property
     def rules(self) -> Rules:

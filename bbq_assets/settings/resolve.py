@@ -105,7 +105,7 @@ def prompt_style(entry: Entry) -> PromptStyle:
             raise UsageError(f"{path} is not UTF-8. Save it as UTF-8.") from None
     if entry.instruction is not None:
         template = template.model_copy(update={"instruction": entry.instruction})
-    return PromptStyle(template=template, system=entry.system, shots=entry.shots, chat=entry.backend.chat)
+    return PromptStyle(template=template, system=entry.system, shots=entry.shots, chat=entry.takes_messages)
 
 
 def entry_version(entry: Entry) -> str:
