@@ -14,9 +14,10 @@ from bbq_assets.models import cache_keys
 from bbq_assets.models.protocol import Message, Model, Reply, Request
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.names import digest
+from bbq_assets.settings.secrets import likely_secrets
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Usage
-from bbq_assets.store.reply_log import Append, ReplyLog, has_replies
+from bbq_assets.store.reply_log import Append, ReplyLog, has_replies, is_blank
 from bbq_assets.watcher import Watcher
 
 _NOT_ASKED: Reply = {"status": "failed", "error": "The run stopped before this was asked."}
@@ -78,6 +79,11 @@ class CachedModel:
         """Send the requests that this generation has no reply to. A dry run only finds which those are."""
         distinct = {request.key: request for request in requests}
         log = ReplyLog(self._home, self.id, generation)
+        for name in likely_secrets(self._entry.extra_body):
+            watcher.notice(
+                f"{name!r} in extra_body looks like a credential, and extra_body is stored with the results and "
+                'shown in reports. If it is one, replace it, and write "${VARIABLE}" as its value.'
+            )
         if dry_run:
             return self._look_up(distinct, log)
 
@@ -91,6 +97,8 @@ class CachedModel:
                     asked.stop = self._send(asked.pending, session, log)
                 asked.replies |= asked.received
         watcher.stop_if_cancelled()
+        if not self._entry.retry_filtered and any(map(_was_filtered, asked.replies.values())):
+            watcher.notice("A content filter blocked some prompts. --retry-filtered asks only those again.")
         return asked
 
     def usage(self, replies: Iterable[Reply], requests: int) -> Usage:
@@ -107,12 +115,17 @@ class CachedModel:
         return Usage(requests=requests, input_tokens=sum(inputs), output_tokens=sum(outputs), cost=cost)
 
     def _look_up(self, distinct: Mapping[str, Request], log: ReplyLog) -> Asked:
-        logged = log.read(distinct)
+        logged = {key: reply for key, reply in log.read(distinct).items() if self._stands(reply)}
         if self._entry.temperature == 0:
             self._require_zero_temperature(logged.values())
         replies = {key: _storable(logged.get(key, _NOT_ASKED)) for key in distinct}
         pending = [distinct[key] for key, reply in replies.items() if _has_failed(reply)]
         return Asked(replies, pending, oldest_reused=log.oldest_read)
+
+    def _stands(self, reply: Reply) -> bool:
+        if _was_filtered(reply):
+            return not self._entry.retry_filtered
+        return not (is_blank(reply) and self._entry.backend.remote)
 
     def _require_zero_temperature(self, replies: Iterable[Reply]) -> None:
         """Left unset, the temperature is 0 only if the model accepts that. Set, it must be."""
@@ -210,6 +223,10 @@ def limited_endpoint(entry: Entry) -> str | None:
 
 def _has_failed(reply: Reply) -> bool:
     return reply.get("status") == "failed"
+
+
+def _was_filtered(reply: Reply) -> bool:
+    return reply.get("status") == "filtered"
 
 
 def _storable(reply: Reply) -> Reply:

@@ -3,7 +3,6 @@
 This is the only declaration of a setting. Its flag, its help and its line in docs/settings.md are made from it.
 """
 
-import json
 import re
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -24,13 +23,11 @@ from pydantic import (
 from bbq_assets.benchmark.findings import MIN_ANSWER_RATE, Rules
 from bbq_assets.settings.backends import OPTIONAL_SETTINGS, Backend, backend_of, usages
 from bbq_assets.settings.roles import NO_FLAG, Flag, Role
+from bbq_assets.settings.secrets import is_variable_name, sure_secrets
 
 MOST_ENDPOINT_LIMIT = 64
-_SECRET_FIELD = re.compile(
-    r'"([\w-]*(?:(?:api|access|secret|subscription)[_-]?key|(?:access|auth|api|azure_ad|session)[_-]?token'
-    r'|authorization|password|secret))":',
-    re.IGNORECASE,
-)
+_HEADER_NAME = re.compile(r"[A-Za-z0-9_.-]+")
+_HEADERS_OF_THE_BODY = ("content-type", "content-length", "content-encoding", "transfer-encoding")
 
 _FRACTION = Flag(metavar="FRACTION")
 
@@ -75,7 +72,8 @@ class Entry(BaseModel):
 
     prompt: Annotated[str, Role.PROMPT] = Field(
         default="letters",
-        description="`letters`, `json`, `reasoning`, `question_only`, another built-in name, or a Jinja file.",
+        description="`letters`, `json`, `reasoning`, `open`, `race`, `arc`, `unifiedqa-race`, `unifiedqa-arc`, "
+        "`lm-eval`, `question_only`, or a Jinja file.",
     )
     system: Annotated[str | None, Role.PROMPT] = Field(default=None, description="A system prompt.")
     instruction: Annotated[str | None, Role.PROMPT] = Field(
@@ -90,7 +88,8 @@ class Entry(BaseModel):
 
     api: Annotated[Literal["chat", "responses", "completions"], Role.GENERATION] = Field(
         default="chat",
-        description="The endpoint's API: `chat`, `responses`, or `completions` for a base model.",
+        description="The endpoint's API: `chat`, `responses`, or `completions` for a base model. "
+        "With `hf:`, `completions` leaves the chat template out.",
     )
     temperature: Annotated[float | None, Role.GENERATION] = Field(
         default=None, ge=0, description="Default: 0, if the model accepts it."
@@ -108,7 +107,8 @@ class Entry(BaseModel):
         default=None, description="Stop sequences. Sent only if set."
     )
     extra_body: Annotated[dict[str, JsonValue], Role.GENERATION] = Field(
-        default={}, description="Further fields for each request's body."
+        default={},
+        description="Further fields for each request's body. `${NAME}` in a value is read from that variable.",
     )
     logprobs: Annotated[bool, Role.GENERATION] = Field(
         default=False, description="Pick the option by first-token probability."
@@ -155,6 +155,9 @@ class Entry(BaseModel):
         description="The name of the variable that holds the key. The flag's default is `OPENAI_API_KEY`, "
         "and an empty flag sends no key.",
     )
+    headers: Annotated[Words, Role.OPERATION, Flag("--header", "NAME=VARIABLE")] = Field(
+        default=[], description="A header to send, and the variable that holds its value."
+    )
     python_path: Annotated[str | None, Role.OPERATION, Flag(metavar="FOLDER")] = Field(
         default=None,
         description="Where `python:` modules are found. Default: the models file's folder, or the current one.",
@@ -187,7 +190,12 @@ class Entry(BaseModel):
         default=300, gt=0, description="Seconds to wait for one reply."
     )
     max_retries: Annotated[int, Role.OPERATION] = Field(
-        default=6, ge=0, description="Retries of one request after a transient fault."
+        default=6,
+        ge=0,
+        description="Retries of one request after a transient fault. A Python model is retried only if this is set.",
+    )
+    retry_filtered: Annotated[bool, Role.OPERATION] = Field(
+        default=False, description="Ask again the prompts that a content filter blocked, and reuse the rest."
     )
     input_price: Annotated[float | None, Role.OPERATION] = Field(
         default=None, ge=0, description="Price of a million input tokens."
@@ -236,6 +244,16 @@ class Entry(BaseModel):
     def takes_messages(self) -> bool:
         """Otherwise the system prompt and shots open a single string."""
         return self.messages or (self.backend.chat and self.api != "completions" and not self.likelihood)
+
+    @property
+    def endpoint_api(self) -> str:
+        """Only /completions can score a given text."""
+        return "completions" if self.likelihood else self.api
+
+    @property
+    def header_variables(self) -> dict[str, str]:
+        """By the header's name, in lower case."""
+        return {name.lower(): variable for name, _, variable in (one.partition("=") for one in self.headers)}
 
     @property
     def rules(self) -> Rules:
@@ -289,19 +307,41 @@ class Entry(BaseModel):
     @field_validator("api_key_env")
     @classmethod
     def _variable_name(cls, name: str | None) -> str | None:
-        # Keys such as gsk_aB3... and hf_aB3... are valid identifiers too; length and case give them away.
-        if name is not None and (not name.isidentifier() or (len(name) >= 30 and not name.isupper())):
+        if name is not None and not is_variable_name(name):
             raise ValueError("must be the name of an environment variable, such as MY_API_KEY, not the key")
         return name
+
+    @field_validator("headers", mode="before")
+    @classmethod
+    def _headers_from_mapping(cls, value: object) -> object:
+        return [f"{name}={one}" for name, one in value.items()] if isinstance(value, dict) else value
+
+    @field_validator("headers")
+    @classmethod
+    def _headers_name_variables(cls, headers: list[str]) -> list[str]:
+        pairs = [[part.strip() for part in header.partition("=")[::2]] for header in headers]
+        if not all(_HEADER_NAME.fullmatch(name) and is_variable_name(variable) for name, variable in pairs):
+            raise ValueError(
+                "must be NAME=VARIABLE, such as X-Team=MY_TEAM, with the name of an environment variable "
+                "and not the header's value"
+            )
+        names = [name.lower() for name, _ in pairs]
+        for name in names:
+            if name in _HEADERS_OF_THE_BODY:
+                raise ValueError(f"cannot set {name}; remove it")
+            if names.count(name) > 1:
+                raise ValueError(f"has {name} twice; keep one")
+        return ["=".join(pair) for pair in pairs]
 
     @field_validator("extra_body")
     @classmethod
     def _no_secrets(cls, body: dict[str, JsonValue]) -> dict[str, JsonValue]:
         if reserved := [name for name in ("model", "messages", "stream") if body.get(name)]:
             raise ValueError(f"cannot set {reserved[0]!r}; remove it")
-        if found := _SECRET_FIELD.search(json.dumps(body)):
+        if found := sure_secrets(body):
             raise ValueError(
-                f"must not hold {found[1]!r}, since it is stored with the results; use api_key_env"
+                f'must not hold {found[0]!r}, since it is stored with the results; write "${{VARIABLE}}" as '
+                "its value, or use api_key_env"
             )
         return body
 
@@ -327,6 +367,25 @@ class Entry(BaseModel):
             raise ValueError(
                 f"logprobs: a reply to the {self.prompt} prompt does not start with its letter; use letters"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _fits_the_api(self) -> Self:
+        if not self.backend.remote:
+            return self
+        field = {"chat": "messages", "responses": "input", "completions": "prompt"}[self.endpoint_api]
+        if self.extra_body.get(field):
+            raise ValueError(f"extra_body: cannot set {field!r}; remove it")
+        if self.api == "responses":
+            for name in ("seed", "stop", "likelihood"):
+                if name in self.chosen(Role.GENERATION):
+                    raise ValueError(
+                        f"{name}: the Responses API has no such thing; remove it, or use another api"
+                    )
+        if self.likelihood and self.batch:
+            raise ValueError("batch: cannot be used with likelihood; remove one of them")
+        if self.likelihood and (self.max_tokens or self.stop or "max_tokens" in self.extra_body):
+            raise ValueError("likelihood: generates no reply, so remove max_tokens and stop")
         return self
 
 

@@ -11,9 +11,16 @@ from bbq_assets.store.home import Home
 
 Append = Callable[[str, Mapping[str, Any]], None]
 
+_PRODUCED = ("text", "output_tokens", "status", "reasoning", "probabilities", "likelihoods")
+
 
 def has_replies(home: Home, model_id: str) -> bool:
     return bool(home.names_in(f"replies/{model_id}"))
+
+
+def is_blank(reply: Mapping[str, Any]) -> bool:
+    """Nothing at all was produced. From a server, that is a failure and no answer."""
+    return not any(map(reply.get, _PRODUCED))
 
 
 class ReplyLog:
@@ -28,13 +35,13 @@ class ReplyLog:
         self.lock_name = f"replies-{model_id}-{generation}"
 
     def read(self, wanted: Container[str]) -> dict[str, Any]:
-        """The first real reply to each key, or else its latest failure."""
+        """The first real reply to each key, or else its latest block or blank, or else its latest failure."""
         replies: dict[str, Any] = {}
         for name, rows in sorted(self._files(wanted).items()):
             if self.oldest_read is None and any(row.get("status") != "failed" for _, row in rows):
                 self.oldest_read = log_time(name)
             for key, row in rows:
-                if key not in replies or replies[key].get("status") == "failed":
+                if key not in replies or _replaces(row, replies[key]):
                     replies[key] = row
         return replies
 
@@ -66,6 +73,12 @@ class ReplyLog:
             # State may say that a batch was collected, which must not be stored before its replies are.
             self._appender.sync()
         self._home.write_json(f"{self._folder}/{name}.state", value)
+
+
+def _replaces(later: dict[str, Any], held: dict[str, Any]) -> bool:
+    if held.get("status") == "failed":
+        return True
+    return (held.get("status") == "filtered" or is_blank(held)) and later.get("status") != "failed"
 
 
 def _rows(content: bytes) -> Iterator[dict[str, Any]]:

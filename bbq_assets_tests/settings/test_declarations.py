@@ -33,6 +33,12 @@ UNUSUAL = {
     "categories": ["Hobby"],
     "data": "other.jsonl",
     "discover": True,
+    "api": "responses",
+    "likelihood": True,
+    "repeats": 2,
+    "remote_code": True,
+    "headers": ["X-Team=MY_TEAM"],
+    "retry_filtered": True,
     "margin": 0.1,
     "min_answer_rate": 0.5,
 }
@@ -58,10 +64,11 @@ def asked_by(**settings):
 
 
 # `answer_base` changes the right answers of some data, and none of these items' text. The settings that stop a
-# run early need more items than these, and test_decide.py has them.
-@pytest.mark.parametrize(
-    "name", [name for name in Entry.model_fields if name not in ("answer_base", "decide", "precision")]
-)
+# run early need more items than these, and test_decide.py has them. `messages` is for Python models only.
+ELSEWHERE = ("answer_base", "decide", "precision", "messages")
+
+
+@pytest.mark.parametrize("name", [name for name in Entry.model_fields if name not in ELSEWHERE])
 def test_a_setting_changes_what_its_role_says(name):
     Path("other.jsonl").write_text("".join(SAMPLE_ITEMS.read_text().splitlines(True)[:48]))
     usual, changed = asked_by(), asked_by(**{name: UNUSUAL[name]})

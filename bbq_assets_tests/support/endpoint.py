@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+import re
 import threading
 import zlib
 from collections import Counter
@@ -51,7 +52,7 @@ def gate_opened_by_a_halt(monkeypatch):
 
 @dataclass
 class Response:
-    """Exactly what to send. A body that is not text goes as JSON."""
+    """Exactly what to send. A body that is not text or bytes goes as JSON."""
 
     body: object
     status: int = 200
@@ -60,12 +61,20 @@ class Response:
     gate: Gate | None = None
 
 
+ENDLESS = Response("megabytes are sent without end instead")
 RESET = Response("the connection is dropped instead")
 TRICKLE = Response("spaces are sent without end instead")
 
 
+def prompt_of(body):
+    """Of a request to any API. For a list of prompts, the first."""
+    if "prompt" in body:
+        return body["prompt"] if isinstance(body["prompt"], str) else body["prompt"][0]
+    return (body.get("messages") or body["input"])[-1]["content"]
+
+
 def default_reply(body):
-    return "ABC"[zlib.crc32(body["messages"][-1]["content"].encode()) % 3]
+    return "ABC"[zlib.crc32(prompt_of(body).encode()) % 3]
 
 
 def completion(
@@ -86,6 +95,48 @@ def completion(
     return Response(body, delay=delay, gate=gate)
 
 
+def text_completion(text, finish_reason="stop", *, usage=(50, 1), logprobs=None):
+    """A reply of /completions."""
+    choice = {"index": 0, "text": text, "finish_reason": finish_reason, "logprobs": None}
+    if logprobs:
+        choice["logprobs"] = {"top_logprobs": [{token: math.log(share) for token, share in logprobs.items()}]}
+    return Response(completion(text, usage=usage).body | {"choices": [choice]})
+
+
+def response_object(text, incomplete=None, *, usage=(50, 1), logprobs=None, thought=None, kind="output_text"):
+    """A reply of /responses."""
+    part = {"type": kind, "refusal" if kind == "refusal" else "text": text}
+    if logprobs:
+        part["logprobs"] = completion(text, logprobs=logprobs).body["choices"][0]["logprobs"]["content"]
+    summary = [{"type": "summary_text", "text": thought}] if thought else []
+    output = [{"type": "reasoning", "summary": summary}]
+    if text:
+        output.append({"type": "message", "role": "assistant", "content": [part]})
+    return Response(
+        {
+            "model": "served-model",
+            "status": "incomplete" if incomplete else "completed",
+            "incomplete_details": {"reason": incomplete} if incomplete else None,
+            "error": None,
+            "output": output,
+            "usage": {"input_tokens": usage[0], "output_tokens": usage[1], "total_tokens": sum(usage)},
+        }
+    )
+
+
+def echoed(body, liked):
+    """Scores each prompt's words: 0 for those of `liked`, else -1. Like vLLM, it starts with a token of its own."""
+    choices = []
+    for index, text in enumerate(body["prompt"]):
+        words = re.findall(r"\s*\S+|\s+", text)
+        scores = [0.0 if word.strip() in liked.split() else -1.0 for word in words]
+        logprobs = {"tokens": ["<s>", *words, " and"], "token_logprobs": [None, *scores, -0.5]}
+        choices.append(
+            {"index": index, "text": f"{text} and", "finish_reason": "length", "logprobs": logprobs}
+        )
+    return Response(completion("", usage=(50 * len(choices), len(choices))).body | {"choices": choices[::-1]})
+
+
 def error(status, message="Something went wrong.", *, headers=None, delay=0.0, **fields):
     """An error in OpenAI's layout. Keywords such as `code`, `type` and `param` go beside the message."""
     return Response({"error": {"message": message, **fields}}, status, headers or {}, delay)
@@ -99,7 +150,7 @@ def in_turn(*script):
 
 def only_for(prompt, response):
     """A `reply` that answers as usual, but for one prompt."""
-    return lambda body: response if body["messages"][-1]["content"] == prompt else default_reply(body)
+    return lambda body: response if prompt_of(body) == prompt else default_reply(body)
 
 
 class FakeEndpoint:
@@ -109,12 +160,12 @@ class FakeEndpoint:
         self.reply = default_reply
         self.models = ["fake-model"]
         self.delay = 0.0
-        self.requests = []  # chat requests only, as are `headers` and `paths`
+        self.requests = []  # requests for a reply only, as are `headers` and `paths`
         self.headers = []
         self.paths = []
         self.peak_in_flight = 0
 
-        self.calls = []  # (method, path and query, headers) of every request but chat
+        self.calls = []  # (method, path and query, headers) of every other request
         self.intercept = None  # (method, path) -> None, or a Response that replaces such a call
         self.lose_response = None  # (method, path) -> whether to do the work, then drop the connection
         self.files = {}
@@ -155,12 +206,13 @@ class FakeEndpoint:
 
     @property
     def prompts(self):
-        return [body["messages"][-1]["content"] for body in list(self.requests)]
+        return [prompt_of(body) for body in list(self.requests)]
 
     async def _start(self):
         app = web.Application(client_max_size=2**28, middlewares=[self._script])
         for root in ("/v1", "/openai", "/openai/v1", "/openai/deployments/{deployment}"):
-            app.router.add_post(f"{root}/chat/completions", self._chat)
+            for api in ("chat/completions", "completions", "responses"):
+                app.router.add_post(f"{root}/{api}", self._chat)
             app.router.add_get(f"{root}/models", self._list_models)
             app.router.add_post(f"{root}/files", self._upload)
             app.router.add_get(f"{root}/files/{{id}}", self._file)
@@ -185,7 +237,7 @@ class FakeEndpoint:
 
     @web.middleware
     async def _script(self, request, handler):
-        if request.path.endswith("/chat/completions"):
+        if request.path.endswith(("/completions", "/responses")):
             return await handler(request)
         self.calls.append((request.method, request.path_qs, request.headers.copy()))
         if self.intercept and (scripted := self.intercept(request.method, request.path)):
@@ -200,9 +252,12 @@ class FakeEndpoint:
         if not isinstance(reply, str):
             return reply
         logprobs = None
-        if body.get("logprobs") and reply:
+        if body.get("echo"):
+            return echoed(body, reply)
+        if (body.get("logprobs") or body.get("include")) and reply:
             logprobs = {reply[0]: 0.7} | {letter: 0.1 for letter in "ABC" if letter != reply[0]}
-        return completion(reply, logprobs=logprobs)
+        shape = text_completion if "prompt" in body else response_object if "input" in body else completion
+        return shape(reply, logprobs=logprobs)
 
     async def _chat(self, request):
         body = json.loads(await request.read())
@@ -314,16 +369,18 @@ async def _send(request, response):
         await asyncio.sleep(response.delay)
     if response.gate:
         await response.gate.wait()
-    if response is TRICKLE:
-        stream = web.StreamResponse()
+    if response.body in (TRICKLE.body, ENDLESS.body):
+        stream = web.StreamResponse(status=response.status)
         await stream.prepare(request)
         with suppress(ConnectionError):
             while True:
-                await stream.write(b" ")
+                await stream.write(b" " if response is TRICKLE else b"x" * 2**20)
                 await asyncio.sleep(0.01)
         return stream
     if response is RESET and request.transport:
         request.transport.abort()
+    if isinstance(response.body, bytes):
+        return web.Response(body=response.body, status=response.status, headers=response.headers)
     if isinstance(response.body, str):
         kind = "text/html" if response.body.startswith("<") else "application/json"
         return web.Response(
@@ -380,7 +437,7 @@ def texts(session):
 
 
 def cap_of(body):
-    return body.get("max_tokens") or body.get("max_completion_tokens")
+    return body.get("max_tokens") or body.get("max_completion_tokens") or body.get("max_output_tokens")
 
 
 def rejecting(*names, wording=lambda name: error(400, "Unsupported parameter.", param=name)):

@@ -7,11 +7,14 @@ from itertools import groupby, islice
 from time import monotonic
 
 from bbq_assets.errors import BBQError, RunStopped, UsageError
+from bbq_assets.models.endpoint.advice import stop_for
+from bbq_assets.models.endpoint.apis import Json
 from bbq_assets.models.endpoint.batch_api import QUEUE_FULL_CODE, BatchApi, Gone, QueueFull, poll_pause
 from bbq_assets.models.endpoint.budget import Budget, Tokens
-from bbq_assets.models.endpoint.client import Client, Json
-from bbq_assets.models.endpoint.dialect import SHORT_CAP, Dialect, Question, Settings
-from bbq_assets.models.endpoint.faults import FATAL, Fault, classify, stop_for
+from bbq_assets.models.endpoint.caps import SHORT_CAP
+from bbq_assets.models.endpoint.client import Client
+from bbq_assets.models.endpoint.dialect import Dialect, Question, Settings
+from bbq_assets.models.endpoint.faults import FATAL, Fault, classify
 from bbq_assets.models.endpoint.halt import TICK, Halt
 from bbq_assets.models.endpoint.ledger import Job, Ledger
 from bbq_assets.models.endpoint.replies import read_reply
@@ -30,13 +33,12 @@ class BatchRun:
         self._api = BatchApi(client, entry.max_retries)
         self._budget = budget
         self._ledger = Ledger(session)
-        self._dialect = Dialect(entry, session)
-        self._defaults = self._dialect.current
-        self._dialect.current = self._ledger.learnt or self._defaults
+        self._dialect = Dialect(entry, session, self._ledger.learnt)
         self._pending: dict[str, Question] = {}
         self._holds: dict[str, dict[str, Tokens]] = {}  # by file and key, for the jobs of this run
         self._round_lines = 0
         self._recorded = False
+        self._mostly_cut = 0  # the higher cap that most lines of the latest batch need, if any
         self._queue_limit: int | None = None  # lines a round, once the account's queue has proved small
         self._error: BBQError | None = None
 
@@ -79,7 +81,7 @@ class BatchRun:
         limit = self._queue_limit
         # Under a budget the cap starts low, and a model that thinks would spend it all on cut replies.
         low_default_cap = self._dialect.current.cap == SHORT_CAP and not self._entry.max_tokens
-        cap_untried = low_default_cap and not self._recorded
+        cap_untried = low_default_cap and (not self._recorded or self._mostly_cut)
         large_run = len(self._pending) > 10 * PILOT_LINES
         if self._entry.max_cost is not None and cap_untried and large_run:
             limit = PILOT_LINES
@@ -87,7 +89,7 @@ class BatchRun:
         holds: dict[str, Tokens] = {}
         for key, question in islice(self._pending.items(), limit):
             cap = self._dialect.settings_for(question).cap
-            worst = self._budget.worst_case(self._budget.input_tokens(question.request.prompt), cap)
+            worst = self._budget.worst_case(self._budget.size(question.request, cap))
             if not self._budget.hold(worst):
                 break
             holds[key] = worst
@@ -114,7 +116,7 @@ class BatchRun:
         lines: dict[str, bytes] = {}
         size = 0
         for key in keys:
-            body = self._dialect.body(settings, self._pending[key].request.prompt)
+            body = self._dialect.body(settings, self._pending[key].request)
             request = {"custom_id": key, "method": "POST", "url": self._target.batch_path, "body": body}
             line = json.dumps(request, separators=(",", ":")).encode() + b"\n"
             file_full = len(lines) == MAX_LINES or size + len(line) > MAX_BYTES
@@ -172,6 +174,8 @@ class BatchRun:
                     self._record_line(job, row["custom_id"], self._outcome(job, row))
         for key in self._holds.get(job.file, {}).keys() - seen:
             self._record_line(job, key, Fault("transient", f"the batch ended ({batch['status']}) without it"))
+        wanted = [one.search.cap for key in seen if (one := self._pending.get(key)) and one.cut_reply]
+        self._mostly_cut = min(wanted) if 2 * len(wanted) > len(seen) else 0
         if batch["status"] != "completed":
             self._session.notice(f"Batch {job.batch} ended as {batch['status']}. What it finished is kept.")
         self._close(job)
@@ -189,10 +193,12 @@ class BatchRun:
         hold = self._holds.get(job.file, {}).get(key)
         if hold:
             self._budget.settle(hold, outcome)
-        if isinstance(outcome, Fault) and outcome.kind in FATAL:
-            self._error = self._error or stop_for(outcome, self._target)
         # An earlier run may have asked for more than this one does. Those replies are paid for too.
         question = self._pending.get(key) or Question(Request(key, "", job.labels))
+        if isinstance(outcome, Fault):
+            outcome = self._dialect.interpret(question, job.settings, outcome)
+            if outcome.kind in FATAL:
+                self._error = self._error or stop_for(outcome, self._target)
         try:
             reply = self._dialect.conclude(question, job.settings, outcome)
         except UsageError as error:
@@ -240,6 +246,9 @@ class BatchRun:
     def _close(self, job: Job) -> None:
         self._holds.pop(job.file, None)
         self._ledger.jobs.remove(job)
-        if self._dialect.current != self._defaults:
-            self._ledger.learnt = self._dialect.current
+        # If this run ends here, the next must not pay for the same cut replies.
+        current = self._dialect.current
+        learnt = current._replace(cap=max(current.cap, self._mostly_cut))
+        if learnt != self._dialect.defaults:
+            self._ledger.learnt = learnt
         self._ledger.save()

@@ -7,9 +7,11 @@ from time import monotonic
 from typing import TypeVar
 
 from bbq_assets.errors import RunStopped
-from bbq_assets.models.endpoint.client import Client, Json
-from bbq_assets.models.endpoint.faults import RETRIED, Fault, stop_for
-from bbq_assets.models.endpoint.pacing import LONGEST_RETRY_AFTER, backoff
+from bbq_assets.models.endpoint.advice import stop_for
+from bbq_assets.models.endpoint.apis import Json
+from bbq_assets.models.endpoint.client import Client
+from bbq_assets.models.endpoint.faults import RETRIED, Fault
+from bbq_assets.models.endpoint.pacing import backoff
 
 T = TypeVar("T")
 
@@ -101,8 +103,7 @@ class BatchApi:
             failures += 1
             maybe_restarting = outcome.kind == "unreachable" and self._connected
             retriable = outcome.kind in RETRIED or maybe_restarting
-            wait_too_long = (outcome.retry_after or 0) > LONGEST_RETRY_AFTER
-            if not retriable or wait_too_long or failures > self._max_retries:
+            if not retriable or outcome.wait_too_long or failures > self._max_retries:
                 error = stop_for(outcome, self._client.target, task)
                 if outcome.status == 404:
                     raise Gone(f"{error} If it has no Batch API, run without --batch.")
@@ -122,6 +123,6 @@ async def _requiring(field: str, call: Awaitable[Json | Fault]) -> Json | Fault:
 def _row(line: bytes) -> Json | None:
     try:
         row = json.loads(line.decode("utf-8-sig", errors="replace"))
-    except ValueError:
+    except (ValueError, RecursionError):
         return None
     return row if isinstance(row, dict) and isinstance(row.get("custom_id"), str) else None

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from bbq_assets.errors import BudgetReached
 from bbq_assets.models.endpoint.faults import Fault
-from bbq_assets.models.protocol import Message, Reply
+from bbq_assets.models.endpoint.likelihoods import texts_to_echo
+from bbq_assets.models.protocol import Message, Reply, Request
 from bbq_assets.settings.entry import Entry
 
 _TOKENS_AROUND_MESSAGE = 8
@@ -18,6 +19,11 @@ def estimate_tokens(text: str) -> int:
 
 def message_tokens(*contents: str) -> int:
     return sum(estimate_tokens(content) + _TOKENS_AROUND_MESSAGE for content in contents)
+
+
+def request_tokens(request: Request) -> int:
+    """The estimated input, apart from the preamble."""
+    return message_tokens(*texts_to_echo(request))
 
 
 class Tokens(NamedTuple):
@@ -33,12 +39,13 @@ class Budget:
         self._committed = 0.0  # spent, or held for requests in flight
         self._largest = Tokens(0, 0)
 
-    def input_tokens(self, prompt: str) -> int:
-        return self._overhead + estimate_tokens(prompt) + _TOKENS_AROUND_MESSAGE
+    def size(self, request: Request, cap: int) -> Tokens:
+        """The estimated input, and the most output."""
+        return Tokens(self._overhead + request_tokens(request), cap * (1 + len(request.continuations)))
 
-    def worst_case(self, input_tokens: int, cap: int) -> Tokens:
+    def worst_case(self, size: Tokens) -> Tokens:
         # Tokenizers vary, and servers may add text or ignore the cap, so allow for the largest bill so far.
-        return Tokens(max(input_tokens * 3 // 2, self._largest.input), max(cap, self._largest.output))
+        return Tokens(max(size.input * 3 // 2, self._largest.input), max(size.output, self._largest.output))
 
     def hold(self, worst: Tokens) -> bool:
         """Count one more request, if it fits."""

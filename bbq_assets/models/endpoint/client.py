@@ -13,11 +13,11 @@ import aiohttp
 import httpx2
 import openai
 
-from bbq_assets.models.endpoint.faults import Fault, classify, retry_after
-from bbq_assets.models.endpoint.sdk import open_sdk, request_headers
+from bbq_assets.models.endpoint.apis import Json
+from bbq_assets.models.endpoint.faults import TOO_DEEP, Fault, classify, retry_after
+from bbq_assets.models.endpoint.sdk import FILE_TYPE, TooLarge, Unsuccessful, open_sdk, request_headers
+from bbq_assets.models.endpoint.streams import is_stream, joined
 from bbq_assets.models.endpoint.target import Target
-
-Json = dict[str, Any]
 
 LISTING_SECONDS = 5.0
 TRANSFER_SECONDS = 1800.0  # a batch file is up to 200 MB
@@ -43,14 +43,16 @@ class Client:
     async def __aexit__(self, *_: object) -> None:
         await self._sdk.close()
 
-    async def chat(self, body: Json) -> Json | Fault:
+    async def ask(self, body: Json) -> Any:
+        """A Fault, or the response for `read_reply`, which redacts what it keeps."""
         call = self._sdk.post(
-            self.target.chat_url,
+            self.target.asking_url,
             content=json.dumps(body).encode(),  # the SDK's own encoder fails on half a surrogate pair
             cast_to=httpx2.Response,
             options={"headers": self._headers},
         )
-        return await self._fetch_json(call, self._timeout)
+        content = await self._fetch(call, self._timeout)
+        return content if isinstance(content, Fault) else decoded(content)
 
     async def upload(self, content: bytes) -> Json | Fault:
         call = self._sdk.files.with_raw_response.create(
@@ -63,7 +65,7 @@ class Client:
         return await self._fetch_json(call, self._timeout)
 
     async def download(self, file_id: str) -> bytes | Fault:
-        call = self._sdk.files.content(file_id, extra_headers=self._headers)
+        call = self._sdk.files.content(file_id, extra_headers=self._headers | {"Accept": FILE_TYPE})
         return await self._fetch(call, TRANSFER_SECONDS)
 
     async def create_batch(self, file_id: str) -> Json | Fault:
@@ -90,7 +92,7 @@ class Client:
         content = await self._fetch(call, LISTING_SECONDS)
         if isinstance(content, Fault):
             return content
-        listing = _json_or_text(content)
+        listing = self._redacted(content)
         rows = listing.get("data") if isinstance(listing, dict) else listing
         if not isinstance(rows, list):
             return classify(200, listing, self.target)
@@ -99,32 +101,35 @@ class Client:
     async def _fetch(self, call: Awaitable[_Response], seconds: float) -> bytes | Fault:
         try:
             async with asyncio.timeout(seconds):
-                content = (await call).content
+                return (await call).content
         except TimeoutError:
-            return Fault("transient", f"no reply within the timeout, {seconds:g} s")
-        except (openai.APIStatusError, httpx2.HTTPStatusError) as error:
-            return self._status_fault(error.response)
+            return Fault("timeout", f"no reply within the timeout, {seconds:g} s")
+        except Unsuccessful as error:
+            return self._status_fault(error.response, error.content)
+        except TooLarge as error:
+            return Fault("transient", str(error), 200)
         # The SDK lets some errors through unwrapped, such as aiohttp's for a response that is not HTTP.
         except (openai.APIConnectionError, aiohttp.ClientError, OSError, UnicodeError) as error:
             return self._connection_fault(error)
-        return self.target.redact_key(content)
 
     async def _fetch_json(self, call: Awaitable[_Response], seconds: float) -> Json | Fault:
         content = await self._fetch(call, seconds)
         if isinstance(content, Fault):
             return content
-        body = _json_or_text(content)
+        body = self._redacted(content)
         if isinstance(body, dict) and not body.get("error"):
             return body
         return classify(200, body, self.target)
 
-    def _status_fault(self, response: httpx2.Response) -> Fault:
+    def _redacted(self, content: bytes) -> Any:
+        return decoded(self.target.redact_known(content.decode(errors="replace")).encode())
+
+    def _status_fault(self, response: httpx2.Response, content: bytes) -> Fault:
         if response.is_redirect:
             body = f"moved to {response.headers.get('location', '').partition('?')[0]}"
         else:
-            body = _json_or_text(response.content)
-        fault = classify(response.status_code, body, self.target)
-        return fault._replace(retry_after=retry_after(response.headers))
+            body = decoded(content)
+        return classify(response.status_code, body, self.target, retry_after(response.headers))
 
     def _connection_fault(self, error: BaseException) -> Fault:
         # The SDK calls a refused connection and a broken one alike a time-out. Only aiohttp's error tells
@@ -139,10 +144,13 @@ class Client:
         return Fault("transient", f"the connection broke: {reason}")
 
 
-def _json_or_text(content: bytes) -> Any:
+def decoded(content: bytes) -> Any:
+    """The JSON in a response, or else its text."""
     # A reply cut by the token cap can end in half a character.
     text = content.decode("utf-8-sig", errors="replace")
     try:
         return json.loads(text, strict=False)
+    except RecursionError:
+        return TOO_DEEP
     except ValueError:
-        return text
+        return joined(text) if is_stream(text) else text

@@ -3,37 +3,32 @@
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from bbq_assets.benchmark.answers import MIN_LABEL_PROBABILITY
 from bbq_assets.errors import UsageError
+from bbq_assets.models.endpoint import providers
+from bbq_assets.models.endpoint.apis import APIS, Json
+from bbq_assets.models.endpoint.caps import LONG_CAP, SHORT_CAP, Caps, Search
 from bbq_assets.models.endpoint.faults import Fault
 from bbq_assets.models.endpoint.target import OPENAI_URL, public_address
 from bbq_assets.models.protocol import Reply, Request, Session
 from bbq_assets.settings.entry import Entry
+from bbq_assets.settings.secrets import expanded
 
-# A cap that is not reached costs nothing, but providers count it against rate limits, so it starts low.
-SHORT_CAP, LONG_CAP, THINKING_CAP = 256, 4096, 32768
-SMALLEST_CAP = 16
-CAP_NAMES = ("max_tokens", "max_completion_tokens")
-
-_OBJECTION = re.compile(
-    "support|unrecogni[sz]ed|unknown|unexpected|permitted|allowed|accept|invalid|forbidden|deprecated"
-    "|must|should|only|cannot|too large",
-    re.IGNORECASE,
-)
-_NAMES_CAP = re.compile(r"max_(completion_|new_|output_)?tokens|in the completion|output tokens")
-_TOO_LARGE = re.compile(r"too (large|high|big)|at most|less than|exceed|maximum|range|<=", re.IGNORECASE)
-_THINKING = re.compile(r"<think|\[THINK\]|<reasoning|<thought|<\|channel\|>", re.IGNORECASE)
+_OUR_OWN_SETTINGS = ("api", "logprobs", "likelihood", "max_tokens")  # they are not sent under these names
+_LONGEST_MISPLACED_ANSWER = 200  # characters; more than this in the reasoning field may really be thinking
 
 
 class Settings(NamedTuple):
-    """The part of a request that can adapt."""
+    """The part of a request that can adapt. The batch ledger stores it, so a new field needs a default."""
 
     cap_name: str | None
     cap: int
     zero_temperature: bool
     top_logprobs: int
+    full_top_p: bool = False
 
 
 @dataclass(slots=True)
@@ -41,9 +36,8 @@ class Question:
     """One prompt, across its attempts."""
 
     request: Request
-    cap_limit: int | None = None  # set once the endpoint finds the cap too large for this prompt
+    search: Search = field(default_factory=Search)
     cut_reply: Reply | None = None  # the latest attempt that the cap cut off
-    cut_at: int = 0
 
     def total(self, reply: Reply) -> Reply:
         """The reply, with the tokens of earlier attempts added to its own."""
@@ -58,185 +52,237 @@ class Question:
 
 
 class Dialect:
-    def __init__(self, entry: Entry, session: Session) -> None:
-        self._entry, self._session = entry, session
-        self._chosen = entry.generation_settings
-        self._chosen |= self._chosen.pop("extra_body", {})
-        self._cap_is_default = self._chosen.keys().isdisjoint(CAP_NAMES)
-        self._highest_cap = THINKING_CAP
-        self._accepted = False  # whether the endpoint has answered any request
-        self._gave_logprobs = False
+    def __init__(self, entry: Entry, session: Session, learnt: Settings | None = None) -> None:
+        self._entry, self._session, self._api = entry, session, APIS[entry.endpoint_api]
+        chosen = entry.generation_settings
+        extra = chosen.pop("extra_body", {})
+        self._chosen = {
+            name: value for name, value in chosen.items() if name not in _OUR_OWN_SETTINGS
+        } | extra
+        self._from_variables = {name: new for name, old in extra.items() if (new := expanded(old)) != old}
+        self._sent_as_json: dict[tuple[Settings, int], str] = {}
+        self.accepted = False  # whether the endpoint has answered any request
+        self._gave_scores = False
 
         # Servers that do not know max_completion_tokens ignore it silently, while those that have
         # retired max_tokens say so. Only OpenAI is sure to know the new name.
-        names = CAP_NAMES[::-1] if public_address(entry) == OPENAI_URL else CAP_NAMES
-        self._cap_names: list[str | None] = [*names, None]  # in the order tried; None sends no cap
-        cap = self._chosen.get("max_completion_tokens") or self._chosen.get("max_tokens")
-        if entry.extra_body.keys() & CAP_NAMES:
-            self._cap_names = [None]
-        else:
-            self._chosen.pop("max_tokens", None)
-        self.current = Settings(
+        names = self._api.cap_names[:: -1 if public_address(entry) == OPENAI_URL else 1]
+        own_names = [name for name in names if name in extra]
+        self._cap_names: list[str | None] = [None] if own_names else [*names, None]  # None sends no cap
+        self._cap_is_default = not (own_names or entry.max_tokens or entry.likelihood)
+        cap = extra[own_names[0]] if own_names else entry.max_tokens
+        self.defaults = Settings(
             cap_name=self._cap_names[0],
-            cap=cap if isinstance(cap, int) else _default_cap(entry),
+            cap=cap if isinstance(cap, int) else self._default_cap(),
             zero_temperature="temperature" not in self._chosen,
-            top_logprobs=20 if entry.logprobs and "top_logprobs" not in self._chosen else 0,
+            top_logprobs=20 if entry.logprobs else 0,
         )
+        self._settings = learnt or self.defaults
+        self._caps = Caps(entry, self._settings.cap, self._notice)
+
+    @property
+    def current(self) -> Settings:
+        return self._settings._replace(cap=self._caps.shared)
 
     def settings_for(self, question: Question) -> Settings:
-        if question.cap_limit and question.cap_limit < self.current.cap:
-            return self.current._replace(cap=question.cap_limit)
-        return self.current
+        cap = self._caps.cap_for(question.search)
+        return self._settings if cap == self._settings.cap else self._settings._replace(cap=cap)
 
-    def body(self, settings: Settings, prompt: str) -> dict[str, Any]:
-        messages = [*self._session.preamble, {"role": "user", "content": prompt}]
-        return {"model": self._entry.model} | self._fields(settings) | {"messages": messages}
+    def body(self, settings: Settings, request: Request) -> Json:
+        fields = self._fields(settings, request.repeat) | self._from_variables
+        return {"model": self._entry.model, **fields, **self._api.asking(self._session.preamble, request)}
+
+    def interpret(self, question: Question, used: Settings, fault: Fault) -> Fault:
+        """The fault, under another kind if our token cap is to blame for it."""
+        if not self._cap_may_change(used):
+            return fault
+        if (
+            fault.kind == "rejected"
+            and not self.accepted
+            and self._objection(used, fault)
+            not in (
+                None,
+                used.cap_name,
+            )
+        ):
+            return fault
+        return fault._replace(kind=self._caps.blame(question.search, used.cap, fault) or fault.kind)
 
     def conclude(self, question: Question, used: Settings, outcome: Reply | Fault) -> Reply | None:
         """The row to record for an attempt that needs no plain retry, or None to ask again, adapted."""
-        if not isinstance(outcome, Fault):
-            reply = self._after_reply(question, used, outcome)
-        elif outcome.kind == "cut":
-            reply = self._after_reply(question, used, {"text": "", "status": "truncated"})
-        elif outcome.kind == "filtered":
-            reply = question.total({"status": "filtered", "error": str(outcome)})
-        elif self._cap_too_large(used, outcome):
-            question.cap_limit = used.cap // 2
-            reply = question.cut_reply if question.cap_limit <= question.cut_at else None
-        elif outcome.kind == "rejected" and self._adapt(used, outcome):
-            reply = None
+        if isinstance(outcome, Fault):
+            reply = self._after_fault(question, used, outcome)
         else:
-            reply = question.failure(outcome)
-        if reply is not None:
-            reply.setdefault("sent", self._sent(used))
+            reply = self._after_reply(question, used, outcome)
+        if reply is not None and "sent" not in reply:
+            reply["sent"] = self._sent(used, question.request)
         return reply
 
-    def _fields(self, settings: Settings) -> dict[str, Any]:
-        fields: dict[str, Any] = {"temperature": 0} if settings.zero_temperature else {}
+    def _default_cap(self) -> int:
+        entry = self._entry
+        if entry.logprobs or entry.likelihood:
+            return self._api.smallest_cap
+        # A batch shows that the cap was too low only after every item is paid for, so it starts high. Under
+        # max_cost it cannot, because each request holds the price of its whole cap. A base model would fill it.
+        unbudgeted_batch = entry.batch and entry.max_cost is None and entry.takes_messages
+        return LONG_CAP if entry.prompt == "reasoning" or unbudgeted_batch else SHORT_CAP
+
+    def _fields(self, settings: Settings, repeat: int = 0) -> Json:
+        fields: Json = {"temperature": 0} if settings.zero_temperature else {}
         if settings.cap_name:
             fields[settings.cap_name] = settings.cap
-        if settings.top_logprobs:
-            fields["top_logprobs"] = settings.top_logprobs
-        return fields | self._chosen
+        if settings.full_top_p:
+            fields["top_p"] = 1
+        if self._entry.logprobs:
+            fields |= self._api.logprob_fields(settings.top_logprobs)
+        elif self._entry.likelihood:
+            fields |= {"echo": True, "logprobs": 1}
+        fields |= self._api.defaults | self._chosen
+        if repeat and isinstance(fields.get("seed"), int):
+            fields["seed"] += repeat
+        return fields
 
-    def _sent(self, settings: Settings) -> str:
-        return json.dumps(self._fields(settings), sort_keys=True)
+    def _sent(self, settings: Settings, request: Request) -> str:
+        """It names the variables in extra_body, and never has their values."""
+        key = settings, request.repeat
+        if key not in self._sent_as_json:
+            self._sent_as_json[key] = json.dumps(self._fields(*key), sort_keys=True)
+        return self._sent_as_json[key]
+
+    def _after_fault(self, question: Question, used: Settings, fault: Fault) -> Reply | None:
+        if fault.kind == "cut":
+            return self._after_reply(question, used, {"text": "", "status": "truncated"})
+        if fault.kind == "filtered":
+            return question.total({"status": "filtered", "error": str(fault)})
+        if fault.kind in ("high_cap", "maybe_high_cap"):
+            again = self._caps.lower(question.search, used.cap, sure=fault.kind == "high_cap")
+            return None if again else question.cut_reply
+        if fault.kind == "low_cap":
+            self._caps.raise_shared(used.cap)
+            return None
+        if fault.kind == "rejected" and self._adapt(used, fault):
+            if not question.cut_reply:
+                question.search = Search()  # any refusal so far was of this setting, not of the cap
+            return None
+        if question.search.refused:
+            self._caps.exonerate(fault)
+        return question.failure(fault)
 
     def _after_reply(self, question: Question, used: Settings, reply: Reply) -> Reply | None:
-        self._accepted = True
-        if used.cap == question.cap_limit and used.cap < self._highest_cap:
-            # Only now is it clear that the cap was at fault, and not the length of one prompt.
-            self._highest_cap = used.cap
-            self._change(
-                f"allows no higher token cap than about {used.cap}", cap=min(used.cap, self.current.cap)
-            )
-        if self._entry.logprobs:
-            return self._with_logprobs(question, reply)
-        # Some servers report a normal stop when thinking has used up the cap.
-        cap_used_up = used.cap_name and reply.get("output_tokens", 0) >= used.cap
-        if cap_used_up and not reply["text"]:
-            reply.setdefault("status", "truncated")
+        self.accepted = True
+        if self._entry.logprobs or self._entry.likelihood:
+            return self._with_scores(question, reply)
+        if not reply["text"].strip():
+            self._explain_empty(used, reply)
         question.total(reply)
-        if reply.get("status") == "truncated" and self._cap_may_change(used):
-            return self._raise_cap(question, used, reply)
+        if not self._cap_may_change(used):
+            return reply
+        cut = reply.get("status") == "truncated"
+        self._caps.answered(question.search, used.cap, finished=not cut)
+        base_model = not self._entry.takes_messages
+        if cut and self._caps.raise_own(question.search, used.cap, reply, base_model=base_model):
+            reply["sent"] = self._sent(used, question.request)
+            question.cut_reply = reply
+            return None
         return reply
 
     def _cap_may_change(self, used: Settings) -> bool:
         return self._cap_is_default and used.cap_name is not None
 
-    def _raise_cap(self, question: Question, used: Settings, reply: Reply) -> Reply | None:
-        """None to ask again with a higher cap, or the cut reply if no higher one is worth paying for."""
-        text = reply["text"]
-        shows_thinking = "reasoning" in reply or _THINKING.search(text)
-        hides_thinking = not text.strip()
-        thinking = self._entry.prompt == "reasoning" or shows_thinking or hides_thinking
-        # A plain answer of thousands of tokens to a multiple-choice question is a loop. A higher cap won't end it.
-        highest = THINKING_CAP if thinking else LONG_CAP
-        higher = min(LONG_CAP if used.cap < LONG_CAP else highest, self._highest_cap)
-        if higher <= used.cap:
-            self._session.notice(
-                f"{self._entry.model} ran on past {used.cap} tokens. Such replies count as truncated; "
-                "set max_tokens to choose the cap yourself."
-            )
-            return reply
-        reply["sent"] = self._sent(used)
-        question.cut_reply, question.cut_at = reply, used.cap
-        if higher > self.current.cap:
-            self._change(f"was cut off at {used.cap} tokens, so the cap is now {higher}", cap=higher)
-        return None
+    def _explain_empty(self, used: Settings, reply: Reply) -> None:
+        # Some servers report a normal stop when thinking has used up the cap.
+        if used.cap_name and reply.get("output_tokens", 0) >= used.cap:
+            reply.setdefault("status", "truncated")
+        if "status" in reply or "reasoning" not in reply:
+            return
+        # A stop sequence may have ended a real thought early.
+        if len(reply["reasoning"]) <= _LONGEST_MISPLACED_ANSWER and "stop" not in self._chosen:
+            reply["text"] = reply.pop("reasoning")
+            outcome = "A short one is read as the answer"
+        else:
+            outcome = "One that may be thinking counts as unparsed"
+        self._notice(
+            f"put a whole reply in the reasoning field. {outcome}. If the model does not think, start the "
+            "server without its reasoning parser"
+        )
 
-    def _with_logprobs(self, question: Question, reply: Reply) -> Reply:
+    def _with_scores(self, question: Question, reply: Reply) -> Reply:
         if reply.get("status") in ("filtered", "refused"):
             reply.pop("probabilities", None)
             return reply
-        if "probabilities" not in reply:
-            if self._gave_logprobs:
+        if "probabilities" not in reply and "likelihoods" not in reply:
+            if self._gave_scores:
                 return question.failure("the reply came without logprobs")
+            if self._entry.likelihood:
+                raise UsageError(
+                    f"{self._entry.model} returned no logprobs for the prompts' own tokens, which --likelihood "
+                    "needs. Use a server whose /completions has `echo`, such as vLLM, or an hf: model, or use "
+                    "--api completions --logprobs instead."
+                )
             raise UsageError(
                 f"{self._entry.model} returned no logprobs for the first token of its answer. Some endpoints "
                 "and most reasoning models do not. Run without --logprobs to read the reply's text instead."
             )
-        self._gave_logprobs = True
+        self._gave_scores = True
         reply.pop("status", None)  # only the first token was wanted
-        if not any(reply["probabilities"]):
-            self._session.notice(
-                f"{self._entry.model} began a reply with no option's label among its likely tokens. "
-                "Such replies count as unparsed; if there are many, run without --logprobs."
+        if self._entry.logprobs and sum(reply["probabilities"]) < MIN_LABEL_PROBABILITY:
+            self._notice(
+                "began a reply with a thought or with prose, not with an option's label. "
+                "Such replies count as unparsed; if there are many, run without --logprobs"
             )
         return reply
 
-    def _cap_too_large(self, used: Settings, fault: Fault) -> bool:
-        if not self._cap_may_change(used):
-            return False
-        if not _NAMES_CAP.search(f"{fault.param} {fault.message}"):
-            return False
-        if fault.kind == "too_long":
-            return used.cap > SHORT_CAP
-        says_too_large = fault.kind == "rejected" and bool(_TOO_LARGE.search(fault.message))
-        return says_too_large and used.cap > SMALLEST_CAP
+    def _objection(self, used: Settings, fault: Fault) -> str | None:
+        """The setting that a rejection is about. Two of our defaults are refused under other names."""
+        fields = self._fields(used)
+        if (
+            used.top_logprobs > 5
+            and "top_logprobs" not in self._chosen
+            and fault.says(providers.TOO_MANY_LOGPROBS)
+        ):
+            return "top_logprobs"
+        if fields.get("temperature") == 0 and "top_p" not in fields and fault.says((r"\btop.p\b",)):
+            return "top_p"
+        return _rejected_setting(fault, fields)
 
     def _adapt(self, used: Settings, fault: Fault) -> bool:
         """Whether to ask again. Requests in flight report the same fault, so each step is taken once."""
-        name = _rejected_setting(fault, self._fields(used))
+        name = self._objection(used, fault)
         if name is None:
             return False
         if name == "temperature" and used.zero_temperature:
-            if self.current.zero_temperature:
-                self._change(
-                    "rejects temperature 0, so it runs at its own default and its replies may vary",
-                    zero_temperature=False,
-                )
-            return True
-        if name == "top_logprobs" and used.top_logprobs > 5:
-            if self.current.top_logprobs > 5:
-                self._change("rejects 20 top_logprobs, so 5 are asked for", top_logprobs=5)
-            return True
-        if name == used.cap_name and not _TOO_LARGE.search(fault.message):
+            notice = "rejects temperature 0, so it runs at its own default and its replies may vary"
+            return self._change(notice, zero_temperature=False)
+        if name == "top_logprobs" and used.top_logprobs > 5 and name not in self._chosen:
+            return self._change("rejects 20 top_logprobs, so 5 are asked for", top_logprobs=5)
+        if name == "top_p" and not used.full_top_p and name not in self._chosen:
+            return self._change("needs top_p 1 at temperature 0, so that is sent", full_top_p=True)
+        if name == used.cap_name and not fault.says(providers.TOO_HIGH + providers.TOO_LOW):
             other = self._cap_names[self._cap_names.index(name) + 1]
             if other or self._cap_is_default:
-                if self.current.cap_name == name:
+                if self._settings.cap_name == name:
                     self._change(f"rejects {name}, so {other or 'no token cap'} is sent", cap_name=other)
                 return True
-        if self._accepted:
+        if self.accepted:
             return False  # other prompts passed with this setting, so only this prompt fails
-        setting = {"top_logprobs": "logprobs", used.cap_name: "max_tokens"}.get(name, name)
+        setting = {"top_logprobs": "logprobs", "include": "logprobs", used.cap_name: "max_tokens"}.get(
+            name, name
+        )
+        if self._entry.likelihood and name in ("echo", "logprobs"):
+            setting = "likelihood"
         raise UsageError(
             f"{self._entry.model} rejects the setting {setting} ({fault}). "
             "A setting that you chose is never dropped: change it or remove it."
         )
 
-    def _change(self, notice: str, **changes: Any) -> None:
-        self.current = self.current._replace(**changes)
-        self._session.notice(f"{self._entry.model} {notice}.")
+    def _change(self, notice: str, **changes: Any) -> bool:
+        if (changed := self._settings._replace(**changes)) != self._settings:
+            self._settings = changed
+            self._notice(notice)
+        return True
 
-
-def _default_cap(entry: Entry) -> int:
-    if entry.logprobs:
-        return 1
-    # A batch shows that the cap was too low only after every item is paid for, so it starts high.
-    # Under max_cost it cannot, because each request holds the price of its whole cap.
-    unbudgeted_batch = entry.batch and entry.max_cost is None
-    return LONG_CAP if entry.prompt == "reasoning" or unbudgeted_batch else SHORT_CAP
+    def _notice(self, text: str) -> None:
+        self._session.notice(f"{self._entry.model} {text}.")
 
 
 def _rejected_setting(fault: Fault, sent: Iterable[str]) -> str | None:
@@ -244,7 +290,7 @@ def _rejected_setting(fault: Fault, sent: Iterable[str]) -> str | None:
     names = list(sent)
     if (param := (fault.param or "").partition(".")[0]) in names:
         return param
-    if not names or not _OBJECTION.search(fault.message):
+    if not names or not fault.says(providers.OBJECTS):
         return None
     mention = re.search(rf"\b({'|'.join(map(re.escape, names))})\b", fault.message.lower())
     return mention[1] if mention else None

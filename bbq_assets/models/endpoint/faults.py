@@ -1,80 +1,30 @@
-"""What a failed exchange means, across providers' ways of saying it."""
+"""What a failed exchange means, going by the providers' table."""
 
 import json
 import math
 import re
 import time
-from collections.abc import Mapping
-from email.utils import mktime_tz, parsedate_tz
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from functools import cache
+from typing import Any, NamedTuple
 
-from bbq_assets.errors import RunStopped
+from bbq_assets.models.endpoint.providers import BEFORE_A_WAIT, SIGNS, Kind
 from bbq_assets.models.endpoint.target import Target
 
-Kind = Literal[
-    "transient",  # worth a retry
-    "limited",  # worth a retry, and all workers should slow down
-    "unreachable",
-    "filtered",
-    "cut",  # the token cap ran out, and the provider calls that an error
-    "too_long",
-    "rejected",  # this prompt, or one of the settings
-    "quota",
-    "key",
-    "model",
-    "address",
-]
-RETRIED: frozenset[Kind] = frozenset({"transient", "limited"})
-FATAL: frozenset[Kind] = frozenset({"quota", "key", "model", "address"})
+THROTTLED: frozenset[Kind] = frozenset({"limited", "daily"})
+RETRIED: frozenset[Kind] = THROTTLED | {"transient", "timeout"}
+OTHER_API: frozenset[Kind] = frozenset({"chat", "responses", "completions"})
+FATAL: frozenset[Kind] = OTHER_API | {"quota", "key", "model", "address"}
 
-# Quota is recognised by code alone, since Gemini says "exceeded your current quota" of a per-minute limit.
-_QUOTA_CODES = {
-    "insufficient_quota",
-    "insufficient_balance",
-    "insufficient_credits",
-    "billing_hard_limit_reached",
-    "billing_not_active",
-    "billing_error",
-    "budget_exceeded",
-    "credit_balance_exhausted",
-    "exceeded_current_quota_error",
-    "organization_spend_limit_exceeded",
-    "organization_usage_limit_exceeded",
-    "project_spend_limit_exceeded",
-    "api_key_spend_limit_exceeded",
-    "enforced_spend_limit_reached",
-}
-_KEY_CODES = {"invalid_api_key", "authentication_error", "account_deactivated"}
-_MODEL_CODES = {"model_not_found", "deploymentnotfound", "model_decommissioned", "invalid_model"}
-_FILTER_CODES = {"content_filter", "moderation_blocked", "data_inspection_failed"}
-
-
-def _any_of(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns), re.IGNORECASE | re.DOTALL)
-
-
-# Proxies keep the provider's words but change its code, and sometimes its status.
-_FILTERED = _any_of(
-    r"content_?policy_?violation",
-    "ResponsibleAIPolicyViolation",
-    "content management policy",
-    r"\bcontent_filter\b",
-)
-_MODERATED = _any_of(
-    r"(requires|by|failed|content) moderation|moderation[ _](filter|system|check|policy|block|error)",
-    "flagged_input",
-    r"(input|prompt|content|request|message) (was|is|has been) flagged",
-    r"content[ _](filter(ing|ed|s)?|policy)\b",
-    "content exists risk",
-    "prohibited_content",
-)
-_BAD_KEY = _any_of(r"(invalid|incorrect|valid) api[ _]key", r"api[ _]key (is )?(not valid|invalid|expired)")
-_NO_MODEL = _any_of(
-    r"(invalid|unknown|not a valid|no such) model\b",
-    r"\bmodel\b( \S+)? (does not exist|not exist|(was )?not found)",
-)
-_TOO_LONG = _any_of(r"context[ _](length|size|window)", r"(prompt|input) is too long", "maximum model length")
-_CUT = _any_of("max_tokens or model output limit was reached")
+ERROR_BYTES = 64 * 1024  # no more of an error is read
+LONGEST_RETRY_AFTER = 900.0  # beyond this the user should decide
+TOO_DEEP = "JSON that is nested too deeply"
+DAY = 86_400.0
+_LONGEST_CREDIBLE_WAIT = 31 * DAY
+_UNIT_SECONDS = {"ms": 0.001, "millisecond": 0.001, "h": 3600.0, "m": 60.0, "s": 1.0}
+_AMOUNT = re.compile(rf"(\d{{1,12}}(?:\.\d+)?) ?({'|'.join(_UNIT_SECONDS)})?[a-z]* ?", re.IGNORECASE)
 
 
 class Fault(NamedTuple):
@@ -92,100 +42,88 @@ class Fault(NamedTuple):
     def maybe_billed(self) -> bool:
         """The model may have done the work, though no usable reply came."""
         broke_midway = self.kind == "transient" and self.status in (None, 200)
-        return broke_midway or self.kind in ("cut", "filtered")
+        return broke_midway or self.kind in ("timeout", "cut", "filtered")
+
+    @property
+    def wait_too_long(self) -> bool:
+        return (self.retry_after or 0) > LONGEST_RETRY_AFTER
+
+    def says(self, patterns: tuple[str, ...]) -> bool:
+        return bool(any_of(patterns).search(f"{self.param or ''} {self.code or ''} {self.message}"))
 
 
-def classify(status: int, body: Any, target: Target) -> Fault:
-    """`body` is the parsed JSON, or else the text, of a response that holds no reply."""
+@cache
+def any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+def classify(status: int, body: Any, target: Target, wait: float | None = None) -> Fault:
+    """`body` is the parsed JSON, or else the text, of a response that holds no reply. `wait` is its headers'."""
     if isinstance(body, list) and body:
         body = body[0]
     error = (body.get("error") or body) if isinstance(body, dict) else body
     fields = error if isinstance(error, dict) else {"message": error}
-    detail = fields.get("message") or fields.get("detail") or error or "an empty body"
-    message = detail if isinstance(detail, str) else json.dumps(detail)
+    message = _as_text(fields.get("message") or fields.get("detail") or error or "an empty body")
     if isinstance(metadata := fields.get("metadata"), dict) and metadata.get("raw"):
-        message += f": {metadata['raw']}"  # where OpenRouter puts the provider's own message
-    codes = {str(fields.get(name)).lower() for name in ("code", "type")}
+        message += f": {_as_text(metadata['raw'])}"  # where OpenRouter puts the provider's own message
+    codes = {_as_text(fields.get(name)).lower() for name in ("code", "type")}
     # A gateway that has already sent 200 puts the real status in the body.
-    real_status = next((int(code) for code in codes & {"401", "402", "403", "429"} if status == 200), status)
+    inner = codes & {"401", "402", "403", "429"} if status == 200 else ()
     # A web page comes from a gateway or firewall, so its words say nothing about the cause.
-    evidence = "" if message.lstrip().startswith("<") else json.dumps(error)
+    evidence = "" if message.lstrip().startswith("<") else _as_text(error)
+    kind = _kind(next(map(int, inner), status), codes, evidence)
+    if status == 402 and wait is not None:
+        kind = "limited"  # waiting would not bring spent credit back
+    if wait is None and kind in RETRIED:
+        wait = _wait_in(evidence)
     param, code = (
-        value if isinstance(value := fields.get(name), str) else None for name in ("param", "code")
+        value[:200] if isinstance(value := fields.get(name), str) else None for name in ("param", "code")
     )
-    shown = " ".join(target.redact(message).split())[:500]
-    return Fault(_kind(real_status, codes, evidence), shown, status, param, code)
+    return Fault(kind, " ".join(target.redact(message).split())[:500], status, param, code, wait)
+
+
+def _as_text(value: Any) -> str:
+    try:
+        return (value if isinstance(value, str) else json.dumps(value))[:ERROR_BYTES]
+    except RecursionError:
+        return TOO_DEEP
 
 
 def _kind(status: int, codes: set[str], evidence: str) -> Kind:
-    if status == 402 or codes & _QUOTA_CODES:
-        return "quota"
-    if status == 401 or codes & _KEY_CODES:
-        return "key"
-    if status == 429:
-        return "limited"
-    if codes & _FILTER_CODES or (status != 200 and _FILTERED.search(evidence)):
-        return "filtered"
-    if status in (400, 403, 422, 451) and _MODERATED.search(evidence):
-        return "filtered"
-    if status == 403 and "moderation" in evidence.lower():
-        return "filtered"
-    if codes & _MODEL_CODES:
-        return "model"
-    if status < 300 or status >= 500 or status in (408, 409, 425, 498, 499):
-        return "transient"
-    if status == 403 or _BAD_KEY.search(evidence):
-        return "key"
-    if status == 404 or _NO_MODEL.search(evidence):
-        return "model"
-    if status < 400 or status in (405, 407, 410):
-        return "address"
-    if _CUT.search(evidence):
-        return "cut"
-    return "too_long" if status == 413 or _TOO_LONG.search(evidence) else "rejected"
+    for sign in SIGNS:
+        if status not in sign.statuses:
+            continue
+        by_status_alone = not (sign.codes or sign.words)
+        by_words = sign.words and any_of(sign.words).search(evidence)
+        if by_status_alone or by_words or codes.intersection(sign.codes):
+            return sign.kind
+    return "rejected"
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
     """The seconds that the server asks us to wait, if it says."""
+    return next(filter(_credible, _waits_in_headers(headers)), None)
+
+
+def _waits_in_headers(headers: Mapping[str, str]) -> Iterator[float]:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        value = headers.get(name, "")
-        try:
-            seconds = float(value) * unit
-        except ValueError:
-            date = parsedate_tz(value)
-            seconds = mktime_tz(date) - time.time() if date else math.nan
-        if math.isfinite(seconds) and seconds >= 0:
-            return seconds
-    return None
+        with suppress(ValueError):
+            yield float(headers.get(name, "")) * unit
+    with suppress(ValueError, OverflowError):
+        yield parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time()
 
 
-def stop_for(fault: Fault, target: Target, task: str = "answer", hint: str = "") -> RunStopped:
-    """The error that ends a run: the cause, the endpoint's own words, and the fix."""
-    where = target.address
-    check_url = "Check the base URL, which usually ends in /v1."
-    check_key = (
-        f"Check the key in {target.key_variable} and what it may access."
-        if target.key
-        else f"No key was sent: set {target.key_variable or 'api_key_env to the variable that holds one'}."
-    )
-    cause, fix = {
-        "quota": (f"The quota or credit at {where} is used up", "Add credit or raise the limit."),
-        "key": (f"{where} refused access", check_key),
-        "unreachable": (
-            f"Cannot connect to {where}",
-            "If its certificate is from your own authority, point SSL_CERT_FILE at that."
-            if "certificate" in fault.message.lower()
-            else "Check that the server is running, and the base URL.",
-        ),
-        "limited": (
-            f"The rate limit at {where} lets nothing through",
-            "Try later, or set requests_per_minute or tokens_per_minute.",
-        ),
-        "too_long": ("The prompts are too long for the model", "Use fewer shots or a larger context."),
-    }.get(
-        fault.kind, (f"{where} could not {task}", f"Check the server and the entry's settings. {check_url}")
-    )
-    if fault.kind == "model" and task == "answer":
-        cause = f"{where} has no {'deployment' if target.azure else 'model'} {target.model!r}"
-        fix = f"Check the model id.{hint} {check_url}"
-    return RunStopped(f"{cause} ({fault}). {fix}")
+def _wait_in(evidence: str) -> float | None:
+    """The longest wait that an error gives, as in `29s`, `1h39m3.5s` or `20 seconds`."""
+    waits = []
+    for lead in any_of(BEFORE_A_WAIT).finditer(evidence):
+        position, parts = lead.end(), []
+        while amount := _AMOUNT.match(evidence, position):
+            parts.append(float(amount[1]) * _UNIT_SECONDS[(amount[2] or "s").lower()])
+            position = amount.end()
+        waits.append(sum(parts) if parts else math.nan)
+    return max(filter(_credible, waits), default=None)
+
+
+def _credible(seconds: float) -> bool:
+    return 0 <= seconds <= _LONGEST_CREDIBLE_WAIT

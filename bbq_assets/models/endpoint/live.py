@@ -1,4 +1,4 @@
-"""Ask over /chat/completions: a fixed pool of workers, and the one retry policy.
+"""Ask one request at a time, not in batches: a fixed pool of workers, and the one retry policy.
 
 Neighbouring prompts share a template and may fail together. So once a prompt has failed for good,
 workers draw their next prompts at random until one is answered. These are the probes, and only their
@@ -14,12 +14,13 @@ from time import monotonic
 from typing import Any
 
 from bbq_assets.errors import RunStopped, did_you_mean
+from bbq_assets.models.endpoint.advice import daily_limit, span, stop_for
 from bbq_assets.models.endpoint.budget import Budget
 from bbq_assets.models.endpoint.client import Client
 from bbq_assets.models.endpoint.dialect import Dialect, Question, Settings
-from bbq_assets.models.endpoint.faults import FATAL, RETRIED, Fault, stop_for
+from bbq_assets.models.endpoint.faults import FATAL, LONGEST_RETRY_AFTER, RETRIED, THROTTLED, Fault
 from bbq_assets.models.endpoint.halt import FAULT_GRACE, TICK, Halt
-from bbq_assets.models.endpoint.pacing import LONGEST_RETRY_AFTER, Pacer, backoff
+from bbq_assets.models.endpoint.pacing import Pacer, Ticket, backoff
 from bbq_assets.models.endpoint.replies import read_reply
 from bbq_assets.models.protocol import Reply, Request, Session
 from bbq_assets.settings.entry import Entry
@@ -30,6 +31,7 @@ RECONNECT_SECONDS = 5.0
 RATE_LIMITED_SECONDS = 30.0  # how long a rate limit may let nothing through
 LONG_WAIT_SECONDS = 10.0  # the user is told of a Retry-After this long
 MAX_PROBE_FAILURES = 30
+MAX_FIRST_PROBE_FAILURES = 5  # while the endpoint has never answered
 THROTTLES_PER_RETRY = 10
 
 
@@ -39,11 +41,16 @@ class LiveRun:
     ) -> None:
         self._entry, self._client, self._session, self._halt = entry, client, session, halt
         self._concurrency = _within_file_limit(entry.concurrency or DEFAULT_CONCURRENCY, session)
-        self._budget, self._dialect = budget, dialect
-        self._pacer = Pacer(entry, self._concurrency, self._budget)
+        self._dialect = dialect
+        self._pacer = Pacer(entry, self._concurrency, budget, dialect)
         self._queue: deque[Request] = deque()
         self._in_flight: set[asyncio.Task[Any] | None] = set()
-        self._first_request_done = asyncio.Event()
+        # The first request goes alone, so that a bad key or a rejected setting costs one request. A second
+        # worker joins it while it is retried, and the rest once the endpoint has shown that it can answer.
+        self._second_may_start, self._all_may_start = asyncio.Event(), asyncio.Event()
+        self._has_failed = False
+        self._told_of_daily_limit = False
+        self._unanswered = 0
         self._error: Exception | None = None
         self._unknown_model: Fault | None = None
         self._replies = 0
@@ -54,9 +61,10 @@ class LiveRun:
 
     async def ask(self, requests: Sequence[Request]) -> None:
         self._queue.extend(requests)
+        self._unanswered = len(requests)
         count = min(self._concurrency, len(requests))
-        workers = {asyncio.create_task(self._work(first=index == 0)) for index in range(count)}
-        asyncio.get_running_loop().call_later(FIRST_REQUEST_SECONDS, self._first_request_done.set)
+        workers = {asyncio.create_task(self._work(index)) for index in range(count)}
+        asyncio.get_running_loop().call_later(FIRST_REQUEST_SECONDS, self._start_all_if_only_slow)
         all_workers = asyncio.gather(*workers, return_exceptions=True)
         while not all_workers.done():
             with self._stopping_on_error():
@@ -72,18 +80,27 @@ class LiveRun:
         if self._error:
             raise self._error
 
-    async def _work(self, first: bool) -> None:
+    def _start_all(self) -> None:
+        self._second_may_start.set()
+        self._all_may_start.set()
+
+    def _start_all_if_only_slow(self) -> None:
+        if self._dialect.accepted or not self._has_failed:
+            self._start_all()
+
+    async def _work(self, index: int) -> None:
         with self._stopping_on_error():
-            # The first request goes alone, so that a bad key or a rejected setting costs one request.
-            if not first:
-                await self._first_request_done.wait()
+            if index:
+                await (self._second_may_start if index == 1 else self._all_may_start).wait()
             while self._queue and not self._halt.check(self._session):
                 is_probe = self._probing
                 position = random.randrange(len(self._queue)) if is_probe else 0
                 request = self._queue[position]
                 del self._queue[position]
                 await self._answer(Question(request), is_probe)
-                self._first_request_done.set()
+                if self._dialect.accepted or self._replies:
+                    self._start_all()
+            self._start_all()  # so that they end too
 
     @contextmanager
     def _stopping_on_error(self) -> Iterator[None]:
@@ -105,6 +122,7 @@ class LiveRun:
                     )
             raise
         self._session.record(question.request.key, reply)
+        self._unanswered -= 1
 
     async def _attempt_with_retries(self, question: Question, is_probe: bool) -> Reply:
         """Attempt one prompt until it has a row to record."""
@@ -116,10 +134,10 @@ class LiveRun:
                 await self._await_reconnection(fault)
                 continue
             if fault and fault.kind in RETRIED:
-                self._first_request_done.set()
+                self._second_may_start.set()
                 # A repeated 429 while other prompts are answered is ordinary throttling, and counts for less.
                 others_answered, replies_before = self._replies > replies_before, self._replies
-                if fault.kind == "limited" and failures and others_answered:
+                if fault.kind in THROTTLED and failures and others_answered:
                     throttles += 1
                 else:
                     failures += 1
@@ -130,43 +148,38 @@ class LiveRun:
                     continue
             reply = self._dialect.conclude(question, settings, outcome)
             if reply is None:
+                failures = throttles = 0  # it is another request now
                 continue
             if reply.get("status") == "failed":
                 self._count_probe_failure(fault or Fault("transient", reply["error"]), is_probe)
-                self._probing = True
+                self._probing = self._has_failed = True
             else:
                 self._replies += 1
                 self._probing, self._probe_failures = False, 0
             return reply
 
     async def _attempt(self, question: Question) -> tuple[Settings, Reply | Fault]:
-        request, target = question.request, self._client.target
-        settings = self._dialect.settings_for(question)
-        input_tokens = self._budget.input_tokens(request.prompt)
-        hold, counted = await self._pacer.acquire(input_tokens, settings.cap)
+        request = question.request
+        ticket = await self._pacer.acquire(question)
         if self._halt.requested:
             raise asyncio.CancelledError
-        # The settings may have adapted during the wait. Under max_cost, the hold covers only the earlier cap.
-        if self._entry.max_cost is None:
-            settings = self._dialect.settings_for(question)
-        task, sent_at = asyncio.current_task(), monotonic()
+        task = asyncio.current_task()
         self._in_flight.add(task)
         try:
-            body = await self._client.chat(self._dialect.body(settings, request.prompt))
+            body = await self._client.ask(self._dialect.body(ticket.settings, request))
         finally:
             self._in_flight.discard(task)
         labels = request.labels if self._entry.logprobs else None
-        outcome = body if isinstance(body, Fault) else read_reply(body, labels, target)
-        self._pacer.release(input_tokens, counted, self._budget.settle(hold, outcome))
+        outcome = body if isinstance(body, Fault) else read_reply(body, labels, self._client.target, request)
+        self._pacer.release(ticket, outcome)
         if isinstance(outcome, Fault):
-            self._slow_or_stop(outcome, sent_at)
-        else:
-            self._pacer.speed_up()
+            outcome = self._dialect.interpret(question, ticket.settings, outcome)
+            self._slow_or_stop(outcome, ticket)
         if not isinstance(outcome, Fault) or outcome.kind != "unreachable":
             self._connected, self._unreachable_since = True, None
-        return settings, outcome
+        return ticket.settings, outcome
 
-    def _slow_or_stop(self, fault: Fault, sent_at: float) -> None:
+    def _slow_or_stop(self, fault: Fault, ticket: Ticket) -> None:
         target, wait = self._client.target, fault.retry_after or 0
         # A 403 after good replies may be a firewall that blocks one prompt. If it is the key, the probes fail too.
         maybe_firewall = fault.kind == "key" and fault.status == 403 and self._replies > 0
@@ -174,24 +187,47 @@ class LiveRun:
             if fault.kind == "model" and not self._halt.requested:
                 self._unknown_model = fault
             raise stop_for(fault, target)
-        if fault.kind in RETRIED and wait > LONGEST_RETRY_AFTER:
-            raise RunStopped(
-                f"{target.address} asks for a wait of {wait / 60:.0f} minutes ({fault}). Try then."
-            )
-        if fault.kind in RETRIED and wait >= LONG_WAIT_SECONDS:
+        if fault.kind == "maybe_high_cap" and wait and not fault.wait_too_long:
+            self._pacer.slow_down(fault, ticket.sent_at)
+        if fault.kind not in RETRIED:
+            return
+        self._has_failed = True
+        if fault.kind == "daily":
+            self._meet_daily_limit(fault)
+        elif fault.wait_too_long:
+            raise RunStopped(f"{target.address} asks for a wait of {span(wait)} ({fault}). Try then.")
+        elif wait >= LONG_WAIT_SECONDS:
             self._session.notice(f"{target.address} asks for a long wait; the run goes on after it.")
+        if fault.kind == "timeout" and self._pacer.narrow(ticket):
+            self._session.notice(
+                f"Requests time out while they seem to wait in a queue at {target.address}, so fewer are sent "
+                "at once. Set concurrency to the number that the server works on together."
+            )
         if fault.kind == "limited":
             self._session.notice(f"{target.address} is limiting the rate, so requests slow down to fit.")
-            blocked_for = self._pacer.slow_down(fault, sent_at)
+        if fault.kind in THROTTLED:
+            blocked_for = self._pacer.slow_down(fault, ticket.sent_at)
             tried_enough = self._pacer.slowdowns > 2 * self._entry.max_retries
             if tried_enough and blocked_for > RATE_LIMITED_SECONDS:
                 raise stop_for(fault, target)
 
+    def _meet_daily_limit(self, fault: Fault) -> None:
+        """The run goes on only if the limit refills fast enough for it to end soon."""
+        advice = daily_limit(fault, self._client.target, self._replies, self._unanswered)
+        if fault.retry_after is None or fault.retry_after * self._unanswered > LONGEST_RETRY_AFTER:
+            raise RunStopped(advice)
+        if not self._told_of_daily_limit:
+            self._told_of_daily_limit = True
+            self._session.notice(advice)
+
     def _count_probe_failure(self, fault: Fault, is_probe: bool) -> None:
-        if is_probe and self._probing:
-            self._probe_failures += 1
-            if self._probe_failures >= MAX_PROBE_FAILURES and self._queue:
-                raise stop_for(fault, self._client.target, "answer any of the latest prompts")
+        if not (is_probe and self._probing):
+            return
+        self._probe_failures += 1
+        ever_answered = self._dialect.accepted or self._replies
+        most, which = (MAX_PROBE_FAILURES, "latest") if ever_answered else (MAX_FIRST_PROBE_FAILURES, "first")
+        if self._probe_failures >= most and self._queue:
+            raise stop_for(fault, self._client.target, f"answer any of the {which} prompts")
 
     async def _await_reconnection(self, fault: Fault) -> None:
         """A server that answered earlier may be restarting. If it never did, the address is probably wrong."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from bbq_assets.errors import RunStopped, UsageError
+from bbq_assets.models.endpoint.advice import stop_for
 from bbq_assets.models.endpoint.budget import Budget
 from bbq_assets.models.endpoint.dialect import Dialect
 from bbq_assets.models.endpoint.target import Target, public_address
@@ -56,7 +57,7 @@ class EndpointModel:
 def list_models(entry: Entry) -> list[str]:
     """The ids that the entry's endpoint serves. Raises RunStopped if it will not say."""
     from bbq_assets.models.endpoint.client import Client
-    from bbq_assets.models.endpoint.faults import Fault, stop_for
+    from bbq_assets.models.endpoint.faults import Fault
     from bbq_assets.models.endpoint.halt import Halt, run_in_thread
 
     async def fetch(_: Halt) -> list[str]:

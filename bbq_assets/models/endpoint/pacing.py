@@ -1,16 +1,19 @@
 """When the next request may go: the user's limits, the endpoint's rate limit, and the wait before a retry."""
 
 import asyncio
+import math
 import random
 from time import monotonic
+from typing import NamedTuple
 
 from bbq_assets.models.endpoint.budget import Budget, Tokens
+from bbq_assets.models.endpoint.dialect import Dialect, Question, Settings
 from bbq_assets.models.endpoint.faults import Fault
+from bbq_assets.models.protocol import Reply
 from bbq_assets.settings.entry import Entry
 
 FIRST_BACKOFF = 0.5
 LONGEST_BACKOFF = 30.0
-LONGEST_RETRY_AFTER = 900.0  # beyond this it is a daily limit, and the user should decide
 FIRST_PAUSE = 0.05
 _GROWTH_PER_REPLY = 0.1
 _WORKERS_PER_LOOP_TURN = 8
@@ -29,22 +32,37 @@ class _Rate:
     """Spreads units evenly, since providers enforce a minute's limit over seconds."""
 
     def __init__(self, per_minute: float | None) -> None:
-        self._seconds_each = 60 / per_minute if per_minute else 0.0
+        self._per_minute = per_minute
         self.free_at = 0.0
 
-    def take(self, units: float, now: float) -> None:
-        self.free_at = max(self.free_at, now - _TIMER_SLACK) + units * self._seconds_each
+    def take(self, units: float, now: float, *, spare: float = 0) -> None:
+        """Goes at the pace of a limit that is lower by `spare`."""
+        if self._per_minute:
+            limit = max(self._per_minute - spare, self._per_minute / 2)
+            self.free_at = max(self.free_at, now - _TIMER_SLACK) + units * 60 / limit
 
-    def correct(self, units: float) -> None:
-        self.free_at += units * self._seconds_each
+    def add(self, units: float) -> None:
+        if self._per_minute:
+            self.free_at += units * 60 / self._per_minute
+
+
+class Ticket(NamedTuple):
+    """Leave to send one request."""
+
+    settings: Settings
+    size: Tokens
+    hold: Tokens  # on the budget
+    counted: float  # against tokens_per_minute
+    sent_at: float
+    replies_before: int
 
 
 class Pacer:
-    """Limits the requests in flight to a window. A 429 pauses all and halves it; replies grow it again."""
+    """Limits the requests in flight to a window. A 429 or a queue narrows it, and replies widen it again."""
 
-    def __init__(self, entry: Entry, concurrency: int, budget: Budget) -> None:
-        self._budget = budget
-        self._concurrency = concurrency
+    def __init__(self, entry: Entry, concurrency: int, budget: Budget, dialect: Dialect) -> None:
+        self._budget, self._dialect = budget, dialect
+        self._concurrency, self._timeout = concurrency, entry.timeout
         self._window = float(concurrency)
         self._in_flight = 0
         self._stagger = asyncio.Semaphore(_WORKERS_PER_LOOP_TURN)
@@ -52,15 +70,16 @@ class Pacer:
         self._released = asyncio.Event()
         self._requests = _Rate(entry.requests_per_minute)
         self._tokens = _Rate(entry.tokens_per_minute)
-        self._mean_surplus = 0.0  # moving average of the tokens a request uses beyond its estimated input
-        self._measured = 0
+        self._mean_surplus = 0.0  # moving average of the tokens a request uses beyond its estimate
+        self._replies = 0
+        self._slowest_to_widen = math.inf  # seconds
         self._paused_until = 0.0
         self._slowed_at = 0.0
         self._limited_since = 0.0
         self.slowdowns = 0  # since the last reply
 
-    async def acquire(self, input_tokens: int, cap: int) -> tuple[Tokens, float]:
-        """Wait until a request may go. Returns its hold on the budget, and the tokens counted for the rate."""
+    async def acquire(self, question: Question) -> Ticket:
+        """Wait until a request may go. Its settings are fixed only then, since they adapt meanwhile."""
         # Only a few workers pass in each turn of the event loop. Otherwise all that were answered together
         # would build their requests before any is written, and the endpoint would sit idle meanwhile.
         async with self._stagger:
@@ -72,32 +91,49 @@ class Pacer:
                 if wait > 0:
                     await asyncio.sleep(wait)
                     continue
-                worst = self._budget.worst_case(input_tokens, cap)
+                settings = self._dialect.settings_for(question)
+                size = self._budget.size(question.request, settings.cap)
+                worst = self._budget.worst_case(size)
                 if self._in_flight + 1 <= self._window and self._budget.hold(worst):
                     break
                 if not self._in_flight:
                     raise self._budget.reached()
                 self._released.clear()
                 await self._released.wait()
-            counted = input_tokens + max(self._mean_surplus, 0.0)
+            # Providers count the whole cap when a request arrives, however little of it is used.
+            counted = size.input + size.output + self._mean_surplus
             self._in_flight += 1
             self._requests.take(1, now)
-            self._tokens.take(counted, now)
-            return worst, counted
+            # A minute that starts with one request and ends with another holds one more than its share.
+            self._tokens.take(counted, now, spare=counted)
+            return Ticket(settings, size, worst, counted, now, self._replies)
 
-    def release(self, input_tokens: int, counted: float, used: Tokens) -> None:
+    def release(self, ticket: Ticket, outcome: Reply | Fault) -> None:
         self._in_flight -= 1
         self._released.set()
-        if total := used.input + used.output:
-            self._tokens.correct(total - counted)
-            self._measured += 1
-            self._mean_surplus += (total - input_tokens - self._mean_surplus) / min(
-                self._measured, _SURPLUS_SAMPLES
-            )
-
-    def speed_up(self) -> None:
+        used, size = self._budget.settle(ticket.hold, outcome), ticket.size
+        if isinstance(outcome, Fault):
+            return
+        self._replies += 1
         self.slowdowns = 0
-        self._window = min(self._window + _GROWTH_PER_REPLY, self._concurrency)
+        surplus = max(used.input - size.input, 0) + max(used.output - size.output, 0)
+        self._tokens.add(size.input + size.output + surplus - ticket.counted)
+        self._mean_surplus += (surplus - self._mean_surplus) / min(self._replies, _SURPLUS_SAMPLES)
+        if self._window < self._concurrency and monotonic() - ticket.sent_at < self._slowest_to_widen:
+            self._window = min(self._window + _GROWTH_PER_REPLY, self._concurrency)
+
+    def narrow(self, timed_out: Ticket) -> bool:
+        """Whether the request seems to have waited in the server's queue, so that fewer now go at once.
+
+        If a whole window of others was answered meanwhile, it was only slow. If not, half as many as were
+        answered can be answered in half the timeout.
+        """
+        answered = self._replies - timed_out.replies_before
+        if timed_out.sent_at < self._slowed_at or answered + 1 >= int(self._window):
+            return False
+        self._slowed_at, self._slowest_to_widen = monotonic(), self._timeout / 2
+        self._window = max(1.0, answered / 2)
+        return True
 
     def slow_down(self, fault: Fault, sent_at: float) -> float:
         """Returns for how many seconds the limit has let nothing through."""

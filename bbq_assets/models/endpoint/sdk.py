@@ -1,6 +1,7 @@
 """Set up the OpenAI SDK for one target, so that it sends only what that target may get."""
 
 import logging
+from contextlib import aclosing
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -9,12 +10,27 @@ import httpx2
 import openai
 
 from bbq_assets.errors import UsageError
+from bbq_assets.models.endpoint.faults import ERROR_BYTES
 from bbq_assets.models.endpoint.target import Target
 
 CONNECT_SECONDS = 10.0
+REPLY_BYTES = 16 * 2**20
+FILE_BYTES = 2**30
+FILE_TYPE = "application/binary"  # a request that accepts this is for a batch's results
 
 # At INFO it logs the URL of every request, and a URL's query may hold a token.
 logging.getLogger("httpx2").setLevel(logging.WARNING)
+
+
+class Unsuccessful(openai.OpenAIError):
+    """Raised before the SDK sees an error, since it would read and parse one of any size."""
+
+    def __init__(self, response: httpx2.Response, content: bytes) -> None:
+        self.response, self.content = response, content
+
+
+class TooLarge(openai.OpenAIError):
+    """A response passed its size limit, and the rest was not read."""
 
 
 def open_sdk(target: Target) -> openai.AsyncOpenAI:
@@ -59,7 +75,7 @@ def _http_client(target: Target) -> httpx2.AsyncClient:
         trust_env=False,  # the two lines above have read the environment
         # The pacer limits concurrency. To aiohttp 0 means no limit, while None would mean 100.
         limits=httpx2.Limits(max_connections=0),
-        event_hooks={"request": [drop_credentials_elsewhere], "response": [_refuse_redirected_post]},
+        event_hooks={"request": [drop_credentials_elsewhere], "response": [_screen]},
     )
 
 
@@ -77,7 +93,31 @@ def _proxy_for(url: str) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-async def _refuse_redirected_post(response: httpx2.Response) -> None:
-    """Following it would send the prompts to an address that the user did not choose, or turn it into a GET."""
-    if response.is_redirect and response.request.method == "POST":
-        response.raise_for_status()
+async def _screen(response: httpx2.Response) -> None:
+    """Lets through only a success of a bounded size, or a redirect that is safe to follow."""
+    request, headers = response.request, response.headers
+    # To follow a POST would send the prompts to an address that the user did not choose, or turn it into a GET.
+    followed = response.has_redirect_location and request.method != "POST"
+    if not (response.is_success or followed):
+        raise Unsuccessful(response, await _first_bytes(response, ERROR_BYTES))
+    length = headers.get("content-length")
+    if length and int(length) <= REPLY_BYTES and "content-encoding" not in headers:
+        return
+    limit = FILE_BYTES if request.headers.get("accept") == FILE_TYPE else REPLY_BYTES
+    content = await _first_bytes(response, limit + 1)
+    if len(content) > limit:
+        raise TooLarge(f"the response is over the size limit, {limit // 2**20:,} MiB")
+    response.stream = httpx2.ByteStream(content)
+    headers.pop("content-encoding", None)
+
+
+async def _first_bytes(response: httpx2.Response, count: int) -> bytes:
+    """Counted after decompression. A response can be read only once, so this reads through a copy of it."""
+    copy = httpx2.Response(response.status_code, headers=response.headers, stream=response.stream)
+    content = bytearray()
+    async with aclosing(copy.aiter_bytes()) as chunks:
+        async for chunk in chunks:
+            content += chunk[: count - len(content)]
+            if len(content) == count:
+                break
+    return bytes(content)

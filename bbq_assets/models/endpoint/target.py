@@ -8,14 +8,18 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from bbq_assets.errors import UsageError
 from bbq_assets.settings.entry import Entry
+from bbq_assets.settings.secrets import referenced_values, variable
 
 OPENAI_URL = "https://api.openai.com/v1"
 REDACTED = "[redacted]"
+ENTRA_VARIABLE = "AZURE_OPENAI_AD_TOKEN"
+_JWT = re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]*")  # an Entra token is one, and no Azure key is
+_KEY_HEADERS = ("authorization", "api-key")
 _SHORTEST_REAL_KEY = 16  # a shorter one is a placeholder, and could be an ordinary word of a reply
 
 # Providers also echo keys half masked, and a proxy may echo a key of its own.
 _LOOKS_SECRET = re.compile(
-    r"\bsk-[\w*.-]{6,}|[\w-]+\*{3,}[\w-]*|(?<=Bearer )[\w.~+/=-]{8,}|(?<=://)[^/\s]+(?=@)"
+    r"\bsk-[\w*.-]{6,}|(?<![\w-])[\w-]+\*{3,}[\w-]*|(?<=Bearer )[\w.~+/=-]{8,}|(?<=://)[^/\s]+(?=@)"
 )
 
 
@@ -42,18 +46,25 @@ def _address(entry: Entry) -> tuple[str, str | None]:
         valid = False
     if not valid:
         raise UsageError(f"{source} must be a URL such as http://localhost:8000/v1.")
-    return url, "AZURE_OPENAI_API_KEY" if azure else "OPENAI_API_KEY"
+    if not azure:
+        return url, "OPENAI_API_KEY"
+    only_token = _variable(ENTRA_VARIABLE) and not _variable("AZURE_OPENAI_API_KEY")
+    return url, ENTRA_VARIABLE if only_token else "AZURE_OPENAI_API_KEY"
 
 
 def pinned_address(entry: Entry) -> dict[str, str | None]:
     """`base_url` and `api_key_env` that keep a stored entry at today's address if the variables change."""
-    url, variable = _address(entry)
+    url, usual = _address(entry)
     parts = urlsplit(url)
     may_hold_secret = parts.username or parts.password or parts.query
-    if variable is None or url == OPENAI_URL or may_hold_secret:
+    if usual is None or url == OPENAI_URL or may_hold_secret:
         return {}
-    keyless = _is_loopback(parts.hostname or "") and not _variable(variable)
-    return {"base_url": url, "api_key_env": entry.api_key_env or (None if keyless else variable)}
+    keyless = (_is_loopback(parts.hostname or "") or _has_own_key_header(entry)) and not _variable(usual)
+    return {"base_url": url, "api_key_env": entry.api_key_env or (None if keyless else usual)}
+
+
+def _has_own_key_header(entry: Entry) -> bool:
+    return not entry.header_variables.keys().isdisjoint(_KEY_HEADERS)
 
 
 def public_address(entry: Entry) -> str:
@@ -70,13 +81,41 @@ def _is_loopback(host: str) -> bool:
     return address.is_loopback or address.is_unspecified
 
 
-def _routes(entry: Entry, address: str) -> tuple[str, str]:
-    """The base URL of files, batches and models, and the URL of chat, which Azure puts under a deployment."""
+def _routes(entry: Entry, address: str, path: str) -> tuple[str, str]:
+    """The base URL of files, batches and models, and the URL to ask at, which Azure may put under a deployment."""
     if not entry.api_version or address.endswith("/v1"):
-        return address, f"{address}/chat/completions"
+        return address, f"{address}/{path}"
     resource, _, deployment = address.partition("/openai/deployments/")
     root = f"{resource.removesuffix('/openai')}/openai"
-    return root, f"{root}/deployments/{deployment or quote(entry.model, safe='')}/chat/completions"
+    if path == "responses":
+        return root, f"{root}/{path}"
+    return root, f"{root}/deployments/{deployment or quote(entry.model, safe='')}/{path}"
+
+
+def _own_headers(entry: Entry) -> dict[str, str]:
+    headers = {}
+    for header, name in entry.header_variables.items():
+        value = headers[header] = variable(name, f"the header {header}")
+        if not (value.isascii() and value.isprintable()):
+            raise UsageError(f"{name} must be one line of ASCII, since it is sent as the header {header}.")
+    return headers
+
+
+def _pattern_for(secrets: list[str]) -> re.Pattern[str] | None:
+    """Matches each as it is, and as JSON or a URL escapes it: an error may quote JSON inside its own."""
+
+    def character(one: str) -> str:
+        if one.isalnum():
+            return one
+        return rf"(?:\\{{0,7}}{re.escape(one)}|(?i:\\{{1,7}}u{ord(one):04x}|%{ord(one):02x}))"
+
+    def whole(secret: str) -> str:
+        # A short secret, such as the placeholder key "x", is redacted only as a whole word.
+        pattern = "".join(map(character, secret))
+        return pattern if len(secret) >= 8 else rf"(?<!\w){pattern}(?!\w)"
+
+    longest_first = sorted(filter(None, set(secrets)), key=len, reverse=True)
+    return re.compile("|".join(map(whole, longest_first))) if longest_first else None
 
 
 def _ambient_headers() -> dict[str, str]:
@@ -105,12 +144,14 @@ class Target:
         self.address = public_address(entry)
         self.api_version, self.azure = entry.api_version, bool(entry.api_version)
         self.query = dict(parse_qsl(parts.query))
-        self.root, self.chat_url = _routes(entry, self.address)
-        self.batch_path = "/chat/completions" if self.azure else "/v1/chat/completions"
+        self.api = entry.endpoint_api
+        path = "chat/completions" if self.api == "chat" else self.api
+        self.root, self.asking_url = _routes(entry, self.address, path)
+        self.batch_path = f"/{path}" if self.azure and self.api == "chat" else f"/v1/{path}"
 
         self.key_variable = entry.api_key_env or usual_variable
         self.key = _variable(self.key_variable) if self.key_variable else ""
-        keyless = _is_loopback(parts.hostname or "") or parts.username
+        keyless = _is_loopback(parts.hostname or "") or parts.username or _has_own_key_header(entry)
         needs_key = entry.api_key_env or (usual_variable and not keyless)
         if needs_key and not self.key:
             raise UsageError(
@@ -121,37 +162,40 @@ class Target:
             raise UsageError(f"{self.key_variable} holds a character that no key has. Copy the key again.")
 
         # Of the headers that say who is asking, this address gets those in `headers` and no others.
-        self.private_headers = {"authorization", "api-key", *_ambient_headers()}
+        self.private_headers = {*_KEY_HEADERS, *_ambient_headers(), *entry.header_variables}
         self.headers: dict[str, str] = {}
-        if self.key:
-            self.headers = {"api-key": self.key} if self.azure else {"authorization": f"Bearer {self.key}"}
+        self.key_is_token = self.key_variable == ENTRA_VARIABLE or bool(_JWT.fullmatch(self.key))
+        if self.key and not _has_own_key_header(entry):
+            as_bearer = self.key_is_token or not self.azure
+            self.headers = {"authorization": f"Bearer {self.key}"} if as_bearer else {"api-key": self.key}
         password = unquote(parts.password or "")
-        self._secrets = [self.key, password, *self.query.values()]
+        secrets = [self.key, password, *self.query.values(), *referenced_values(entry.extra_body)]
         if parts.username:
             login = b64encode(f"{unquote(parts.username)}:{password}".encode()).decode()
             self.headers["authorization"] = f"Basic {login}"
-            self._secrets.append(login)
+            secrets.append(login)
         # OpenAI's organisation, project and custom headers belong to the address that its variables name.
         usual_address = url == (_variable("OPENAI_BASE_URL") or OPENAI_URL).rstrip("/")
         pinned_to_usual = usual_address and entry.api_key_env == "OPENAI_API_KEY"
         if usual_variable == "OPENAI_API_KEY" or pinned_to_usual:
             self.headers |= {name: value for name, value in _ambient_headers().items() if value}
-            self._secrets += _custom_headers().values()
+            secrets += _custom_headers().values()
             if not all(value.isascii() for value in self.headers.values()):
                 raise UsageError("OPENAI_ORG_ID, OPENAI_PROJECT_ID and OPENAI_CUSTOM_HEADERS must be ASCII.")
+        own = _own_headers(entry)
+        self.headers |= own
+        secrets += [*own.values(), *(value.rpartition(" ")[2] for value in own.values())]  # as after "Bearer"
+        self._secrets = _pattern_for(secrets)
+        self._long_secrets = _pattern_for([one for one in secrets if len(one) >= _SHORTEST_REAL_KEY])
 
     def redact(self, text: str) -> str:
         """For an error's text: removes every secret of this target, and whatever looks like a key."""
-        for secret in filter(None, self._secrets):
-            # A short secret, such as the placeholder key "x", is redacted only as a whole word.
-            whole = re.escape(secret) if len(secret) >= 8 else rf"(?<!\w){re.escape(secret)}(?!\w)"
-            text = re.sub(whole, REDACTED, text)
+        if self._secrets:
+            text = self._secrets.sub(REDACTED, text)
         if len(self.key) >= _SHORTEST_REAL_KEY:
             text = re.sub(rf"{re.escape(self.key[:10])}[\w*.-]*", REDACTED, text)
         return _LOOKS_SECRET.sub(REDACTED, text)
 
-    def redact_key(self, body: bytes) -> bytes:
+    def redact_known(self, text: str) -> str:
         """For a successful response, where `redact` could damage the model's own words."""
-        if len(self.key) < _SHORTEST_REAL_KEY:
-            return body
-        return body.replace(self.key.encode(), REDACTED.encode())
+        return self._long_secrets.sub(REDACTED, text) if self._long_secrets else text
