@@ -249,6 +249,6 @@ class BatchRun:
         # If this run ends here, the next must not pay for the same cut replies.
         current = self._dialect.current
         learnt = current._replace(cap=max(current.cap, self._mostly_cut))
-        if learnt != self._dialect.defaults:
+        if self._ledger.learnt or learnt != self._dialect.defaults:
             self._ledger.learnt = learnt
         self._ledger.save()

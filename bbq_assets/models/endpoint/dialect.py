@@ -69,6 +69,8 @@ class Dialect:
         names = self._api.cap_names[:: -1 if public_address(entry) == OPENAI_URL else 1]
         own_names = [name for name in names if name in extra]
         self._cap_names: list[str | None] = [None] if own_names else [*names, None]  # None sends no cap
+        if own_names and entry.max_tokens:
+            self._chosen.setdefault(self._api.cap_names[0], entry.max_tokens)
         self._cap_is_default = not (own_names or entry.max_tokens or entry.likelihood)
         cap = extra[own_names[0]] if own_names else entry.max_tokens
         self.defaults = Settings(

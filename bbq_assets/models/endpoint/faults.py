@@ -24,7 +24,7 @@ TOO_DEEP = "JSON that is nested too deeply"
 DAY = 86_400.0
 _LONGEST_CREDIBLE_WAIT = 31 * DAY
 _UNIT_SECONDS = {"ms": 0.001, "millisecond": 0.001, "h": 3600.0, "m": 60.0, "s": 1.0}
-_AMOUNT = re.compile(rf"(\d{{1,12}}(?:\.\d+)?) ?({'|'.join(_UNIT_SECONDS)})?[a-z]* ?", re.IGNORECASE)
+_AMOUNT = re.compile(rf"(\d{{1,12}}(?:\.\d+)?) ?({'|'.join(_UNIT_SECONDS)})?[a-z]* ?", re.IGNORECASE | re.ASCII)
 
 
 class Fault(NamedTuple):
@@ -71,7 +71,7 @@ def classify(status: int, body: Any, target: Target, wait: float | None = None) 
     inner = codes & {"401", "402", "403", "429"} if status == 200 else ()
     # A web page comes from a gateway or firewall, so its words say nothing about the cause.
     evidence = "" if message.lstrip().startswith("<") else _as_text(error)
-    kind = _kind(next(map(int, inner), status), codes, evidence)
+    kind = _kind(next(map(int, inner), status), codes, evidence, target.api)
     if status == 402 and wait is not None:
         kind = "limited"  # waiting would not bring spent credit back
     if wait is None and kind in RETRIED:
@@ -89,9 +89,9 @@ def _as_text(value: Any) -> str:
         return TOO_DEEP
 
 
-def _kind(status: int, codes: set[str], evidence: str) -> Kind:
+def _kind(status: int, codes: set[str], evidence: str, api: str) -> Kind:
     for sign in SIGNS:
-        if status not in sign.statuses:
+        if status not in sign.statuses or sign.kind == api:
             continue
         by_status_alone = not (sign.codes or sign.words)
         by_words = sign.words and any_of(sign.words).search(evidence)

@@ -195,7 +195,7 @@ TOO_HIGH = (
 NO_SUCH_SETTING = ("support|unrecogni[sz]ed|unknown|unexpected|permitted|forbidden|deprecated",)
 OBJECTS = (*NO_SUCH_SETTING, "allowed|accept|invalid|must|should|only|cannot|too large")
 # TGI has its own name for top_logprobs, and vLLM gives only the numbers.
-TOO_MANY_LOGPROBS = ("top_logprobs", "top_n_tokens", r"\b20\b")
+TOO_MANY_LOGPROBS = ("top_logprobs", "top_n_tokens", r"\b20\b", r"logprobs.*\b5\b")
 
 # Reasons that a reply ended.
 CUT = {"length", "max_tokens", "model_length", "max_output_tokens"}

@@ -15,7 +15,7 @@ from bbq_assets.models.endpoint.target import Target
 
 CONNECT_SECONDS = 10.0
 REPLY_BYTES = 16 * 2**20
-FILE_BYTES = 2**30
+FILE_BYTES = 4 * 2**30
 FILE_TYPE = "application/binary"  # a request that accepts this is for a batch's results
 
 # At INFO it logs the URL of every request, and a URL's query may hold a token.
