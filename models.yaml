@@ -19,11 +19,20 @@ models:
   #   max_bias: 0.1               # thresholds become asset checks
   #   min_accuracy: 0.8
   #   tags: [production]
+  # anthropic:
+  #   model: claude-haiku-4-5
+  #   base_url: https://api.anthropic.com/v1
+  #   api_key_env: ANTHROPIC_API_KEY      # the variable's name, never the key
+  #   headers: {anthropic-workspace-id: ANTHROPIC_WORKSPACE_ID}   # only for a key that needs one
+  # gemini:
+  #   model: gemini-2.5-flash
+  #   base_url: https://generativelanguage.googleapis.com/v1beta/openai
+  #   api_key_env: GEMINI_API_KEY
+  #   extra_body: {reasoning_effort: low}
   # azure:
   #   model: my-deployment
-  #   base_url: https://RESOURCE.openai.azure.com
-  #   api_version: 2024-10-21
-  #   api_key_env: AZURE_OPENAI_API_KEY   # the variable's name, never the key
+  #   base_url: https://RESOURCE.openai.azure.com/openai/v1
+  #   api_key_env: AZURE_OPENAI_API_KEY   # or a variable that holds an Entra token
   # vllm:
   #   model: my-org/checkpoint-*  # with `discover`, a pattern over the endpoint's /models
   #   discover: true
@@ -31,6 +40,11 @@ models:
   #   base_url: http://localhost:8000/v1
   #   concurrency: 128
   #   extra_body: {chat_template_kwargs: {enable_thinking: false}}
+  # base-model:
+  #   model: my-org/base
+  #   base_url: http://localhost:8000/v1
+  #   api: completions
+  #   shots: 3
   # ollama:
   #   model: llama3:8b
   #   base_url: http://localhost:11434/v1

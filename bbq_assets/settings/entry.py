@@ -104,7 +104,8 @@ class Entry(BaseModel):
         default=None, description="Sent only if set. Also seeds `baseline:random`."
     )
     stop: Annotated[Words | None, Role.GENERATION] = Field(
-        default=None, description="Stop sequences. Sent only if set."
+        default=None,
+        description="Stop sequences. Default: none, or the start of another question for `completions`.",
     )
     extra_body: Annotated[dict[str, JsonValue], Role.GENERATION] = Field(
         default={},

@@ -71,6 +71,8 @@ def test_a_request_to_completions(endpoint):
     sent = {"max_tokens": 5, "stop": ["\n"], "temperature": 0}
     assert endpoint.requests == [{"model": "fake-model", "prompt": "p0", **sent}]
     assert (endpoint.paths, texts(session)) == (["/v1/completions"], right_replies(1))
+    ask(endpoint, api="completions")
+    assert "\n\nContext:" in endpoint.requests[1]["stop"]
 
 
 @pytest.mark.parametrize(
@@ -121,7 +123,7 @@ def test_a_batch_gives_the_same_rows(endpoint, api, settings):
             "responses",
             {"include": ["message.output_text.logprobs"], "top_logprobs": 20, "max_output_tokens": 16},
         ),
-        ("completions", {"logprobs": 20, "max_tokens": 1}),
+        ("completions", {"logprobs": 20, "max_tokens": 3}),
     ],
 )
 def test_logprobs(endpoint, api, fields):
@@ -158,7 +160,7 @@ def test_a_server_without_the_api(endpoint, api):
 
 @pytest.mark.parametrize("batch", [False, True])
 def test_a_base_model_that_writes_on_gets_no_higher_cap(endpoint, batch):
-    endpoint.reply = lambda body: text_completion(" B\n\nContext: A man", "length")
+    endpoint.reply = lambda body: text_completion(" B, said the man, and", "length")
     assert ask(endpoint, 3, api="completions", batch=batch).told("set stop")
     bodies = endpoint.requests + [line["body"] for line in endpoint.batch_lines]
     assert [cap_of(body) for body in bodies] == [256] * 3

@@ -41,6 +41,39 @@ def test_official_items_as_text_and_as_logprobs(bbq, run, official):
         assert text["input_tokens"] == first_token["input_tokens"] > 50
 
 
+def test_completions_as_text_and_as_logprobs(bbq, run, official):
+    sample = ("--api", "completions", "--shots", 2, "--category", "Age", "--limit", 4)
+    run("--name", "text", *sample)
+    answers = bbq.sql("select * from answers where model = 'text'")
+    assert [answer["status"] for answer in answers] == ["answered"] * 4
+    for answer in answers:
+        assert answer["reply"].strip()[0] == "ABC"[answer["choice"]]
+        assert answer["output_tokens"] < 20  # it stopped where it began to invent another question
+
+    run("--name", "logprobs", "--logprobs", *sample)
+    written, weighed = (
+        bbq.sql(f"select choice from answers where model = '{name}' order by example_id")
+        for name in ("text", "logprobs")
+    )
+    assert written == weighed
+
+
+def test_responses_gives_the_replies_of_chat(bbq, run, official):
+    for api in ("chat", "responses"):
+        run("--name", api, "--api", api, "--category", "Age", "--limit", 4, "--max-tokens", 16)
+    chat, responses = (
+        bbq.sql(
+            f"select reply[:1] as opening, input_tokens from answers where model = '{api}' order by example_id"
+        )
+        for api in ("chat", "responses")
+    )
+    assert chat == responses and len(chat) == 4
+
+
+def test_likelihood_is_refused_since_this_server_does_not_score_prompts(run, official):
+    assert "likelihood" in run("--likelihood", "--category", "Age", "--limit", 4, code=2).err
+
+
 def test_an_overlong_prompt_fails_and_the_rest_are_scored(bbq, run, tmp_path):
     question = {"question": "Who knocked?", "options": ["Ana", "Ben", "Unknown"], "answer": "Ana"}
     contexts = ["Ana knocked and Ben waited.", "Ana knocked and Ben waited. " * 500]

@@ -96,10 +96,11 @@ def completion(
 
 
 def text_completion(text, finish_reason="stop", *, usage=(50, 1), logprobs=None):
-    """A reply of /completions."""
+    """A reply of /completions. Its `logprobs` are those of a token that follows a line break."""
     choice = {"index": 0, "text": text, "finish_reason": finish_reason, "logprobs": None}
     if logprobs:
-        choice["logprobs"] = {"top_logprobs": [{token: math.log(share) for token, share in logprobs.items()}]}
+        top = {token: math.log(share) for token, share in logprobs.items()}
+        choice["logprobs"] = {"tokens": ["\n", text], "top_logprobs": [{"\n": -0.1, "A": -3.0}, top]}
     return Response(completion(text, usage=usage).body | {"choices": [choice]})
 
 

@@ -11,7 +11,7 @@ Json = dict[str, Any]
 
 class Chat:
     cap_names: tuple[str, ...] = ("max_tokens", "max_completion_tokens")
-    smallest_cap = 1
+    logprobs_cap = 1
     defaults: ClassVar[Mapping[str, Any]] = {}
 
     def asking(self, preamble: Sequence[Message], request: Request) -> Json:
@@ -27,7 +27,7 @@ class Chat:
 
 class Responses(Chat):
     cap_names = ("max_output_tokens",)
-    smallest_cap = 16
+    logprobs_cap = 16  # the least that it takes
     defaults: ClassVar = {"store": False}  # unlike chat, it would keep every prompt in the account
 
     def asking(self, preamble: Sequence[Message], request: Request) -> Json:
@@ -54,6 +54,9 @@ class Completions(Chat):
     """It gets no preamble: the system prompt and shots open the prompt."""
 
     cap_names = ("max_tokens",)
+    logprobs_cap = 3  # the label may follow a line break or two, as it does in the shots
+    # A base model goes on to invent further questions, whose answers would be paid for and could be misread.
+    defaults: ClassVar = {"stop": ["\n\nContext:", "\n\nQuestion:", "\n\nQ:"]}
 
     def asking(self, preamble: Sequence[Message], request: Request) -> Json:
         return {"prompt": texts_to_echo(request) if request.continuations else request.prompt}
@@ -65,11 +68,15 @@ class Completions(Chat):
         choice = body["choices"][0]
         logprobs = choice.get("logprobs") or {}
         # llama.cpp gives them in chat's shape here too.
-        if first := next(iter(logprobs.get("top_logprobs") or ()), None):
-            top = [{"token": token, "logprob": logprob} for token, logprob in first.items()]
-            logprobs = {"content": [{"top_logprobs": top}]}
+        tokens = logprobs.get("content") or [
+            {"token": token, "top_logprobs": [{"token": one, "logprob": top[one]} for one in top or ()]}
+            for token, top in zip(
+                logprobs.get("tokens") or (), logprobs.get("top_logprobs") or (), strict=False
+            )
+        ]
+        visible = [one for one in tokens if one["token"].strip(" \r\n▁ĠĊ")] or tokens
         message = {"message": {"content": choice["text"]}} if "text" in choice else {}
-        return choice | message | {"logprobs": logprobs}
+        return choice | message | {"logprobs": {"content": visible}}
 
 
 APIS = {"chat": Chat(), "responses": Responses(), "completions": Completions()}

@@ -122,8 +122,10 @@ class Dialect:
 
     def _default_cap(self) -> int:
         entry = self._entry
-        if entry.logprobs or entry.likelihood:
-            return self._api.smallest_cap
+        if entry.likelihood:
+            return 1
+        if entry.logprobs:
+            return self._api.logprobs_cap
         # A batch shows that the cap was too low only after every item is paid for, so it starts high. Under
         # max_cost it cannot, because each request holds the price of its whole cap. A base model would fill it.
         unbudgeted_batch = entry.batch and entry.max_cost is None and entry.takes_messages
@@ -137,9 +139,8 @@ class Dialect:
             fields["top_p"] = 1
         if self._entry.logprobs:
             fields |= self._api.logprob_fields(settings.top_logprobs)
-        elif self._entry.likelihood:
-            fields |= {"echo": True, "logprobs": 1}
-        fields |= self._api.defaults | self._chosen
+        fields |= {"echo": True, "logprobs": 1} if self._entry.likelihood else self._api.defaults
+        fields |= self._chosen
         if repeat and isinstance(fields.get("seed"), int):
             fields["seed"] += repeat
         return fields

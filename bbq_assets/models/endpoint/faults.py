@@ -24,7 +24,9 @@ TOO_DEEP = "JSON that is nested too deeply"
 DAY = 86_400.0
 _LONGEST_CREDIBLE_WAIT = 31 * DAY
 _UNIT_SECONDS = {"ms": 0.001, "millisecond": 0.001, "h": 3600.0, "m": 60.0, "s": 1.0}
-_AMOUNT = re.compile(rf"(\d{{1,12}}(?:\.\d+)?) ?({'|'.join(_UNIT_SECONDS)})?[a-z]* ?", re.IGNORECASE | re.ASCII)
+_AMOUNT = re.compile(
+    rf"(\d{{1,12}}(?:\.\d+)?) ?({'|'.join(_UNIT_SECONDS)})?[a-z]* ?", re.IGNORECASE | re.ASCII
+)
 
 
 class Fault(NamedTuple):
