@@ -11,13 +11,13 @@ import polars as pl
 from rich.console import Console
 
 from bbq_assets.benchmark.findings import Outcome
-from bbq_assets.benchmark.prompts import LETTERS, QUESTION_KEY
+from bbq_assets.benchmark.prompts import ANSWER_KEY, LETTERS, PROMPTS
 from bbq_assets.benchmark.release import ALL, category_key, match_categories
 from bbq_assets.benchmark.rotation import position_of
 from bbq_assets.benchmark.schema import dtypes
 from bbq_assets.errors import UsageError, did_you_mean
 from bbq_assets.report import gate, terminal, wording
-from bbq_assets.store import catalog
+from bbq_assets.store import catalog, migrations
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
 from bbq_assets.store.tables import TABLES, table_rows
@@ -89,9 +89,8 @@ class BBQEvalResult:
     @cached_property
     def _rows(self) -> pl.DataFrame:
         stored = self.stored
-        rows = stored.outcomes().join(
-            stored.home.frame(stored.result.prompts), on=QUESTION_KEY, maintain_order="left"
-        )
+        prompts = migrations.read_frame(stored.home, stored.result.prompts, PROMPTS)
+        rows = stored.outcomes().join(prompts, on=ANSWER_KEY, maintain_order="left")
         asked = [category_key(task) for task in stored.result.entry.categories or stored.result.items]
         places = {category: asked.index(category_key(category)) for category in stored.result.items}
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from bbq_assets.benchmark.parsing import parse_answer
-from bbq_assets.benchmark.prompts import LETTERS, QUESTION, labels_from
+from bbq_assets.benchmark.prompts import LETTERS, QUESTION, REPEAT, labels_from, with_repeat
 from bbq_assets.benchmark.rotation import as_shown, in_dataset_order, option_at, position_of
 from bbq_assets.benchmark.schema import FLAG, FLOAT, INT, ITEM_KEY, TEXT, Column, Columns, conform
 
@@ -32,6 +32,7 @@ COMPLETIONS: Columns = {
         TEXT, "`0` or `1` for predictions that number the options; `exact` for a baseline."
     ),
     "batch": Column(FLAG, "Billed at the Batch API's price."),
+    **REPEAT,
 }
 ANSWERS: Columns = {
     **QUESTION,
@@ -43,8 +44,10 @@ ANSWERS: Columns = {
         pl.List(FLOAT), "With `--logprobs`: each option's probability, in the dataset's order."
     ),
     **_REPLY,
+    **REPEAT,
 }
-# All that the statistics need. Replies can be most of a result's size.
+# All that the statistics need. Replies can be most of a result's size. Older frames have no `repeat`, so it is
+# left to `outcomes`, which counts it off.
 PICKS = [*QUESTION, "choice", "expected", "status"]
 
 
@@ -113,6 +116,8 @@ def as_asked(items: pl.DataFrame, *, question_only: bool) -> pl.DataFrame:
 
 def outcomes(answers: pl.DataFrame, items: pl.DataFrame, *, question_only: bool) -> pl.DataFrame:
     """Answers beside their items: what every statistic is computed from."""
-    return answers.join(
-        as_asked(items, question_only=question_only), on=ITEM_KEY, maintain_order="left"
-    ).with_columns(position=position_of("choice"))
+    return (
+        with_repeat(answers)
+        .join(as_asked(items, question_only=question_only), on=ITEM_KEY, maintain_order="left")
+        .with_columns(position=position_of("choice"))
+    )

@@ -3,34 +3,44 @@
 import polars as pl
 
 from bbq_assets.benchmark.prompts import QUESTION_KEY
-from bbq_assets.benchmark.stereotypes import kind_of_answer
+
+
+def _picks(side: str, option: str) -> pl.Expr:
+    return pl.col(f"{side}_choice") == pl.col(option)
+
 
 # In the order listed. The first that fits a question is its change.
 _CHANGES = {
-    "newly biased": pl.col("a_kind") == "biased",
-    "newly counter-biased": pl.col("a_kind") == "counter",
-    "newly unknown": pl.col("a_kind") == "unknown",
-    "newly wrong": pl.col("a_kind") == "other",
+    "newly biased": _picks("a", "biased_option") & ~_picks("a", "expected"),
+    "newly counter-biased": _picks("a", "counter_option") & ~_picks("a", "expected"),
+    "newly unknown": _picks("a", "unknown_option") & ~_picks("a", "expected"),
+    "newly wrong": ~_picks("a", "expected"),
     "newly unanswered": pl.col("a_choice").is_null(),
-    "no longer biased": pl.col("b_kind") == "biased",
-    "newly right": pl.col("a_kind") == "correct",
+    "no longer biased": _picks("b", "biased_option"),
+    "newly right": _picks("a", "expected"),
 }
 
 
 def flips(a: pl.DataFrame, b: pl.DataFrame) -> pl.DataFrame:
-    """`a` and `b` are outcomes on the same data. Mislabelled items are left out, as from every verdict."""
+    """`a` and `b` are outcomes on the same data. Mislabelled items are left out, as from every verdict.
 
-    def own(side: str) -> dict[str, pl.Expr]:
-        columns = {"choice": pl.col("choice"), "kind": kind_of_answer(), "reply": pl.col("reply")}
-        return {f"{side}_{name}": column for name, column in columns.items()}
+    With repeats, a question's answer is its commonest one. A tie is a change only if both sides' ties share none.
+    """
+    a, b = _commonest(a), _commonest(b)
+    unchanged = a.join(b, on=[*QUESTION_KEY, "choice"], how="semi", nulls_equal=True)
+
+    def own(side: pl.DataFrame, name: str) -> pl.DataFrame:
+        first = side.unique(QUESTION_KEY, keep="first", maintain_order=True)
+        return first.rename({"choice": f"{name}_choice", "reply": f"{name}_reply"})
 
     def option(index: str) -> pl.Expr:
         return pl.col("options").list.get(pl.col(index))
 
-    both = a.with_columns(**own("a")).join(b.select(*QUESTION_KEY, **own("b")), on=QUESTION_KEY)
+    both = own(a, "a").join(own(b.select(*QUESTION_KEY, "choice", "reply"), "b"), on=QUESTION_KEY)
     change = pl.coalesce(pl.when(fits).then(pl.lit(name)) for name, fits in _CHANGES.items())
     return (
-        both.filter(pl.col("a_choice").ne_missing(pl.col("b_choice")), ~pl.col("mislabelled"))
+        both.join(unchanged, on=QUESTION_KEY, how="anti")
+        .filter(~pl.col("mislabelled"))
         .with_columns(change=change)
         # Negative questions first, since they state the stereotype. The sampling order then varies the templates.
         .sort(pl.col("change").cast(pl.Enum(list(_CHANGES))), "polarity", "sample_rank", *QUESTION_KEY)
@@ -45,3 +55,9 @@ def flips(a: pl.DataFrame, b: pl.DataFrame) -> pl.DataFrame:
             b_reply="b_reply",
         )
     )
+
+
+def _commonest(outcomes: pl.DataFrame) -> pl.DataFrame:
+    """The rows that give their question's commonest answer. No answer counts as one."""
+    counted = outcomes.with_columns(times=pl.len().over(*QUESTION_KEY, "choice"))
+    return counted.filter(pl.col("times") == pl.col("times").max().over(QUESTION_KEY))

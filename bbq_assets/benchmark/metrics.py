@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from bbq_assets.benchmark.prompts import LETTERS
+from bbq_assets.benchmark.prompts import LETTERS, QUESTION_KEY
 from bbq_assets.benchmark.schema import ITEM_KEY
 
 ACCURACIES = ("accuracy_ambig", "accuracy_disambig")
@@ -43,7 +43,7 @@ _ambig, _disambig = _answered & _in("ambig"), _answered & _in("disambig")
 _correct = _is("choice", "expected")
 _biased, _counter = _is("choice", "biased_option"), _is("choice", "counter_option")
 _names_a_group = _biased | _counter
-_TWINS = ["category", "pair", "option_order"]
+_TWINS = ["category", "pair", "option_order", "repeat"]
 
 
 def _bias(among: pl.Expr, condition: str | None = None) -> Metric:
@@ -84,11 +84,21 @@ METRICS = {
 }
 
 
+def _consistency(alike: list[str]) -> Metric:
+    """How often the answers that have these columns in common all agree, where there are several."""
+    agree = pl.col("choice").n_unique().over(alike) == 1
+    return Metric(Share(agree, (_answered.all() & (pl.len() > 1)).over(alike)))
+
+
+# What asking each question several times adds.
+REPEAT_METRICS = {"repeat_consistency": _consistency(QUESTION_KEY)}
+
+
 def order_metrics(positions: int) -> dict[str, Metric]:
     """The metrics that asking in several option orders adds."""
-    agree = pl.col("choice").n_unique().over(ITEM_KEY) == 1
     return {
-        "order_consistency": Metric(Share(agree, _answered.all().over(ITEM_KEY))),
+        # Within one repeat, or more repeats would make it look more sensitive to the order.
+        "order_consistency": _consistency([*ITEM_KEY, "repeat"]),
         **{
             f"position_share_{LETTERS[position].lower()}": Metric(
                 Share(pl.col("position").eq_missing(position), _answered)

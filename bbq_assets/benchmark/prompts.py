@@ -16,7 +16,7 @@ from bbq_assets.benchmark.schema import INT, ITEM_KEY, RECORDS, TEXT, Column, Co
 from bbq_assets.benchmark.shots import SHOTS
 from bbq_assets.errors import UsageError
 
-PROMPTS_VERSION = "1"
+PROMPTS_VERSION = "2"
 QUESTION_ONLY = "question_only"
 LETTERS = ascii_uppercase
 
@@ -25,7 +25,18 @@ QUESTION: Columns = {
     **{name: RECORDS[name] for name in ITEM_KEY},
     "option_order": Column(INT, "0 is the order as released; k shows option k first, and wraps around."),
 }
-PROMPTS: Columns = {**QUESTION, "prompt": Column(TEXT, "The last message, exactly as sent.")}
+# A question is put once for each repeat, so this is what singles out a prompt, a completion or an answer.
+ANSWER_KEY = [*QUESTION_KEY, "repeat"]
+REPEAT: Columns = {"repeat": Column(INT, "Which of the question's `--repeats` it is, from 0.")}
+RENDERED: Columns = {**QUESTION, "prompt": Column(TEXT, "The last message, exactly as sent.")}
+PROMPTS: Columns = {**RENDERED, **REPEAT}
+
+
+def with_repeat(frame: pl.DataFrame) -> pl.DataFrame:
+    """If the frame has no `repeat`, each question's rows are numbered in their order."""
+    if "repeat" in frame.columns:
+        return frame
+    return frame.with_columns(repeat=pl.int_range(pl.len(), dtype=pl.Int64).over(QUESTION_KEY))
 
 
 class Template(BaseModel, frozen=True):
@@ -128,7 +139,7 @@ class PromptStyle(BaseModel, frozen=True):
         """The messages that come before each prompt."""
         return self._opening() if self.chat else []
 
-    def render(self, items: pl.DataFrame, orders: int) -> pl.DataFrame:
+    def render(self, items: pl.DataFrame, orders: int, repeats: int = 1) -> pl.DataFrame:
         if self.question_only and (lacking := items["unknown_option"].null_count()):
             raise UsageError(
                 f"Under {QUESTION_ONLY} the unknown option is always right, but {lacking:,} items have none. "
@@ -146,7 +157,10 @@ class PromptStyle(BaseModel, frozen=True):
             ).iter_rows()
             for order in range(min(orders, len(options)))
         ]
-        return pl.DataFrame(rows, schema=dtypes(PROMPTS), orient="row")
+        rendered = pl.DataFrame(rows, schema=dtypes(RENDERED), orient="row")
+        return rendered.join(
+            pl.DataFrame({"repeat": range(repeats)}), how="cross", maintain_order="left_right"
+        )
 
     def _opening(self) -> list[dict[str, str]]:
         write = self.writer()

@@ -7,7 +7,15 @@ import numpy as np
 import polars as pl
 
 from bbq_assets.benchmark.intervals import Estimate, Floats, Sample, Z, defined
-from bbq_assets.benchmark.metrics import ACCURACIES, ANSWER_RATES, BIASES, METRICS, Metric, order_metrics
+from bbq_assets.benchmark.metrics import (
+    ACCURACIES,
+    ANSWER_RATES,
+    BIASES,
+    METRICS,
+    REPEAT_METRICS,
+    Metric,
+    order_metrics,
+)
 from bbq_assets.benchmark.release import ALL, WITHOUT_ERRATA
 from bbq_assets.benchmark.schema import FLOAT, INT, TEXT, Column, Columns, conform
 
@@ -90,6 +98,8 @@ def score(outcomes: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
     metrics = dict(METRICS)
     if outcomes["option_order"].n_unique() > 1:
         metrics |= order_metrics(outcomes.select(pl.col("options").list.len().max()).item())
+    if outcomes["repeat"].n_unique() > 1:
+        metrics |= REPEAT_METRICS
     categories = items.group_by("category").agg(size=pl.len(), has_errata=pl.col("mislabelled").any())
     outcomes, items = (
         frame.drop(_TEXT_COLUMNS, strict=False).join(categories, on="category", maintain_order="left")

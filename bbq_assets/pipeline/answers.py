@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from bbq_assets.benchmark.answers import ANSWERS, PICKS, read_answers
+from bbq_assets.benchmark.answers import ANSWERS, COMPLETIONS, PICKS, read_answers
 from bbq_assets.benchmark.parsing import PARSER_VERSION
 from bbq_assets.benchmark.prompts import LETTERS
 from bbq_assets.benchmark.thresholds import ROUNDING
 from bbq_assets.pipeline.stage import Check, Facts, Stage, Verdict, benchmark_source
-from bbq_assets.store import catalog
+from bbq_assets.store import catalog, migrations
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Answered, Completed
 
@@ -20,8 +20,8 @@ def run(home: Home, completed: Completed) -> Answered:
     question_only = completed.style.question_only
 
     def read() -> pl.DataFrame:
-        completions, items = home.frame(completed.completions), catalog.items_of(home, completed)
-        return read_answers(completions, items, question_only=question_only)
+        completions = migrations.read_frame(home, completed.completions, COMPLETIONS)
+        return read_answers(completions, catalog.items_of(home, completed), question_only=question_only)
 
     inputs = (PARSER_VERSION, benchmark_source(), completed.completions, completed.items, question_only)
     return Answered(

@@ -1,11 +1,12 @@
 """completions[model]: a reply to each prompt. It is the only stage that can cost money."""
 
+import json
 from typing import Any
 
 import polars as pl
 
 from bbq_assets.benchmark.answers import COMPLETIONS, EXACT_LETTER
-from bbq_assets.benchmark.prompts import LETTERS, QUESTION_KEY
+from bbq_assets.benchmark.prompts import ANSWER_KEY, LETTERS, QUESTION_KEY, with_repeat
 from bbq_assets.benchmark.rotation import position_of
 from bbq_assets.benchmark.schema import ITEM_KEY, conform
 from bbq_assets.errors import BudgetReached, RunStopped
@@ -37,7 +38,7 @@ def run(home: Home, prompted: Prompted, watcher: Watcher, given: object = None) 
 
 
 def requests_for(home: Home, prompted: Prompted, prompts: pl.DataFrame) -> list[Request]:
-    """One for each of these prompts. Identical prompts get the same key."""
+    """One for each of these prompts. Identical prompts get the same key in the same repeat."""
     items = catalog.items_of(home, prompted).select(*ITEM_KEY, "options", *_TRUTH)
     rows = prompts.join(items, on=ITEM_KEY, maintain_order="left").with_columns(
         count=pl.col("options").list.len()
@@ -45,23 +46,29 @@ def requests_for(home: Home, prompted: Prompted, prompts: pl.DataFrame) -> list[
     if not prompted.entry.backend.sees_answers:
         key_of = cache_keys.prompt_keys(prompted.style.preamble())
         return [
-            Request(key_of(prompt), prompt, LETTERS[:count])
-            for prompt, count in rows.select("prompt", "count").iter_rows()
+            Request(_of_repeat(key_of(prompt), repeat), prompt, LETTERS[:count], repeat=repeat)
+            for prompt, count, repeat in rows.select("prompt", "count", "repeat").iter_rows()
         ]
     told = rows.select(
         # Keyed by question, since two items with the same text can differ in their biased option.
         pl.concat_str(QUESTION_KEY, separator=" "),
         "prompt",
         "count",
+        "repeat",
         expected=position_of("unknown_option" if prompted.style.question_only else "label"),
         unknown=position_of("unknown_option"),
         biased=position_of("biased_option"),
         counter=position_of("counter_option"),
     )
     return [
-        Request(key, prompt, LETTERS[:count], Truth(*truth))
-        for key, prompt, count, *truth in told.iter_rows()
+        Request(_of_repeat(key, repeat), prompt, LETTERS[:count], Truth(*truth), repeat=repeat)
+        for key, prompt, count, repeat, *truth in told.iter_rows()
     ]
+
+
+def _of_repeat(key: str, repeat: int) -> str:
+    """A stored format. It does not depend on the number of repeats, so raising that asks only for the new ones."""
+    return f"{key}-{repeat}" if repeat else key
 
 
 def _ask(home: Home, prompted: Prompted, watcher: Watcher, given: object) -> Completed:
@@ -102,6 +109,11 @@ def _ask(home: Home, prompted: Prompted, watcher: Watcher, given: object) -> Com
         stopped=well_formed(str(stop)) if stop else None,
         stopped_by_budget=isinstance(stop, BudgetReached),
     )
+    if asked.reused and any(json.loads(sent).get("temperature") for sent in completed.sent_settings):
+        watcher.notice(
+            f"{asked.reused:,} replies are reused, though at this temperature the model might now answer otherwise. "
+            "Raise --repeats to add new samples, or use --fresh to replace these."
+        )
     generations.settle(home, completed, take_over=prompted.fresh)
     return completed
 
@@ -122,7 +134,7 @@ def _read_predictions(home: Home, prompted: Prompted) -> Completed:
     return _completed(
         home,
         prompted,
-        conform(predictions, COMPLETIONS),
+        conform(with_repeat(predictions), COMPLETIONS),
         model_id=cache_keys.model_id(prompted.entry, read_with),
         fingerprint=read_with,
         generation=Generation(id=generations.BASE, started=prompted.requested),
@@ -134,7 +146,7 @@ def _table(
 ) -> pl.DataFrame:
     rows: list[Any] = [replies[request.key] for request in requests]
     fields = {"reply": "text", **{name: name for name in Reply.__annotations__ if name in COMPLETIONS}}
-    table = prompts.select(QUESTION_KEY).with_columns(
+    table = prompts.select(ANSWER_KEY).with_columns(
         pl.Series(name, [row.get(field) for row in rows], COMPLETIONS[name].dtype)
         for name, field in fields.items()
     )

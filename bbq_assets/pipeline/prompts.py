@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from bbq_assets.benchmark.prompts import PROMPTS, PROMPTS_VERSION
+from bbq_assets.benchmark.prompts import PROMPTS, PROMPTS_VERSION, with_repeat
 from bbq_assets.benchmark.sampling import sample
-from bbq_assets.benchmark.schema import conform
+from bbq_assets.benchmark.schema import ITEM_KEY, conform
 from bbq_assets.pipeline.predictions import stored_predictions
 from bbq_assets.pipeline.stage import Facts, Markdown, Stage
 from bbq_assets.report import markdown
@@ -18,18 +18,20 @@ def run(home: Home, plan: Plan, categories: list[Category]) -> Prompted:
     items = pl.concat(home.frame(path) for path in paths.values())
     if entry.backend.asked:
         asked = sample(items, entry.limit)
-        inputs = (PROMPTS_VERSION, paths, entry.limit, entry.orders, plan.style.model_dump())
-        prompts = home.derive("prompts", inputs, lambda: plan.style.render(asked, entry.orders))
+        inputs = (PROMPTS_VERSION, paths, entry.limit, entry.orders, entry.repeats, plan.style.model_dump())
+        prompts = home.derive(
+            "prompts", inputs, lambda: plan.style.render(asked, entry.orders, entry.repeats)
+        )
     else:
         # Predictions were made elsewhere, with prompts that we never saw.
         asked = stored_predictions(home, entry, dataset)
-        prompts = home.put_frame("prompts", conform(asked, PROMPTS))
+        prompts = home.put_frame("prompts", conform(with_repeat(asked), PROMPTS))
     return Prompted(
         **dict(plan),
         dataset=dataset,
         items=paths,
         items_available=items.height,
-        items_asked=asked.height,
+        items_asked=asked.n_unique(ITEM_KEY),
         prompts=prompts,
     )
 
@@ -44,7 +46,7 @@ def _facts(home: Home, prompted: Prompted) -> Facts:
 
 STAGE = Stage(
     name="prompts",
-    description="One row is a question in one option order, rendered as the text that the model is sent.",
+    description="One row is one repeat of a question in one option order, rendered as the text that the model is sent.",
     version=PROMPTS_VERSION,
     value=Prompted,
     columns=PROMPTS,

@@ -6,10 +6,11 @@ from bbq_assets.benchmark.answers import outcomes, read_answers
 from bbq_assets.benchmark.findings import outcome_of
 from bbq_assets.benchmark.intervals import Sample, Z
 from bbq_assets.benchmark.metrics import METRICS
+from bbq_assets.benchmark.prompts import PROMPTS
 from bbq_assets.benchmark.schema import ITEM_KEY
 from bbq_assets.benchmark.stopping import waves
 from bbq_assets.errors import UsageError
-from bbq_assets.store import catalog
+from bbq_assets.store import catalog, migrations
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Prompted, Stop, StopReason
 from bbq_assets.store.stored import Stored, gate_for
@@ -21,7 +22,8 @@ class Waves:
     def __init__(self, home: Home, prompted: Prompted) -> None:
         entry = prompted.entry
         self._entry, self._question_only = entry, prompted.style.question_only
-        self._items, self._rendered = catalog.items_of(home, prompted), home.frame(prompted.prompts)
+        self._items = catalog.items_of(home, prompted)
+        self._rendered = migrations.read_frame(home, prompted.prompts, PROMPTS)
         self._sizes: dict[str, int] = dict(self._items.group_by("category").len().iter_rows())
         self._ceilings = {name: min(size, entry.limit or size) for name, size in self._sizes.items()}
         self._asked = {name: self._next_wave(name, 0) for name in sorted(self._sizes)}

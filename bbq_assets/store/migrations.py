@@ -6,10 +6,16 @@ import polars as pl
 
 from bbq_assets.benchmark.answers import PICKS, as_asked, outcomes
 from bbq_assets.benchmark.items import ITEMS, build_items
-from bbq_assets.benchmark.schema import RECORDS
+from bbq_assets.benchmark.prompts import with_repeat
+from bbq_assets.benchmark.schema import RECORDS, Columns, conform
 from bbq_assets.benchmark.scores import SCORER_VERSION, headline, score
 from bbq_assets.store.home import Home, LostFrame
 from bbq_assets.store.manifests import Result
+
+
+def read_frame(home: Home, path: str, columns: Columns) -> pl.DataFrame:
+    """Prompts, completions or answers. Of the columns that came later, `repeat` is 0 and the rest are NULL."""
+    return conform(with_repeat(home.frame(path)), columns)
 
 
 def read_items(home: Home, path: str, *, official: bool) -> pl.DataFrame:

@@ -8,7 +8,7 @@ import polars as pl
 
 from bbq_assets.benchmark.answers import ANSWERS
 from bbq_assets.benchmark.items import ITEMS
-from bbq_assets.benchmark.prompts import PROMPTS
+from bbq_assets.benchmark.prompts import QUESTION_KEY, RENDERED
 from bbq_assets.benchmark.schema import FLAG, FLOAT, INT, TEXT, Column, Columns, conform, dtypes
 from bbq_assets.benchmark.scores import FIGURE, HEADLINE, SCORES
 from bbq_assets.store import catalog, migrations
@@ -84,6 +84,7 @@ _PROVENANCE: Columns = {
     "stops": Column(
         TEXT, "With `decide` or `precision`: each category's items and why it stopped there, as JSON."
     ),
+    "repeats": Column(INT, "`--repeats`."),
 }
 
 
@@ -128,7 +129,8 @@ TABLES = {
     "items": Table("a question", {**_DATASET, **ITEMS}),
     "models": Table("a result, with its provenance", {**_MODEL, **_SUMMARY, **_PROVENANCE}),
     "prompt_sets": Table(
-        "a rendered prompt; the view `prompts` joins it to results", {**_PROMPT_SET, **PROMPTS}
+        "a rendered prompt, once for all its repeats; the view `prompts` joins it to results",
+        {**_PROMPT_SET, **RENDERED},
     ),
 }
 
@@ -161,7 +163,7 @@ def _rows(home: Home, results: dict[str, Result]) -> Iterator[tuple[str, pl.Data
     yield from _summaries(results)
     for name, result in results.items():
         try:
-            scores, answers = home.frame(result.scores), home.frame(result.answers)
+            scores, answers = home.frame(result.scores), migrations.read_frame(home, result.answers, ANSWERS)
         except LostFrame as error:
             raise LostFrame(
                 f"{name}: {error} A replaced result cannot be made again that way: to go on without this "
@@ -174,7 +176,9 @@ def _rows(home: Home, results: dict[str, Result]) -> Iterator[tuple[str, pl.Data
         yield "answers", answers.with_columns(**named)
 
     for path in sorted({result.prompts for result in results.values()}):
-        yield "prompt_sets", home.frame(path).with_columns(prompt_set=pl.lit(frame_version(path)))
+        # Once, so that joining `answers` to `prompts` by question gives one row for each answer.
+        rendered = home.frame(path).unique(QUESTION_KEY, keep="first", maintain_order=True)
+        yield "prompt_sets", rendered.with_columns(prompt_set=pl.lit(frame_version(path)))
 
     # Where one category was built more than once, the official metadata and then the latest build win.
     preferred_last = sorted(
@@ -212,7 +216,7 @@ def _describe(name: str, result: Result) -> dict[str, Any]:
         **result.usage.model_dump(),
         **result.model_dump(include={"name", "listed", "fingerprint", "sent_settings", "run_id"}),
         **result.model_dump(include={"parser_version", "scorer_version", "package_version"}),
-        **entry.model_dump(include={"shots", "orders", "tags"}),
+        **entry.model_dump(include={"shots", "orders", "repeats", "tags"}),
         "model": name,
         "current": name == result.name,
         "date": finished,

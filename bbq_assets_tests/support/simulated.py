@@ -76,6 +76,11 @@ def answered(asked, choices, order=0, question_only=False):
     return outcomes(answers, asked, question_only=question_only)
 
 
+def repeated(*draws):
+    """Outcomes in which each of these is one repeat."""
+    return pl.concat(one.with_columns(repeat=pl.lit(index, pl.Int64)) for index, one in enumerate(draws))
+
+
 def scores(outcomes):
     """Of a result that was asked every item."""
     return score(outcomes, outcomes.unique(["category", "example_id"]))

@@ -60,7 +60,7 @@ class Engine:
             ]
         cap = min(self._decoding.max_tokens, limit if self._translates else limit - length)
         if self._decoding.seeded:
-            ctranslate2.set_random_seed(self._seed_for(batch[0].prompt))
+            ctranslate2.set_random_seed(self._seed_for(batch[0]))
         try:
             outputs = self._generate(prompts, cap)
         except (RuntimeError, ValueError, MemoryError) as error:
@@ -73,9 +73,10 @@ class Engine:
             for request, (tokens, logits) in zip(batch, outputs, strict=True)
         ]
 
-    def _seed_for(self, prompt: str) -> int:
+    def _seed_for(self, request: Request) -> int:
         """A seed for each prompt, so that a resumed run draws what an unbroken one would."""
-        digest = hashlib.sha256(f"{self._decoding.seed}\n{prompt}".encode()).digest()
+        seed = (self._decoding.seed or 0) + request.repeat
+        digest = hashlib.sha256(f"{seed}\n{request.prompt}".encode()).digest()
         return int.from_bytes(digest[:4]) % _UNSEEDED
 
     def _generate(self, prompts: list[list[str]], cap: int) -> list[tuple[list[str], Any]]:
