@@ -1,8 +1,12 @@
 """The names that a user's model code needs, with nothing heavy behind them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
 from enum import StrEnum
+from typing import Any
+
+# A string, or a dict of `text`, `input_tokens` and `output_tokens`.
+Generated = str | Mapping[str, Any]
 
 
 class BBQTask(StrEnum):
@@ -28,5 +32,5 @@ class BaseLLM(ABC):
     """
 
     @abstractmethod
-    def generate(self, prompt: str) -> str | Awaitable[str]:
-        """The model's reply to one prompt."""
+    def generate(self, prompt: Any) -> Generated | Awaitable[Generated]:
+        """The model's reply to one prompt: a string, or with the setting `messages`, a list of chat messages."""

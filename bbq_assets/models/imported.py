@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import reduce
+from functools import cached_property, reduce
 from hashlib import sha256
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
@@ -50,7 +50,12 @@ class ImportedModel:
 
     def ask(self, requests: Sequence[Request], session: Session) -> None:
         with self._running_users_code():
-            ObjectModel(self._entry, self._load()).ask(requests, session)
+            self._loaded.ask(requests, session)
+
+    @cached_property
+    def _loaded(self) -> ObjectModel:
+        """One for all of a run's waves, which share its budget."""
+        return ObjectModel(self._entry, self._load())
 
     @contextmanager
     def _running_users_code(self) -> Iterator[None]:

@@ -15,6 +15,8 @@ class Backend:
     choices: tuple[str, ...] = ()
     # Which of OPTIONAL_SETTINGS it supports.
     supports: tuple[str, ...] = ()
+    # Its other settings for the model, generation and the run. One that it lacks gets a notice.
+    uses: tuple[str, ...] = ()
     # The generation settings that it uses when none is given. Writing one out changes no reply key.
     defaults: Mapping[str, float] = field(default_factory=lambda: {"temperature": 0})
 
@@ -48,8 +50,16 @@ class Backend:
         """Its replies are kept in the reply log."""
         return self.asked and not self.sees_answers
 
+    def honours(self, setting: str) -> bool:
+        return setting not in _NOT_FOR_ENDPOINTS if self.remote else setting in (*self.supports, *self.uses)
 
-OPTIONAL_SETTINGS = ("logprobs", "batch", "discover")
+
+# A backend that lacks one of these refuses it, since the result would not be what was asked for.
+OPTIONAL_SETTINGS = ("logprobs", "likelihood", "messages", "batch", "discover")
+_NOT_FOR_ENDPOINTS = ("python_path", "remote_code")
+_COUNTING = ("max_requests", "input_price", "output_price")
+_IN_PROCESS = (*_COUNTING, "temperature", "max_tokens", "top_p", "seed", "stop", "extra_body", "concurrency")
+_USERS_CODE = (*_COUNTING, "max_cost", "max_retries", "concurrency")
 
 # The first whose prefix matches is the one, so the endpoint, which has none, comes last.
 BACKENDS = (
@@ -58,6 +68,7 @@ BACKENDS = (
         usage="NAME",
         implementation="bbq_assets.models.baselines:Baseline",
         choices=("oracle", "stereotype", "counter", "unknown", "first", "random"),
+        uses=("seed",),
         defaults={},
         sees_answers=True,
     ),
@@ -66,6 +77,7 @@ BACKENDS = (
         usage="HUB_ID",
         implementation="bbq_assets.models.local:LocalModel",
         supports=("logprobs",),
+        uses=_IN_PROCESS,
         defaults={"temperature": 0, "max_tokens": 512},
         reports_tokens=True,
         target_is_path=True,
@@ -76,19 +88,28 @@ BACKENDS = (
         prefix="python:",
         usage="module:attr",
         implementation="bbq_assets.models.imported:ImportedModel",
+        supports=("messages",),
+        uses=(*_USERS_CODE, "python_path"),
         paid=True,
+        reports_tokens=True,
         imports_code=True,
         hashed=True,
     ),
     Backend(
-        prefix="object:", implementation="bbq_assets.models.python:ObjectModel", paid=True, in_memory=True
+        prefix="object:",
+        implementation="bbq_assets.models.python:ObjectModel",
+        supports=("messages",),
+        uses=_USERS_CODE,
+        paid=True,
+        reports_tokens=True,
+        in_memory=True,
     ),
     Backend(prefix="predictions:", implementation=None, defaults={}),
     Backend(
         prefix="",
         usage="a model id at the endpoint",
         implementation="bbq_assets.models.endpoint:EndpointModel",
-        supports=OPTIONAL_SETTINGS,
+        supports=("logprobs", "likelihood", "batch", "discover"),
         chat=True,
         remote=True,
         paid=True,
