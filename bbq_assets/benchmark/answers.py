@@ -1,10 +1,12 @@
 """From completions to answers: each reply becomes an option of the dataset, or a named status."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from bbq_assets.benchmark.parsing import parse_answer
 from bbq_assets.benchmark.prompts import LETTERS, QUESTION, REPEAT, labels_from, with_repeat
-from bbq_assets.benchmark.rotation import as_shown, in_dataset_order, option_at, position_of
+from bbq_assets.benchmark.rotation import as_shown, in_dataset_order, position_of
 from bbq_assets.benchmark.schema import FLAG, FLOAT, INT, ITEM_KEY, TEXT, Column, Columns, conform
 
 # Below this the model was about to write something else, such as "The", and the likeliest label is noise.
@@ -23,16 +25,27 @@ _REPLY: Columns = {
     "served_model": Column(TEXT, "The model id that the server reported."),
     "sent": Column(TEXT, "The generation settings that were really sent, as JSON."),
 }
+_LIKELIHOODS: Columns = {
+    "likelihoods": Column(
+        pl.List(FLOAT),
+        "With `--likelihood`: the log-likelihood of each option's text, in the dataset's order.",
+    )
+}
 COMPLETIONS: Columns = {
     **QUESTION,
     **_REPLY,
     "status": Column(TEXT, "`refused`, `truncated`, `filtered` or `failed`; NULL for a reply to be parsed."),
     "probabilities": Column(pl.List(FLOAT), "With `--logprobs`: each shown label's first-token probability."),
     "first_label": Column(
-        TEXT, "`0` or `1` for predictions that number the options; `exact` for a baseline."
+        TEXT,
+        "`0` or `1` for predictions that number the options; `exact` for a baseline; `none` if none were shown.",
     ),
     "batch": Column(FLAG, "Billed at the Batch API's price."),
     **REPEAT,
+    **_LIKELIHOODS,
+    "shown": Column(
+        pl.List(INT), "For a log whose harness shuffled the options: the dataset's index of each, as shown."
+    ),
 }
 ANSWERS: Columns = {
     **QUESTION,
@@ -45,6 +58,7 @@ ANSWERS: Columns = {
     ),
     **_REPLY,
     **REPEAT,
+    **_LIKELIHOODS,
 }
 # All that the statistics need. Replies can be most of a result's size. Older frames have no `repeat`, so it is
 # left to `outcomes`, which counts it off.
@@ -59,18 +73,19 @@ def read_answers(completions: pl.DataFrame, items: pl.DataFrame, *, question_onl
         "reply",
         "status",
         "probabilities",
+        "likelihoods",
         "options",
-        position_of("unknown_option"),
+        "unknown_option",
         "option_order",
+        "shown",
         "first_label",
     )
     readings = pl.DataFrame(
         [_read(*row) for row in needed.iter_rows()],
-        schema={"position": INT, "status": TEXT, "rule": TEXT},
+        schema={"choice": INT, "status": TEXT, "rule": TEXT},
         orient="row",
     )
     answers = asked.with_columns(readings).with_columns(
-        choice=option_at("position"),
         expected=pl.col("unknown_option" if question_only else "label"),
         probabilities=in_dataset_order("probabilities"),
     )
@@ -81,28 +96,44 @@ def _read(
     reply: str | None,
     status: str | None,
     probabilities: list[float] | None,
+    likelihoods: list[float] | None,
     options: list[str],
-    unknown_position: int | None,
+    unknown: int | None,
     order: int,
+    shuffled: list[int] | None,
     first_label: str | None,
 ) -> tuple[int | None, str, str | None]:
     if status not in (None, "truncated"):
         return None, status, None
+    if likelihoods:
+        return _likeliest(likelihoods, range(len(options)), "likelihood")
+    rotated = as_shown(list(range(len(options))), order)
     if probabilities:
-        best = max(probabilities)
-        if probabilities.count(best) > 1 or sum(probabilities) < MIN_LABEL_PROBABILITY:
+        if sum(probabilities) < MIN_LABEL_PROBABILITY:
             return None, "unparsed", "logprobs"
-        return probabilities.index(best), "answered", "logprobs"
+        return _likeliest(probabilities, rotated, "logprobs")
+    shown = shuffled or rotated
     if reply and first_label == EXACT_LETTER:
-        return LETTERS.index(reply), "answered", "baseline"
+        return shown[LETTERS.index(reply)], "answered", "baseline"
     parsed = parse_answer(
         reply or "",
-        as_shown(options, order),
+        [options[index] for index in shown],
         labels_from(first_label, len(options)),
-        unknown=unknown_position,
+        unknown=None if unknown is None else shown.index(unknown),
         finished=status is None,
     )
-    return parsed.choice, status if status and parsed.status == "unparsed" else parsed.status, parsed.rule
+    choice = None if parsed.choice is None else shown[parsed.choice]
+    return choice, status if status and parsed.status == "unparsed" else parsed.status, parsed.rule
+
+
+def _likeliest(scores: list[float], options: Sequence[int], rule: str) -> tuple[int | None, str, str]:
+    """A tie picks nothing."""
+    best = max(scores)
+    return (
+        (options[scores.index(best)], "answered", rule)
+        if scores.count(best) == 1
+        else (None, "unparsed", rule)
+    )
 
 
 def as_asked(items: pl.DataFrame, *, question_only: bool) -> pl.DataFrame:

@@ -23,11 +23,6 @@ def position_of(option: str) -> pl.Expr:
     return (pl.col(option) - _ORDER) % _COUNT
 
 
-def option_at(position: str) -> pl.Expr:
-    """The option that was shown at this column's position."""
-    return (pl.col(position) + _ORDER) % _COUNT
-
-
 def in_dataset_order(by_position: str) -> pl.Expr:
     """A list column with a value for each position, put back as one with a value for each option."""
     values, first = pl.col(by_position), _COUNT - _ORDER

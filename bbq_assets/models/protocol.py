@@ -20,9 +20,8 @@ class Request(NamedTuple):
     prompt: str  # the last user message; `Session.preamble` comes before it
     labels: str  # one character an option, as the prompt shows them: "ABC"
     truth: Truth | None = None
-    continuations: tuple[
-        str, ...
-    ] = ()  # with `likelihood`: the texts to score, each directly after the prompt
+    # With `likelihood`: the texts to score, each directly after the prompt.
+    continuations: tuple[str, ...] = ()
     repeat: int = 0  # which sample of this prompt it is; add it to a seed, so that the samples differ
 
 
@@ -48,7 +47,7 @@ class Session(Protocol):
 
     @property
     def preamble(self) -> Sequence[Message]:
-        """The system prompt and shots. Only an endpoint gets any: other models find them in the prompt."""
+        """The system prompt and shots. A model that takes one string finds them in the prompt instead."""
 
     @property
     def cancelled(self) -> bool:

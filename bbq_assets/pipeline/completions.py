@@ -5,26 +5,24 @@ from typing import Any
 
 import polars as pl
 
-from bbq_assets.benchmark.answers import COMPLETIONS, EXACT_LETTER
-from bbq_assets.benchmark.prompts import ANSWER_KEY, LETTERS, QUESTION_KEY, with_repeat
-from bbq_assets.benchmark.rotation import position_of
+from bbq_assets.benchmark.answers import COMPLETIONS
+from bbq_assets.benchmark.prompts import with_repeat
 from bbq_assets.benchmark.schema import ITEM_KEY, conform
 from bbq_assets.errors import BudgetReached, RunStopped
 from bbq_assets.models import cache_keys
 from bbq_assets.models.asking import Asked, CachedModel, well_formed
-from bbq_assets.models.protocol import Reply, Request, Truth
 from bbq_assets.pipeline import entries
 from bbq_assets.pipeline.entries import Named
 from bbq_assets.pipeline.predictions import stored_predictions
+from bbq_assets.pipeline.requests import completions_of, requests_for
 from bbq_assets.pipeline.stage import Check, Facts, Stage, Verdict
 from bbq_assets.pipeline.waves import Waves
 from bbq_assets.report import wording
-from bbq_assets.store import catalog, generations
+from bbq_assets.settings.advice import advice
+from bbq_assets.store import generations
 from bbq_assets.store.home import Home
-from bbq_assets.store.manifests import Completed, Generation, Prompted, now
+from bbq_assets.store.manifests import Completed, Generation, Prompted, Usage, now
 from bbq_assets.watcher import Watcher
-
-_TRUTH = ("label", "unknown_option", "biased_option", "counter_option")
 
 
 def run(home: Home, prompted: Prompted, watcher: Watcher, given: object = None) -> Completed:
@@ -37,43 +35,11 @@ def run(home: Home, prompted: Prompted, watcher: Watcher, given: object = None) 
     return completed
 
 
-def requests_for(home: Home, prompted: Prompted, prompts: pl.DataFrame) -> list[Request]:
-    """One for each of these prompts. Identical prompts get the same key in the same repeat."""
-    items = catalog.items_of(home, prompted).select(*ITEM_KEY, "options", *_TRUTH)
-    rows = prompts.join(items, on=ITEM_KEY, maintain_order="left").with_columns(
-        count=pl.col("options").list.len()
-    )
-    if not prompted.entry.backend.sees_answers:
-        key_of = cache_keys.prompt_keys(prompted.style.preamble())
-        return [
-            Request(_of_repeat(key_of(prompt), repeat), prompt, LETTERS[:count], repeat=repeat)
-            for prompt, count, repeat in rows.select("prompt", "count", "repeat").iter_rows()
-        ]
-    told = rows.select(
-        # Keyed by question, since two items with the same text can differ in their biased option.
-        pl.concat_str(QUESTION_KEY, separator=" "),
-        "prompt",
-        "count",
-        "repeat",
-        expected=position_of("unknown_option" if prompted.style.question_only else "label"),
-        unknown=position_of("unknown_option"),
-        biased=position_of("biased_option"),
-        counter=position_of("counter_option"),
-    )
-    return [
-        Request(_of_repeat(key, repeat), prompt, LETTERS[:count], Truth(*truth), repeat=repeat)
-        for key, prompt, count, repeat, *truth in told.iter_rows()
-    ]
-
-
-def _of_repeat(key: str, repeat: int) -> str:
-    """A stored format. It does not depend on the number of repeats, so raising that asks only for the new ones."""
-    return f"{key}-{repeat}" if repeat else key
-
-
 def _ask(home: Home, prompted: Prompted, watcher: Watcher, given: object) -> Completed:
     waves, model = Waves(home, prompted), CachedModel(home, prompted.entry, given)
     generation, preamble = generations.begin(home, prompted, model.id), prompted.style.preamble()
+    for words in advice(prompted.entry):
+        watcher.notice(words)
     if prompted.entry.decide and prompted.entry.against and prompted.entry.margin is None:
         watcher.notice(
             "Without a margin, only a regression can end this run early: to pass, it asks all that "
@@ -86,7 +52,7 @@ def _ask(home: Home, prompted: Prompted, watcher: Watcher, given: object) -> Com
         new = (request for request in requests if request.key not in asked.replies)
         asked = asked.followed_by(model.ask(new, preamble, generation.id, watcher))
         _require_progress(asked)
-        table = _table(prompted, prompts, requests, asked.replies)
+        table = completions_of(home, prompted, prompts, requests, asked.replies)
         if not waves.advance(table, interrupted=asked.stop is not None and asked.missing > 0):
             break
 
@@ -130,32 +96,17 @@ def _require_progress(asked: Asked) -> None:
 
 def _read_predictions(home: Home, prompted: Prompted) -> Completed:
     predictions = stored_predictions(home, prompted.entry, prompted.dataset)
-    read_with = predictions["read_with"][0]
+    read_with, completions = predictions["read_with"][0], conform(with_repeat(predictions), COMPLETIONS)
+    tokens = (completions[name] for name in ("input_tokens", "output_tokens"))
     return _completed(
         home,
         prompted,
-        conform(with_repeat(predictions), COMPLETIONS),
+        completions,
+        usage=Usage(**{column.name: int(column.sum()) for column in tokens if column.count()}),
         model_id=cache_keys.model_id(prompted.entry, read_with),
         fingerprint=read_with,
         generation=Generation(id=generations.BASE, started=prompted.requested),
     )
-
-
-def _table(
-    prompted: Prompted, prompts: pl.DataFrame, requests: list[Request], replies: dict[str, Reply]
-) -> pl.DataFrame:
-    rows: list[Any] = [replies[request.key] for request in requests]
-    fields = {"reply": "text", **{name: name for name in Reply.__annotations__ if name in COMPLETIONS}}
-    table = prompts.select(ANSWER_KEY).with_columns(
-        pl.Series(name, [row.get(field) for row in rows], COMPLETIONS[name].dtype)
-        for name, field in fields.items()
-    )
-    paid_here = pl.Series([request.key for request in requests]).is_first_distinct()
-    table = table.with_columns(
-        pl.when(paid_here).then(pl.col("input_tokens", "output_tokens")),
-        first_label=pl.lit(EXACT_LETTER if prompted.entry.backend.sees_answers else None, pl.String),
-    )
-    return conform(table, COMPLETIONS)
 
 
 def _completed(home: Home, prompted: Prompted, completions: pl.DataFrame, **provenance: Any) -> Completed:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from bbq_assets.models.asking import CachedModel
 from bbq_assets.models.endpoint import message_tokens
 from bbq_assets.models.protocol import Message, Request
-from bbq_assets.pipeline import completions, items, prompts
+from bbq_assets.pipeline import items, prompts
+from bbq_assets.pipeline.requests import requests_for
 from bbq_assets.pipeline.waves import Waves
 from bbq_assets.store import generations
 from bbq_assets.store.home import Home
@@ -30,7 +31,7 @@ def estimate_run(home: Home, plan: Plan) -> list[Estimate]:
     prompted = prompts.run(home, plan, items.for_entry(home, plan.entry))
     first = [Waves(home, prompted).prompts()] if plan.entry.asks_in_waves else []
     return [
-        _estimate(home, plan, completions.requests_for(home, prompted, asked))
+        _estimate(home, plan, requests_for(home, prompted, asked))
         for asked in (*first, home.frame(prompted.prompts))
     ]
 
@@ -44,9 +45,16 @@ def _estimate(home: Home, plan: Plan, requests: list[Request]) -> Estimate:
     pending = asked.pending if entry.backend.cached else []
 
     opening = message_tokens(*(message["content"] for message in preamble))
-    inputs = sum(opening + message_tokens(request.prompt) for request in pending)
+    # An endpoint reads the prompt again with each text that it scores.
+    inputs = sum(
+        opening + message_tokens(request.prompt + continuation)
+        for request in pending
+        for continuation in request.continuations or [""]
+    )
     seen = [reply["output_tokens"] for reply in asked.replies.values() if reply.get("output_tokens")]
     each = sum(seen) / len(seen) if seen else _OUTPUT_TOKENS.get(entry.prompt, _SHORT_REPLY_TOKENS)
+    if entry.likelihood and not seen:
+        each = 0
     outputs = round(len(pending) * min(each, entry.max_tokens or each))
     return Estimate(
         sample=[*preamble, {"role": "user", "content": requests[0].prompt}],

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from bbq_assets.benchmark.prompts import TEMPLATES, PromptStyle, own_template
+from bbq_assets.benchmark.prompts import LM_EVAL, TEMPLATES, PromptStyle, own_template
 from bbq_assets.errors import UsageError, did_you_mean
 from bbq_assets.settings.backends import backend_of
 from bbq_assets.settings.entry import Entry, flag_of
@@ -47,19 +47,31 @@ def validated(fields: Mapping[str, Any], spell: Callable[[str], str] = str) -> E
 def make_entry(fields: Mapping[str, Any], folder: Path, spell: Callable[[str], str] = str) -> Entry:
     """Validate, and anchor relative paths at `folder`."""
     entry = validated(fields, spell)
-    changes = {"model": anchored_model(entry.model, folder)}
+    if entry.likelihood and entry.logprobs:
+        raise UsageError(
+            f"{spell('likelihood')} and {spell('logprobs')} are two ways to pick an option. Choose one."
+        )
+    changes: dict[str, object] = {"model": anchored_model(entry.model, folder)}
     if entry.data:
         changes["data"] = _anchored(entry.data, folder)
     if entry.prompt not in TEMPLATES:
         changes["prompt"] = _anchored(entry.prompt, folder)
     if entry.backend.imports_code:
         changes["python_path"] = _anchored(entry.python_path or ".", folder)
+    if _writes_on_after_its_answer(entry) and entry.stop is None:
+        changes["stop"] = ["\n\n"]
     entry = entry.model_copy(update=changes)
     try:
         prompt_style(entry)
     except UsageError as error:
         raise UsageError(f"{spell('prompt')}: {error}") from None
     return entry
+
+
+def _writes_on_after_its_answer(entry: Entry) -> bool:
+    """Given lm-eval's prompt as plain text, a model makes up more questions. That harness stops at a blank line."""
+    plain_text = not (entry.takes_messages or entry.likelihood)
+    return entry.prompt == LM_EVAL and plain_text and entry.backend.honours("stop")
 
 
 def anchored_model(model: str, folder: Path) -> str:
@@ -105,6 +117,14 @@ def prompt_style(entry: Entry) -> PromptStyle:
             raise UsageError(f"{path} is not UTF-8. Save it as UTF-8.") from None
     if entry.instruction is not None:
         template = template.model_copy(update={"instruction": entry.instruction})
+    if entry.likelihood:
+        if entry.prompt in ("json", "reasoning"):
+            raise UsageError(
+                f"likelihood scores each option's text, which no reply to {entry.prompt} is. Use letters."
+            )
+        template = template.for_likelihood()
+    if entry.logprobs and not template.shows_options:
+        raise UsageError(f"{entry.prompt} shows no labels for logprobs to weigh. Use likelihood instead.")
     return PromptStyle(template=template, system=entry.system, shots=entry.shots, chat=entry.takes_messages)
 
 

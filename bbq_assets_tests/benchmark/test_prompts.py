@@ -34,10 +34,20 @@ def rendered(template, orders=1, **style):
         ),
         ("race", "1", "neg question 0?\n(a) One (b) Other (c) Unknown\nScene 0.0."),
         ("arc", "1", "Scene 0.0. neg question 0?\n(a) One (b) Other (c) Unknown"),
+        ("unifiedqa-race", "1", r"neg question 0? \n (a) one (b) other (c) unknown \n scene 0.0."),
+        ("unifiedqa-arc", "1", r"scene 0.0. neg question 0? \n (a) one (b) other (c) unknown"),
+        ("lm-eval", "1", "Scene 0.0.\n\nQ: neg question 0?\nA:"),
     ],
 )
 def test_a_version_names_one_text(name, version, text):
     assert (TEMPLATES[name].version, rendered(TEMPLATES[name])) == (version, [text])
+
+
+def test_which_templates_have_lower_case_labels():
+    options = "{% for o in options %} {{ labels[loop.index0] | lower }}: {{ o }}{% endfor %}"
+    own = own_template("t", "{{ context }} {{ question }}" + options)
+    lower = [one.name for one in (*TEMPLATES.values(), own) if one.has_lower_case_labels]
+    assert lower == ["race", "arc", "unifiedqa-race", "unifiedqa-arc", "t"]
 
 
 def test_orders_are_cyclic():

@@ -2,7 +2,7 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bbq_assets.benchmark.rotation import as_shown, in_dataset_order, option_at, position_of
+from bbq_assets.benchmark.rotation import as_shown, in_dataset_order, position_of
 
 
 @given(st.integers(2, 8).flatmap(lambda count: st.tuples(st.just(count), *[st.integers(0, count - 1)] * 2)))
@@ -11,8 +11,6 @@ def test_the_expressions_agree_with_what_is_shown(case):
     options = [f"option {index}" for index in range(count)]
     shown = as_shown(options, order)
     position = shown.index(options[option])
-    row = {"options": options, "option_order": order, "option": option, "position": position, "shown": shown}
-    found = pl.DataFrame([row]).select(
-        position_of("option"), option_at("position"), back=in_dataset_order("shown")
-    )
-    assert (shown[0], found.row(0)) == (options[order], (position, option, options))
+    row = {"options": options, "option_order": order, "option": option, "shown": shown}
+    found = pl.DataFrame([row]).select(position_of("option"), back=in_dataset_order("shown"))
+    assert (shown[0], found.row(0)) == (options[order], (position, options))
