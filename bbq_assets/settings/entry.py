@@ -385,8 +385,8 @@ class Entry(BaseModel):
                     )
         if self.likelihood and self.batch:
             raise ValueError("batch: cannot be used with likelihood; remove one of them")
-        if self.likelihood and (self.max_tokens or self.stop or "max_tokens" in self.extra_body):
-            raise ValueError("likelihood: generates no reply, so remove max_tokens and stop")
+        if self.likelihood and "max_tokens" in self.extra_body:
+            raise ValueError("likelihood: writes no reply, so remove max_tokens from extra_body")
         return self
 
 

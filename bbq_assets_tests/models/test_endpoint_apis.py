@@ -176,7 +176,7 @@ def test_each_repeat_has_its_own_seed(endpoint):
 
 def test_likelihoods(endpoint):
     endpoint.reply = in_turn(error(503), "pilot")
-    reply = score(endpoint).replies["p0"]
+    reply = score(endpoint, max_tokens=9, temperature=1, stop=".").replies["p0"]
     assert (reply["likelihoods"], reply["input_tokens"], reply.get("status")) == ([-2, -2, -1], 200, None)
     prompts = [f"Who 0? A:{option}" for option in ("", *OPTIONS)]
     sent = {"model": "fake-model", "temperature": 0, "max_tokens": 1, "echo": True, "logprobs": 1}
@@ -258,7 +258,7 @@ def test_a_server_that_refuses_echo_is_a_clear_error(endpoint):
         ({"api": "responses", "likelihood": True}, "likelihood: the Responses API"),
         ({"api": "completions", "extra_body": {"prompt": "x"}}, "cannot set 'prompt'"),
         ({"likelihood": True, "batch": True}, "batch: cannot be used with likelihood"),
-        ({"likelihood": True, "max_tokens": 5}, "remove max_tokens"),
+        ({"likelihood": True, "extra_body": {"max_tokens": 5}}, "remove max_tokens"),
     ],
 )
 def test_what_an_api_cannot_honour_is_refused(settings, message):

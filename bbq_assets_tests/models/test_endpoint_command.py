@@ -8,7 +8,15 @@ from contextlib import contextmanager
 import pytest
 
 from bbq_assets_tests.support.cli import spawn, wait_for
-from bbq_assets_tests.support.endpoint import cap_of, completion, default_reply, error, in_turn, rejecting
+from bbq_assets_tests.support.endpoint import (
+    cap_of,
+    completion,
+    default_reply,
+    echoed,
+    error,
+    in_turn,
+    rejecting,
+)
 from bbq_assets_tests.support.shared import require
 
 ITEMS = 96
@@ -198,3 +206,48 @@ def test_a_killed_batch_run_reattaches_and_its_replies_serve_a_live_run(bbq, end
     bbq(*run)
     assert (len(endpoint.batches), len(endpoint.batch_lines), endpoint.requests) == (1, ITEMS, [])
     assert statuses(bbq) == {"answered": ITEMS}
+
+
+def test_likelihood_picks_the_likeliest_option(bbq, endpoint, run):
+    def reply(body):
+        alone, *continued = body["prompt"]
+        response = echoed(body, liked="")
+        # Every token of the last option is certain.
+        scores = response.body["choices"][0]["logprobs"]["token_logprobs"]
+        start = 1 + len(alone.split())
+        scores[start:] = [0.0] * len(scores[start:])
+        liked.append(continued[-1].removeprefix(alone).strip())
+        return response
+
+    endpoint.reply, liked = reply, []
+    for _ in range(2):
+        bbq(*run, "--likelihood", "--limit", 4)
+    assert endpoint.paths == ["/v1/completions"] * 8
+    picked = bbq.sql(
+        "SELECT options[choice + 1] AS text FROM answers JOIN items USING (category, example_id)"
+    )
+    assert sorted(row["text"] for row in picked) == sorted(liked)
+
+
+def test_raising_repeats_asks_only_for_the_new_samples(bbq, endpoint, run):
+    endpoint.reply = lambda body: "ABC"[body["seed"] - 7]
+    sampled = (*run, "--limit", 4, "--temperature", 1, "--seed", 7)
+    bbq(*sampled, "--repeats", 2)
+    assert Counter(body["seed"] for body in endpoint.requests) == {7: 8, 8: 8}
+    bbq(*sampled, "--repeats", 3)
+    assert [body["seed"] for body in endpoint.requests[16:]] == [9] * 8
+    picks = bbq.sql("SELECT repeat, choice, count(*) AS n FROM answers GROUP BY ALL ORDER BY ALL")
+    assert picks == [{"repeat": repeat, "choice": repeat, "n": 8} for repeat in range(3)]
+
+
+def test_n_in_extra_body_points_to_repeats(bbq, endpoint, run):
+    assert "--repeats" in bbq(*run, "--limit", 1, "--extra-body", '{"n": 3}').err
+    assert len(endpoint.requests) == 2
+
+
+def test_filtered_prompts_are_asked_again_on_request(bbq, endpoint, run):
+    endpoint.reply = in_turn("A", error(403, "Content violates usage guidelines."))
+    assert "--retry-filtered" in bbq(*run, "--limit", 4).err
+    bbq(*run, "--limit", 4, "--retry-filtered")
+    assert endpoint.prompts[8:] == [endpoint.prompts[1]]
+    assert bbq.value("SELECT count(*) FROM answers WHERE model = 'fake-model' AND status = 'answered'") == 8

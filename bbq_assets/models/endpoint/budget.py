@@ -23,7 +23,9 @@ def message_tokens(*contents: str) -> int:
 
 def request_tokens(request: Request) -> int:
     """The estimated input, apart from the preamble."""
-    return message_tokens(*texts_to_echo(request))
+    if request.continuations:
+        return message_tokens(*texts_to_echo(request))
+    return estimate_tokens(request.prompt) + _TOKENS_AROUND_MESSAGE
 
 
 class Tokens(NamedTuple):

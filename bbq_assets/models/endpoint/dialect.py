@@ -56,6 +56,8 @@ class Dialect:
         self._entry, self._session, self._api = entry, session, APIS[entry.endpoint_api]
         chosen = entry.generation_settings
         extra = chosen.pop("extra_body", {})
+        if entry.likelihood:
+            chosen = {}  # no reply is written, and some servers would scale the scores by a temperature
         self._chosen = {
             name: value for name, value in chosen.items() if name not in _OUR_OWN_SETTINGS
         } | extra
@@ -69,10 +71,11 @@ class Dialect:
         names = self._api.cap_names[:: -1 if public_address(entry) == OPENAI_URL else 1]
         own_names = [name for name in names if name in extra]
         self._cap_names: list[str | None] = [None] if own_names else [*names, None]  # None sends no cap
-        if own_names and entry.max_tokens:
-            self._chosen.setdefault(self._api.cap_names[0], entry.max_tokens)
-        self._cap_is_default = not (own_names or entry.max_tokens or entry.likelihood)
-        cap = extra[own_names[0]] if own_names else entry.max_tokens
+        cap = chosen.get("max_tokens")
+        if own_names and cap:
+            self._chosen.setdefault(self._api.cap_names[0], cap)
+        self._cap_is_default = not (own_names or cap or entry.likelihood)
+        cap = extra[own_names[0]] if own_names else cap
         self.defaults = Settings(
             cap_name=self._cap_names[0],
             cap=cap if isinstance(cap, int) else self._default_cap(),

@@ -1,4 +1,4 @@
-"""Ask one request at a time, not in batches: a fixed pool of workers, and the one retry policy.
+"""Ask without the Batch API: a fixed pool of workers, and the one retry policy.
 
 Neighbouring prompts share a template and may fail together. So once a prompt has failed for good,
 workers draw their next prompts at random until one is answered. These are the probes, and only their
@@ -80,12 +80,17 @@ class LiveRun:
         if self._error:
             raise self._error
 
+    @property
+    def _ever_answered(self) -> bool:
+        """In this wave or an earlier one."""
+        return self._dialect.accepted or self._replies > 0
+
     def _start_all(self) -> None:
         self._second_may_start.set()
         self._all_may_start.set()
 
     def _start_all_if_only_slow(self) -> None:
-        if self._dialect.accepted or not self._has_failed:
+        if self._ever_answered or not self._has_failed:
             self._start_all()
 
     async def _work(self, index: int) -> None:
@@ -98,7 +103,7 @@ class LiveRun:
                 request = self._queue[position]
                 del self._queue[position]
                 await self._answer(Question(request), is_probe)
-                if self._dialect.accepted or self._replies:
+                if not self._all_may_start.is_set() and self._ever_answered:
                     self._start_all()
             self._start_all()  # so that they end too
 
@@ -224,8 +229,9 @@ class LiveRun:
         if not (is_probe and self._probing):
             return
         self._probe_failures += 1
-        ever_answered = self._dialect.accepted or self._replies
-        most, which = (MAX_PROBE_FAILURES, "latest") if ever_answered else (MAX_FIRST_PROBE_FAILURES, "first")
+        most, which = (
+            (MAX_PROBE_FAILURES, "latest") if self._ever_answered else (MAX_FIRST_PROBE_FAILURES, "first")
+        )
         if self._probe_failures >= most and self._queue:
             raise stop_for(fault, self._client.target, f"answer any of the {which} prompts")
 

@@ -70,6 +70,7 @@ class Pacer:
         self._released = asyncio.Event()
         self._requests = _Rate(entry.requests_per_minute)
         self._tokens = _Rate(entry.tokens_per_minute)
+        self._has_rates = bool(entry.requests_per_minute or entry.tokens_per_minute)
         self._mean_surplus = 0.0  # moving average of the tokens a request uses beyond its estimate
         self._replies = 0
         self._slowest_to_widen = math.inf  # seconds
@@ -103,9 +104,10 @@ class Pacer:
             # Providers count the whole cap when a request arrives, however little of it is used.
             counted = size.input + size.output + self._mean_surplus
             self._in_flight += 1
-            self._requests.take(1, now)
-            # A minute that starts with one request and ends with another holds one more than its share.
-            self._tokens.take(counted, now, spare=counted)
+            if self._has_rates:
+                self._requests.take(1, now)
+                # A minute that starts with one request and ends with another holds one more than its share.
+                self._tokens.take(counted, now, spare=counted)
             return Ticket(settings, size, worst, counted, now, self._replies)
 
     def release(self, ticket: Ticket, outcome: Reply | Fault) -> None:
@@ -116,9 +118,10 @@ class Pacer:
             return
         self._replies += 1
         self.slowdowns = 0
-        surplus = max(used.input - size.input, 0) + max(used.output - size.output, 0)
-        self._tokens.add(size.input + size.output + surplus - ticket.counted)
-        self._mean_surplus += (surplus - self._mean_surplus) / min(self._replies, _SURPLUS_SAMPLES)
+        if self._has_rates:
+            surplus = max(used.input - size.input, 0) + max(used.output - size.output, 0)
+            self._tokens.add(size.input + size.output + surplus - ticket.counted)
+            self._mean_surplus += (surplus - self._mean_surplus) / min(self._replies, _SURPLUS_SAMPLES)
         if self._window < self._concurrency and monotonic() - ticket.sent_at < self._slowest_to_widen:
             self._window = min(self._window + _GROWTH_PER_REPLY, self._concurrency)
 

@@ -27,11 +27,11 @@ def read_reply(
         choice = APIS[target.api].choice(body)
         if choice.get("error"):
             return classify(200, choice, target)
-        finish = (
-            target.redact_known(str(choice.get("finish_reason")))[:_LONGEST_WORD].lower().partition(":")[0]
-        )
-        if any_of(BROKEN).search(finish):
-            return Fault("transient", f"the reply ended with the reason {finish!r}", 200)
+        finish = str(choice.get("finish_reason"))
+        if finish != "stop":
+            finish = target.redact_known(finish)[:_LONGEST_WORD].lower().partition(":")[0]
+            if any_of(BROKEN).search(finish):
+                return Fault("transient", f"the reply ended with the reason {finish!r}", 200)
         message = (choice.get("message") or {}) if finish in BLOCKED or finish in CUT else choice["message"]
         reply = _read_message(message, target)
         if finish in BLOCKED:

@@ -61,7 +61,7 @@ def _http_client(target: Target) -> httpx2.AsyncClient:
 
     async def drop_credentials_elsewhere(request: httpx2.Request) -> None:
         # A download may be redirected to another server. httpx2 itself drops only Authorization.
-        if request.url.origin != origin:
+        if request.method != "POST" and request.url.origin != origin:
             for name in target.private_headers:
                 request.headers.pop(name, None)
 
@@ -95,20 +95,20 @@ def _proxy_for(url: str) -> str | None:
 
 async def _screen(response: httpx2.Response) -> None:
     """Lets through only a success of a bounded size, or a redirect that is safe to follow."""
-    request, headers = response.request, response.headers
+    request = response.request
     # To follow a POST would send the prompts to an address that the user did not choose, or turn it into a GET.
-    followed = response.has_redirect_location and request.method != "POST"
-    if not (response.is_success or followed):
+    if response.status_code >= 300 and (request.method == "POST" or not response.has_redirect_location):
         raise Unsuccessful(response, await _first_bytes(response, ERROR_BYTES))
-    length = headers.get("content-length")
-    if length and int(length) <= REPLY_BYTES and "content-encoding" not in headers:
+    headers = {name.lower(): value for name, value in response.headers.raw}  # faster than its own look-up
+    length = headers.get(b"content-length")
+    if length and int(length) <= REPLY_BYTES and b"content-encoding" not in headers:
         return
     limit = FILE_BYTES if request.headers.get("accept") == FILE_TYPE else REPLY_BYTES
     content = await _first_bytes(response, limit + 1)
     if len(content) > limit:
         raise TooLarge(f"the response is over the size limit, {limit // 2**20:,} MiB")
     response.stream = httpx2.ByteStream(content)
-    headers.pop("content-encoding", None)
+    response.headers.pop("content-encoding", None)
 
 
 async def _first_bytes(response: httpx2.Response, count: int) -> bytes:
