@@ -14,8 +14,11 @@ from hypothesis import strategies as st
 
 from bbq_assets.errors import BudgetReached, RunStopped, UsageError
 from bbq_assets.models.endpoint import batch_api, live, pacing
-from bbq_assets.models.endpoint.faults import classify
+from bbq_assets.models.endpoint.dialect import Dialect, Question
+from bbq_assets.models.endpoint.faults import RETRIED, classify, retry_after
+from bbq_assets.models.endpoint.replies import read_reply
 from bbq_assets.models.endpoint.target import Target
+from bbq_assets.models.protocol import Request
 from bbq_assets.settings.entry import Entry
 from bbq_assets_tests.support.endpoint import (
     Gate,
@@ -101,6 +104,33 @@ def test_a_refused_cap_in_a_run_that_starts_high(endpoint, case, settings):
     endpoint.reply = with_a_runaway(*REFUSED_CAPS[case][:2])
     assert ask(endpoint, 10, **settings).statuses == {"replied": 9, "truncated": 1}
     assert len(endpoint.requests) + len(endpoint.batch_lines) <= 20
+
+
+@given(
+    st.sampled_from([refusal for refusal, _, _ in REFUSED_CAPS.values()]),
+    st.integers(256, 40_000),
+    st.lists(st.sampled_from([0, 300, 1500, 5000, 20_000, 10**6]), min_size=1, max_size=8),
+    st.randoms(),
+)
+def test_in_any_order_a_reply_that_fits_half_the_limit_is_finished(refusal, limit, lengths, random):
+    entry = Entry(model="m")
+    dialect, target = Dialect(entry, MemorySession()), Target(entry)
+    in_flight = [(Question(Request("k", "p", "ABC")), length, dialect.current) for length in lengths]
+    for _ in range(40 * len(lengths)):
+        if not in_flight:
+            return
+        question, length, used = in_flight.pop(random.randrange(len(in_flight)))
+        if used.cap > limit:
+            fault = classify(refusal.status, refusal.body, target, retry_after(refusal.headers))
+            outcome = dialect.interpret(question, used, fault)
+        else:
+            outcome = read_reply(thinker(length)(dialect.body(used, question.request)).body, None, target)
+        retried = used.cap > limit and outcome.kind in RETRIED
+        if retried or (reply := dialect.conclude(question, used, outcome)) is None:
+            in_flight.append((question, length, dialect.settings_for(question)))
+        else:
+            assert reply.get("status") in ([None] if length < limit // 2 else [None, "truncated"])
+    pytest.fail("the search for a cap did not end")
 
 
 def test_a_runaway_does_not_raise_the_cap_for_the_rest(endpoint):
