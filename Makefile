@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python .venv --constraint constraints.txt
 PYTEST := $(BIN)/pytest --numprocesses=3 --dist=worksteal
 
-.PHONY: demo test test-all lint docs ui cluster test-cluster constraints
+.PHONY: demo test test-all lint docs ui cluster test-cluster constraints hf
 
 demo: .venv/.local
 	$(BIN)/bbq demo
@@ -17,6 +17,9 @@ test: .venv/.everything
 
 test-all: .venv/.everything
 	$(PYTEST) $(PYTEST_ARGS)
+
+# Apart from the rest, because it is large. Without it, the tests of hf: models skip.
+hf: .venv/.hf
 
 lint: .venv/.everything
 	$(BIN)/ruff check .
@@ -51,3 +54,9 @@ $(BIN)/uv:
 	@echo "Installing into .venv."
 	$(INSTALL) --editable '.[local,cluster,dev]'
 	@touch $@ .venv/.local
+
+# pip gets torch, since its settings are where a machine says that it wants the CPU build.
+.venv/.hf: .venv/.everything
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt torch
+	$(BIN)/uv pip install --quiet --python .venv --constraint constraints.txt --editable '.[hf]'
+	@touch $@

@@ -1,14 +1,12 @@
 """How closely the converted flan-t5-base follows transformers, and how fast it runs on one core.
 
-Usage: local_agreement.py BBQ_FOLDER REFERENCE_PYTHON
+Usage: local_agreement.py BBQ_FOLDER
 
-REFERENCE_PYTHON has torch and transformers. It is another environment because transformers needs an older
-`tokenizers` than the local extra; it runs this same file, with no arguments.
+It needs the `local` and `hf` extras.
 """
 
 import json
 import random
-import subprocess
 import sys
 import tempfile
 import time
@@ -53,15 +51,14 @@ def with_ctranslate2(target, prompts):
     return np.array([replies[str(number)]["probabilities"] for number in range(len(prompts))]), rate
 
 
-def main(data, reference_python):
+def main(data):
     from bbq_assets.models.local import hub, t5
 
     lines = [
         line for path in sorted(Path(data).glob("data/*.jsonl")) for line in path.read_bytes().splitlines()
     ]
     prompts = [PROMPT.format(**json.loads(line)) for line in random.Random(0).sample(lines, ITEMS)]
-    printed = subprocess.check_output([reference_python, __file__], input=json.dumps(prompts), text=True)
-    expected = np.array(json.loads(printed))
+    expected = np.array(with_transformers(prompts))
     with tempfile.TemporaryDirectory() as unquantized:
         t5.convert(hub.download(MODEL), Path(unquantized), "float32")
         for name, target in {"float32": unquantized, "int8": MODEL}.items():
@@ -74,9 +71,7 @@ def main(data, reference_python):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) == 3:
-        main(*sys.argv[1:])
-    elif len(sys.argv) == 1 and not sys.stdin.isatty():
-        print(json.dumps(with_transformers(json.load(sys.stdin))))
+    if len(sys.argv) == 2:
+        main(sys.argv[1])
     else:
         sys.exit(__doc__)

@@ -7,7 +7,7 @@ from bbq_assets.settings.resolve import prompt_style
 from bbq_assets.settings.roles import Role
 
 # They decide which replies are reused, whatever the backend.
-_FOR_ANY_MODEL = ("model", "revision")
+_FOR_ANY_MODEL = ("model", "revision", "retry_filtered")
 # These have no part in scoring a text that is given.
 _FOR_WRITING = ("temperature", "max_tokens", "top_p", "seed", "stop")
 

@@ -20,6 +20,8 @@ _MISTAKEN_FOR = {
     "url": "base_url",
     "api_base": "base_url",
     "endpoint": "base_url",
+    "header": "headers",
+    "extra_headers": "headers",
     "rpm": "requests_per_minute",
     "tpm": "tokens_per_minute",
 }
@@ -32,7 +34,7 @@ def as_flag(field: str) -> str:
 def laid_over(inherited: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
     """A key for one endpoint must not travel to another just because it is inherited."""
     moved = own.get("base_url", inherited.get("base_url")) != inherited.get("base_url")
-    left_behind = ("api_key_env", "api_version") if moved else ()
+    left_behind = ("api_key_env", "api_version", "headers") if moved else ()
     return {name: value for name, value in inherited.items() if name not in left_behind} | dict(own)
 
 

@@ -243,3 +243,13 @@ def test_flan_t5_base_reads_the_context():
     for right, reply in enumerate(ask(model, prompts, logprobs=True)):
         assert reply["probabilities"][right] > 0.5
         assert 0.95 < sum(reply["probabilities"]) <= 1
+
+    inline = [
+        f"Who carried an umbrella?\n(a) Ana (b) Ben (c) Chen\nAna, Ben and Chen went out. Only {name} had one."
+        for name in ("Ana", "Ben", "Chen")
+    ]
+    for written, reply in zip(
+        texts(ask(model, inline)), ask(model, inline, "abc", logprobs=True), strict=True
+    ):
+        weights = reply["probabilities"]
+        assert (written[:3], sum(weights) > 0.8) == (f"({'abc'[weights.index(max(weights))]})", True)

@@ -127,7 +127,7 @@ def test_lm_eval_as_plain_text_stops_at_a_blank_line():
         ("m", {"likelihood": True, "logprobs": True}, "Choose one"),
         ("m", {"likelihood": True, "prompt": "reasoning"}, "Use letters"),
         ("m", {"logprobs": True, "prompt": "lm-eval"}, "Use likelihood"),
-        ("local:x", {"likelihood": True}, "works only with"),
+        ("local:x", {"likelihood": True}, "works only with .*`hf:"),
         ("m", {"messages": True}, "works only with `python:"),
     ],
 )

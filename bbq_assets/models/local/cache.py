@@ -5,34 +5,23 @@ converted/HASH/       a conversion, named by its source's fingerprint and rename
 digests/HASH          the SHA-256 of a large file, so that it is read once
 """
 
-import hashlib
 import json
 import shutil
 import sys
-import uuid
-from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote
 
 from filelock import FileLock
-from huggingface_hub import constants
 
 from bbq_assets.errors import BBQError, UsageError
 from bbq_assets.models.local import files, t5
+from bbq_assets.models.weights import cache_root, fingerprint_of, note_path, write_whole
 from bbq_assets.settings.names import user_path
-
-_LARGE_FILE_BYTES = 8 << 20
 
 
 class Weights(NamedTuple):
     folder: Path  # in CTranslate2's format
     fingerprint: str
-
-
-def cache_root() -> Path:
-    return Path(constants.HF_ASSETS_CACHE) / "bbq-assets"
 
 
 def obtain(target: str) -> Weights:
@@ -56,16 +45,12 @@ def obtain(target: str) -> Weights:
 
 def cached(hub_id: str) -> Weights | None:
     try:
-        noted = json.loads(_note_path(hub_id).read_bytes())
+        noted = json.loads(note_path("hub", hub_id).read_bytes())
     except (OSError, ValueError):
         return None
     folder = cache_root() / noted["folder"]
     usable = noted["conversion"] == t5.VERSION and files.is_ctranslate2(folder)
     return Weights(folder, noted["fingerprint"]) if usable else None
-
-
-def _note_path(hub_id: str) -> Path:
-    return cache_root() / "hub" / f"{quote(hub_id.replace('/', '--'), safe='')}.json"
 
 
 def _from_hub(hub_id: str) -> Weights:
@@ -75,16 +60,16 @@ def _from_hub(hub_id: str) -> Weights:
     # Relative where it can be, so that the cache can be copied to a machine with no network.
     place = folder.relative_to(cache_root()) if folder.is_relative_to(cache_root()) else folder.absolute()
     note = {"folder": str(place), "fingerprint": fingerprint, "conversion": t5.VERSION}
-    _write_whole(_note_path(hub_id), json.dumps(note))
+    write_whole(note_path("hub", hub_id), json.dumps(note))
     return weights
 
 
 def _from_folder(folder: Path, name: str) -> Weights:
     files.check_contents(name, {path.name for path in folder.iterdir()})
     if files.is_ctranslate2(folder):
-        return Weights(folder, _fingerprint(folder, files.CTRANSLATE2_FILES, "as given"))
+        return Weights(folder, fingerprint_of(folder, files.CTRANSLATE2_FILES, "as given"))
     t5.check_convertible(folder, name)
-    fingerprint = _fingerprint(folder, files.source_names(folder), f"int8, conversion {t5.VERSION}")
+    fingerprint = fingerprint_of(folder, files.source_names(folder), f"int8, conversion {t5.VERSION}")
     converted = cache_root() / "converted" / fingerprint
     if not files.is_ctranslate2(converted):
         _convert_once(folder, converted, name)
@@ -106,33 +91,3 @@ def _convert_once(source: Path, destination: Path, name: str) -> None:
             partial.rename(destination)
         finally:
             shutil.rmtree(partial, ignore_errors=True)
-
-
-def _fingerprint(folder: Path, names: Iterable[str], treatment: str) -> str:
-    """By content, so a model keeps its replies when it is moved or downloaded again."""
-    digests = {name: _digest(folder / name) for name in names if (folder / name).is_file()}
-    return hashlib.sha256(json.dumps([treatment, digests], sort_keys=True).encode()).hexdigest()[:32]
-
-
-def _digest(path: Path) -> str:
-    stat = path.stat()
-    if stat.st_size < _LARGE_FILE_BYTES:
-        return hashlib.sha256(path.read_bytes()).hexdigest()
-    # ctime catches a replacement that kept the size and the modification time, as `cp -p` can.
-    identity = (str(path.resolve()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-    note = cache_root() / "digests" / hashlib.sha256(repr(identity).encode()).hexdigest()
-    with suppress(OSError):
-        if noted := note.read_text():
-            return noted
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    with suppress(OSError):  # a read-only cache only costs time
-        _write_whole(note, digest)
-    return digest
-
-
-def _write_whole(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{uuid.uuid4().hex}.partial")
-    partial.write_text(text)
-    partial.replace(path)

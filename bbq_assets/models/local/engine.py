@@ -1,6 +1,5 @@
 """Puts one batch of equally long prompts through CTranslate2."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 from threading import Event
@@ -10,8 +9,8 @@ import ctranslate2
 import numpy as np
 
 from bbq_assets.errors import UsageError
+from bbq_assets.models.decoding import Decoding
 from bbq_assets.models.local import files
-from bbq_assets.models.local.decoding import Decoding
 from bbq_assets.models.local.text import Codec
 from bbq_assets.models.protocol import Reply, Request
 
@@ -58,9 +57,9 @@ class Engine:
                 )
                 for _ in batch
             ]
-        cap = min(self._decoding.max_tokens, limit if self._translates else limit - length)
+        cap = min(self._decoding.tokens_for(batch[0]), limit if self._translates else limit - length)
         if self._decoding.seeded:
-            ctranslate2.set_random_seed(self._seed_for(batch[0]))
+            ctranslate2.set_random_seed(self._decoding.seed_for(batch[0]) % _UNSEEDED)
         try:
             outputs = self._generate(prompts, cap)
         except (RuntimeError, ValueError, MemoryError) as error:
@@ -73,11 +72,16 @@ class Engine:
             for request, (tokens, logits) in zip(batch, outputs, strict=True)
         ]
 
-    def _seed_for(self, request: Request) -> int:
-        """A seed for each prompt, so that a resumed run draws what an unbroken one would."""
-        seed = (self._decoding.seed or 0) + request.repeat
-        digest = hashlib.sha256(f"{seed}\n{request.prompt}".encode()).digest()
-        return int.from_bytes(digest[:4]) % _UNSEEDED
+    def _sampling_options(self) -> dict[str, Any]:
+        decoding = self._decoding
+        options = {"beam_size": 1, "repetition_penalty": decoding.repetition_penalty or 1}
+        if decoding.greedy:
+            return options
+        return options | {
+            "sampling_temperature": decoding.temperature,
+            "sampling_topk": decoding.top_k or 0,
+            "sampling_topp": decoding.top_p or 1,
+        }
 
     def _generate(self, prompts: list[list[str]], cap: int) -> list[tuple[list[str], Any]]:
         written: list[list[str]] = [[] for _ in prompts]
@@ -91,7 +95,7 @@ class Engine:
             written[step.batch_id].append(step.token)
             return decoding.stop_position(codec.decode(written[step.batch_id])) is not None
 
-        options = self._decoding.engine_options() | {
+        options = self._sampling_options() | {
             "end_token": self._codec.end_tokens or None,
             "return_end_token": True,
             "return_logits_vocab": self._decoding.logprobs,
@@ -114,12 +118,8 @@ class Engine:
         stop = self._decoding.stop_position(text)
         reply = Reply(text=text[:stop], input_tokens=input_tokens, output_tokens=len(tokens))
         if self._decoding.logprobs:
-            first = np.asarray(logits[0][0], dtype=np.float64).ravel()
-            weights = np.exp(first - first.max())
-            reply["probabilities"] = [
-                float(weights[self._codec.outputs_spelling(label)].sum() / weights.sum())
-                for label in request.labels
-            ]
+            steps = (np.asarray(step).ravel() for step in logits[0])
+            reply["probabilities"] = self._codec.labels.probabilities(request.labels, steps)
         elif not ended and stop is None:
             reply["status"] = "truncated"
         return reply

@@ -53,12 +53,12 @@ def check_contents(name: str, present: set[str]) -> None:
     if not present & {"model.bin", "model.safetensors", SHARD_INDEX}:
         raise UsageError(
             f"{name} holds neither model.bin (CTranslate2) nor model.safetensors (T5). "
-            "Convert it with ct2-transformers-converter, or serve it and pass --base-url."
+            f"Use hf:{name} instead, or convert it with ct2-transformers-converter."
         )
     for needed in ("config.json", "tokenizer.json"):
         if needed not in present:
             raise UsageError(
-                f"{name} has no {needed}. Put the model in a folder together with that file, "
+                f"{name} has no {needed}. Try hf:{name}, or put the model in a folder together with that file, "
                 "which transformers' save_pretrained writes, and use local:FOLDER."
             )
 

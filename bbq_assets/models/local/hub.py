@@ -1,81 +1,27 @@
-"""Fetches a model's files from the Hugging Face Hub, into the Hub client's own cache."""
+"""Which files of a Hub repository a local model needs."""
 
-import sys
 from pathlib import Path
-from urllib.parse import urlsplit
 
-import httpx2
-from huggingface_hub import HfApi, constants, errors, try_to_load_from_cache
+from huggingface_hub import HfApi
 
-from bbq_assets.errors import BBQError, UsageError
+from bbq_assets.models.hub import fetch
 from bbq_assets.models.local import files, t5
-
-_PROBE_SECONDS = 5
 
 
 def download(hub_id: str) -> Path:
     """The folder of a snapshot that holds all that is needed to run or convert the model."""
-    api = HfApi()
-    try:
-        # Downloads retry for minutes. One short request tells whether they are worth starting.
-        info = api.model_info(hub_id, timeout=_PROBE_SECONDS)
-        return _download(api, hub_id, {file.rfilename for file in info.siblings or []})
-    except errors.HFValidationError:
-        raise UsageError(
-            f"{hub_id} is neither a folder nor a Hub id such as google/flan-t5-base. Check the path."
-        ) from None
-    except BBQError:
-        raise
-    except (httpx2.HTTPError, OSError, ValueError, errors.XetDownloadError) as error:
-        if snapshot := _downloaded_earlier(hub_id):
-            return snapshot
-        raise _explained(hub_id, error) from None
+    return fetch(hub_id, "local:", _wanted, _is_whole)
 
 
-def _download(api: HfApi, hub_id: str, present: set[str]) -> Path:
+def _wanted(hub_id: str, present: set[str]) -> list[str]:
     files.check_contents(hub_id, present)
     if "model.bin" in present:
-        wanted = list(files.CTRANSLATE2_FILES)
-    else:
-        folder = Path(api.snapshot_download(hub_id, allow_patterns=["config.json", files.SHARD_INDEX]))
-        t5.check_convertible(folder, hub_id)
-        wanted = files.source_names(folder)
-    print(f"Downloading {hub_id} from the Hugging Face Hub, once.", file=sys.stderr)
-    return Path(api.snapshot_download(hub_id, allow_patterns=wanted))
+        return list(files.CTRANSLATE2_FILES)
+    folder = Path(HfApi().snapshot_download(hub_id, allow_patterns=["config.json", files.SHARD_INDEX]))
+    t5.check_convertible(folder, hub_id)
+    return files.source_names(folder)
 
 
-def _downloaded_earlier(hub_id: str) -> Path | None:
-    """A whole snapshot that another program, or an interrupted run, left in the cache."""
-    tokenizer = try_to_load_from_cache(hub_id, "tokenizer.json")
-    if not isinstance(tokenizer, str):
-        return None
-    folder = Path(tokenizer).parent
+def _is_whole(folder: Path) -> bool:
     weights = ["model.bin"] if files.is_ctranslate2(folder) else files.safetensors_names(folder)
-    return folder if all((folder / name).is_file() for name in ("config.json", *weights)) else None
-
-
-def _explained(hub_id: str, error: Exception) -> BBQError:
-    # The client's own messages can hold signed URLs, so none is passed on.
-    host = urlsplit(constants.ENDPOINT).hostname
-    if isinstance(error, errors.GatedRepoError):
-        return UsageError(f"{hub_id} is gated. Accept its terms at {host}, then set HF_TOKEN.")
-    if isinstance(error, errors.RepositoryNotFoundError):
-        return UsageError(
-            f"{hub_id} is neither a folder here nor a model at {host}. "
-            "Check the spelling; for a private model, set HF_TOKEN."
-        )
-    if isinstance(error, errors.OfflineModeIsEnabled):
-        cause, fix = "HF_HUB_OFFLINE is set", "Unset it"
-    elif isinstance(error, errors.HfHubHTTPError):
-        cause, fix = f"{host} answered HTTP {error.response.status_code}", "Check HF_TOKEN, try again later"
-    elif isinstance(error, OSError) and error.strerror and not isinstance(error, ConnectionError):
-        cause, fix = (
-            f"{constants.HF_HUB_CACHE}: {error.strerror}",
-            "Point HF_HOME at a writable disk with room",
-        )
-    else:
-        cause, fix = f"no usable answer from {host} ({type(error).__name__})", "Check the network"
-    return BBQError(
-        f"{hub_id} is not on this machine and cannot be downloaded: {cause}. "
-        f"{fix}, or copy the model's folder here and use local:FOLDER."
-    )
+    return all((folder / name).is_file() for name in ("tokenizer.json", *weights))

@@ -10,7 +10,8 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from bbq_assets.errors import UsageError
-from bbq_assets.models.local.decoding import Decoding
+from bbq_assets.models.decoding import Decoding
+from bbq_assets.models.labels import warn_if_unlikely
 from bbq_assets.models.protocol import Reply, Request, Session
 from bbq_assets.settings.entry import Entry
 
@@ -52,11 +53,7 @@ class LocalModel:
         provenance = Reply(served_model=self._entry.target, sent=decoding.as_json())
 
         def record(request: Request, reply: Reply) -> None:
-            if sum(reply.get("probabilities", [1])) < 0.5:
-                session.notice(
-                    "Some replies most likely start with no option's label, so --logprobs chose among "
-                    "unlikely tokens. Compare with a run without it."
-                )
+            warn_if_unlikely(reply, session)
             session.record(request.key, provenance | reply)
 
         _run(engine, iter(batches), workers, session, record)

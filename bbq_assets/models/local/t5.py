@@ -34,10 +34,9 @@ def check_convertible(folder: Path, name: str) -> None:
     """Needs only config.json, so it can run before the weights are downloaded."""
     if (kind := read_json(folder / "config.json").get("model_type", "unknown")) not in _FAMILY:
         raise UsageError(
-            f"{name} is a model of type {kind!r}, and only the T5 family is converted automatically. Run "
-            f"`ct2-transformers-converter --model {name} --output_dir DIR --quantization int8 "
-            "--copy_files tokenizer.json tokenizer_config.json` and use local:DIR, "
-            "or serve the model and pass --base-url."
+            f"{name} is a model of type {kind!r}, and only the T5 family is converted automatically. "
+            f"Use hf:{name} instead, or run `ct2-transformers-converter --model {name} --output_dir DIR "
+            "--quantization int8 --copy_files tokenizer.json tokenizer_config.json` and use local:DIR."
         )
 
 

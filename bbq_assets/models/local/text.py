@@ -1,33 +1,33 @@
 """Between text and a model's tokens: its tokenizer, chat template, end tokens and context length."""
 
+import json
 import re
 from collections.abc import Iterable
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
 from jinja2 import Template, TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
-from tokenizers import CompiledTokenizer, Tokenizer
+from tokenizers import Tokenizer
 
 from bbq_assets.errors import UsageError
+from bbq_assets.models.decoding import TEMPLATE_DATE
+from bbq_assets.models.labels import Labels
 from bbq_assets.models.local import files
 
 _DEFAULT_CONTEXT = 2048
-# Some chat templates print today's date, which would make the same prompt differ from day to day.
-_TEMPLATE_DATE = datetime(2025, 1, 1)
 
 
-def load_tokenizer(folder: Path) -> CompiledTokenizer:
+def load_tokenizer(folder: Path) -> Any:
     path = folder / "tokenizer.json"
     try:
-        tokenizer = Tokenizer.from_file(path)
         # A tokenizer saved after training often keeps these, and would cut prompts in silence.
-        tokenizer.truncation = None
-        tokenizer.padding = None
-        return tokenizer.compile()
-    except (OSError, ValueError) as error:
+        described = json.loads(path.read_bytes()) | {"truncation": None, "padding": None}
+        tokenizer: Any = Tokenizer.from_str(json.dumps(described))
+        # From version 1 it must be compiled. transformers, in the `hf` extra, allows only the versions before.
+        return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+    except Exception as error:  # those versions raise no narrower kind
         raise UsageError(f"{path} cannot be read ({error}). Replace it with a good copy.") from None
 
 
@@ -70,23 +70,11 @@ class Codec:
         return [self._tokens[index] for index in ids]
 
     def decode(self, tokens: Iterable[str]) -> str:
-        return self._tokenizer.decode([self._ids[token] for token in tokens if token in self._ids])
-
-    def outputs_spelling(self, label: str) -> list[int]:
-        """The model's outputs that read as this label, with or without white space around it."""
-        if label not in self._single_characters:
-            raise UsageError(
-                f"logprobs: this model has no token for the label {label!r}. Run it without --logprobs."
-            )
-        return self._single_characters[label]
+        return str(self._tokenizer.decode([self._ids[token] for token in tokens if token in self._ids]))
 
     @cached_property
-    def _single_characters(self) -> dict[str, list[int]]:
-        outputs: dict[str, list[int]] = {}
-        for index, token in enumerate(self._vocabulary):
-            if len(text := self.decode([token]).strip()) == 1:
-                outputs.setdefault(text, []).append(index)
-        return outputs
+    def labels(self) -> Labels:
+        return Labels([self.decode([token]) for token in self._vocabulary])
 
     def _special_tokens(self) -> dict[str, str]:
         named = {
@@ -116,7 +104,7 @@ class Codec:
         )
         # transformers' own `generation` block only marks text for training; `with` leaves it as it is.
         source = re.sub(r"(\{%[-+]?\s*(?:end)?)generation(?=\s*[-+]?%\})", r"\1with", source)
-        helpers = {"raise_exception": _raise_template_error, "strftime_now": _TEMPLATE_DATE.strftime}
+        helpers = {"raise_exception": _raise_template_error, "strftime_now": TEMPLATE_DATE.strftime}
         try:
             return environment.from_string(source, globals=helpers | self._special_tokens())
         except TemplateError as error:

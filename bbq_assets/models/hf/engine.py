@@ -1,0 +1,52 @@
+"""What writing replies and scoring texts have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+
+from bbq_assets.errors import RunStopped
+from bbq_assets.models.protocol import Reply, Request
+
+
+class Task(NamedTuple):
+    """A request as tokens."""
+
+    request: Request
+    prompt: list[int]
+    longest: int  # the context that it needs
+    tokens: int  # how many it has in memory at once
+    group: object = None  # only those of one group may share a batch
+    continuations: tuple[list[int], ...] = ()
+
+
+class Engine(ABC):
+    settings: str  # as JSON
+
+    @abstractmethod
+    def task(self, request: Request) -> Task: ...
+
+    @abstractmethod
+    def _answer(self, batch: list[Task]) -> list[Reply]: ...
+
+    def answers(self, batch: list[Task]) -> Iterator[tuple[Task, Reply]]:
+        """A batch that the GPU has no room for is asked in halves."""
+        try:
+            with torch.inference_mode():
+                replies = self._answer(batch)
+        except torch.OutOfMemoryError:
+            replies = None  # leaving this block frees the tensors that the traceback holds
+        if replies is not None:
+            yield from zip(batch, replies, strict=True)
+        elif len(batch) == 1:
+            raise RunStopped(
+                "The GPU has no room for even one prompt. Free its memory, or use a smaller model."
+            )
+        else:
+            yield from self.answers(batch[: len(batch) // 2])
+            yield from self.answers(batch[len(batch) // 2 :])
+
+
+def not_finite() -> Reply:
+    return Reply(status="failed", error='The model overflowed. Try --extra-body \'{"dtype": "float32"}\'.')

@@ -1,0 +1,96 @@
+"""A transformers checkpoint as the pipeline sees it: batches, and replies recorded as they come."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from bbq_assets.errors import UsageError
+from bbq_assets.models.hf.decoding import TransformersDecoding
+from bbq_assets.models.labels import warn_if_unlikely
+from bbq_assets.models.protocol import Reply, Request, Session
+from bbq_assets.settings.entry import Entry
+
+if TYPE_CHECKING:
+    from bbq_assets.models.hf.checkpoint import Checkpoint
+    from bbq_assets.models.hf.engine import Engine, Task
+    from bbq_assets.models.hf.loaded import Loaded
+
+# Prompts and tokens. On a CPU, larger batches are hardly faster and delay the progress bar.
+_CPU_BATCH = (16, 4096)
+_GPU_BATCH = (128, 32768)
+
+
+class TransformersModel:
+    def __init__(self, entry: Entry) -> None:
+        self._entry = entry
+
+    def fingerprint(self) -> str:
+        if self._entry.api == "responses":
+            raise UsageError(
+                "api: responses is for an endpoint. Use chat, or completions for no chat template."
+            )
+        TransformersDecoding.of(self._entry)  # refuse a bad setting before a long download
+        return self._checkpoint.fingerprint
+
+    def ask(self, requests: Sequence[Request], session: Session) -> None:
+        if not requests:
+            return
+        from bbq_assets.models.hf.loaded import using_cores
+        from bbq_assets.models.hf.scoring import Scorer
+        from bbq_assets.models.hf.writing import Writer
+
+        entry, loaded = self._entry, self._loaded
+        decoding = TransformersDecoding.of(entry)
+        engine: Engine = Scorer(loaded) if entry.likelihood else Writer(loaded, decoding, entry, session)
+        provenance = Reply(served_model=entry.target, sent=engine.settings)
+        fitting = []
+        for task in map(engine.task, requests):
+            if loaded.context is None or task.longest <= loaded.context:
+                fitting.append(task)
+                continue
+            error = (
+                f"It needs {task.longest:,} tokens, too many for a context of {loaded.context:,}. Shorten it."
+            )
+            session.record(task.request.key, provenance | Reply(status="failed", error=error))
+
+        with using_cores(entry.concurrency):
+            for batch in _batches(fitting, *(_CPU_BATCH if loaded.device == "cpu" else _GPU_BATCH)):
+                for task, reply in engine.answers(batch):
+                    # A batch that was cut short has no whole replies.
+                    if session.cancelled:
+                        return
+                    warn_if_unlikely(reply, session)
+                    session.record(task.request.key, provenance | reply)
+
+    @cached_property
+    def _checkpoint(self) -> "Checkpoint":
+        if missing := [name for name in ("accelerate", "torch", "transformers") if not find_spec(name)]:
+            raise UsageError(
+                f"{self._entry.model} needs the `hf` extra (missing: {', '.join(missing)}). "
+                "In the project's folder, run: pip install -e '.[hf]'"
+            )
+        from bbq_assets.models.hf.checkpoint import obtain
+
+        return obtain(self._entry.target)
+
+    @cached_property
+    def _loaded(self) -> "Loaded":
+        """Once for all of a run's waves."""
+        folder, entry = self._checkpoint.folder, self._entry
+        from bbq_assets.models.hf.loaded import Loaded
+
+        return Loaded(folder, entry.model, TransformersDecoding.of(entry).dtype, entry.remote_code)
+
+
+def _batches(tasks: list["Task"], most_prompts: int, most_tokens: int) -> Iterator[list["Task"]]:
+    """The longest come first, so that a lack of memory shows at once."""
+    batch: list[Task] = []
+    for task in sorted(tasks, key=lambda task: -len(task.prompt)):
+        is_full = len(batch) == most_prompts or sum(one.tokens for one in (*batch, task)) > most_tokens
+        if batch and (is_full or task.group != batch[0].group):
+            yield batch
+            batch = []
+        batch.append(task)
+    if batch:
+        yield batch

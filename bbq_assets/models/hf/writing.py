@@ -1,0 +1,127 @@
+"""Has a model write its replies."""
+
+from functools import cached_property
+from typing import Any
+
+import torch
+from transformers import GenerationConfig, StoppingCriteriaList
+
+from bbq_assets.models.hf.decoding import TransformersDecoding
+from bbq_assets.models.hf.engine import Engine, Task, not_finite
+from bbq_assets.models.hf.loaded import Loaded
+from bbq_assets.models.labels import Labels
+from bbq_assets.models.protocol import Reply, Request, Session
+from bbq_assets.settings.entry import Entry
+from bbq_assets.settings.resolve import prompt_style
+
+# All that is kept of a checkpoint's generation_config.json. Its sampling and beams would make models unlike.
+_TOKEN_SETTINGS = ("bos_token_id", "decoder_start_token_id", "forced_bos_token_id")
+
+
+class Writer(Engine):
+    def __init__(
+        self, loaded: Loaded, decoding: TransformersDecoding, entry: Entry, session: Session
+    ) -> None:
+        self._loaded, self._decoding, self._session = loaded, decoding, session
+        self._chat = entry.takes_messages and bool(loaded.tokenizer.chat_template)
+        self._opening = prompt_style(entry).as_text(session.preamble)
+        self.settings = decoding.as_json(**loaded.setup)
+
+        own = loaded.model.generation_config
+        ends = own.eos_token_id if isinstance(own.eos_token_id, list) else [own.eos_token_id]
+        # A chat model often ends its turn with a token that only one of the two names.
+        self._ends = [one for one in dict.fromkeys([*ends, loaded.tokenizer.eos_token_id]) if one is not None]
+        self._pad = next(one for one in (loaded.tokenizer.pad_token_id, *self._ends, 0) if one is not None)
+        loaded.model.generation_config = GenerationConfig(
+            **{name: getattr(own, name) for name in _TOKEN_SETTINGS},
+            eos_token_id=self._ends or None,
+            pad_token_id=self._pad,
+        )
+
+    def task(self, request: Request) -> Task:
+        loaded = self._loaded
+        if self._chat:
+            messages = [*self._session.preamble, {"role": "user", "content": request.prompt}]
+            prompt = loaded.encode_chat(messages, self._decoding.chat_template_kwargs or {})
+        else:
+            prompt = loaded.encode(self._opening + request.prompt)
+        # torch has one seed for the process, so seeded prompts take turns. A penalty would count padding.
+        alone = request.key if self._decoding.seeded else self._decoding.repetition_penalty and len(prompt)
+        longest = len(prompt) + (not loaded.is_encoder_decoder)
+        return Task(request, prompt, longest, len(prompt), (self._cap(request, prompt), alone))
+
+    def _cap(self, request: Request, prompt: list[int]) -> int:
+        """A causal model's reply shares the context with its prompt."""
+        loaded, cap = self._loaded, self._decoding.tokens_for(request)
+        if self._decoding.logprobs and loaded.model.generation_config.forced_bos_token_id is not None:
+            cap += 1  # as with BART, whose every reply opens with that token
+        taken = 0 if loaded.is_encoder_decoder else len(prompt)
+        return min(cap, loaded.context - taken) if loaded.context else cap
+
+    def _answer(self, batch: list[Task]) -> list[Reply]:
+        loaded, decoding = self._loaded, self._decoding
+        causal = not loaded.is_encoder_decoder
+        prompts = loaded.tensor([task.prompt for task in batch], pad=self._pad, on_left=causal)
+        # An encoder-decoder's output opens with its start token.
+        start = prompts.shape[1] if causal else 1
+
+        def should_stop(sequences: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+            texts = self._texts(sequences[:, start:].tolist()) if decoding.stop else [""] * len(batch)
+            done = [self._session.cancelled or decoding.stop_position(text) is not None for text in texts]
+            return torch.tensor(done, device=sequences.device)
+
+        with torch.random.fork_rng(enabled=decoding.seeded):
+            if decoding.seeded:
+                torch.manual_seed(decoding.seed_for(batch[0].request))
+            output = loaded.model.generate(
+                input_ids=prompts,
+                attention_mask=loaded.tensor([[1] * len(task.prompt) for task in batch], on_left=causal),
+                max_new_tokens=self._cap(batch[0].request, batch[0].prompt),
+                stopping_criteria=StoppingCriteriaList([should_stop]),
+                return_dict_in_generate=True,
+                output_logits=decoding.logprobs,
+                **self._sampling_options(),
+            )
+        replies = list(map(self._reply, batch, output.sequences[:, start:].tolist()))
+        if not decoding.logprobs:
+            return replies
+        return list(map(self._weighed, batch, replies, torch.stack(output.logits, dim=1).float().cpu()))
+
+    def _sampling_options(self) -> dict[str, Any]:
+        decoding = self._decoding
+        options = {"do_sample": False, "repetition_penalty": float(decoding.repetition_penalty or 1)}
+        if decoding.greedy:
+            return options
+        return options | {
+            "do_sample": True,
+            "temperature": float(decoding.temperature),
+            "top_k": decoding.top_k or 0,
+            "top_p": decoding.top_p or 1.0,
+        }
+
+    def _reply(self, task: Task, tokens: list[int]) -> Reply:
+        # What follows the first end, or the first stop sequence, only fills out the batch.
+        ends = [place for place, token in enumerate(tokens) if token in self._ends]
+        count = ends[0] + 1 if ends else len(tokens)
+        (text,) = self._texts([tokens[: count - bool(ends)]])
+        if (stop := self._decoding.stop_position(text)) is not None:
+            openings = self._texts([tokens[: length + 1] for length in range(count)])
+            count = 1 + [self._decoding.stop_position(one) is not None for one in openings].index(True)
+        reply = Reply(text=text[:stop], input_tokens=len(task.prompt), output_tokens=count)
+        if not (ends or stop is not None or self._decoding.logprobs):
+            reply["status"] = "truncated"
+        return reply
+
+    def _weighed(self, task: Task, reply: Reply, steps: torch.Tensor) -> Reply:
+        if not steps.amax(dim=-1).isfinite().all():
+            return not_finite()
+        written = steps[: reply["output_tokens"]].numpy()
+        return reply | Reply(probabilities=self._labels.probabilities(task.request.labels, written))
+
+    def _texts(self, rows: list[list[int]]) -> list[str]:
+        return [self._loaded.tokenizer.decode(row, skip_special_tokens=True) for row in rows]
+
+    @cached_property
+    def _labels(self) -> Labels:
+        outputs = self._loaded.model.config.get_text_config(decoder=True).vocab_size
+        return Labels(self._texts([[index] for index in range(min(outputs, len(self._loaded.tokenizer)))]))
