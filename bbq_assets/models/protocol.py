@@ -20,6 +20,9 @@ class Request(NamedTuple):
     prompt: str  # the last user message; `Session.preamble` comes before it
     labels: str  # one character an option, as the prompt shows them: "ABC"
     truth: Truth | None = None
+    # With `likelihood`: the texts to score, each directly after the prompt.
+    continuations: tuple[str, ...] = ()
+    repeat: int = 0  # which sample of this prompt it is; add it to a seed, so that the samples differ
 
 
 class Reply(TypedDict, total=False):
@@ -31,6 +34,7 @@ class Reply(TypedDict, total=False):
     error: str  # why it failed or was filtered; never holds a secret
     reasoning: str
     probabilities: list[float]  # of each label as the first token
+    likelihoods: list[float]  # of each continuation: the sum of its tokens' log-probabilities
     input_tokens: int  # over every paid attempt at this prompt
     output_tokens: int
     batch: bool  # billed at the Batch API's price
@@ -43,7 +47,7 @@ class Session(Protocol):
 
     @property
     def preamble(self) -> Sequence[Message]:
-        """The system prompt and shots. Only an endpoint gets any: other models find them in the prompt."""
+        """The system prompt and shots. A model that takes one string finds them in the prompt instead."""
 
     @property
     def cancelled(self) -> bool:
