@@ -187,7 +187,7 @@ def command(result: Result) -> str | None:
         return None
     # With `decide`, the gate's rules say where the sample ends.
     roles = Role.RESULT | Role.GATE if entry.decide else Role.RESULT
-    flags = {*settings_in(roles), "api_key_env"} - {"model"}
+    flags = {*settings_in(roles), "api_key_env", "headers"} - {"model"}
     settings = entry.model_dump(exclude_defaults=True, include=flags)
     if entry.base_url:
         # Left out, it would send OPENAI_API_KEY to an endpoint that was given none.

@@ -21,6 +21,7 @@ def shareable(result: Result) -> Result:
         "against": entry.against and file_name(entry.against),
         "api_key_env": entry.api_key_env and "API_KEY",
         "python_path": None,
+        "headers": [],
     }
     # A note on the data, the settings that were sent and an error can each quote any of the above.
     changes = {
