@@ -112,7 +112,8 @@ def model_assets(prefix: Prefix) -> list[dg.AssetsDefinition]:
         with home.opened() as store:
             watcher = StepWatcher(context, store, bbq_caller.watcher)
             completed = completions_stage.run(store, prompts, watcher, bbq_caller.model)
-            if completed.stopped:
+            # A caller says so itself. If the cause is a full disk, this would only add a traceback.
+            if completed.stopped and bbq_caller.is_blank:
                 context.log.error(completed.stopped)
             yield concluded(context, store, completions_stage.STAGE, completed)
 

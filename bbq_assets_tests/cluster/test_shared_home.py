@@ -8,7 +8,8 @@ import duckdb
 import pytest
 
 from bbq_assets.defs.instance import open_instance
-from bbq_assets.defs.liveness import fail_abandoned_runs, has_lost_heartbeat, heartbeat
+from bbq_assets.defs.liveness import fail_abandoned_runs, heartbeat
+from bbq_assets.store.activity import has_ended
 from bbq_assets.store.home import Home
 from bbq_assets_tests.support.cli import spawn, wait_for
 from bbq_assets_tests.support.endpoint import default_reply
@@ -93,7 +94,7 @@ def test_a_killed_run_is_failed_and_one_that_only_lost_its_connection_is_not(
             fail_abandoned_runs(instance, Home())
         statuses = [instance.get_run_by_id(run.run_id).status.value for run in (dead, live)]
     assert statuses == ["FAILURE", "STARTED"]
-    assert has_lost_heartbeat(Home(), live.run_id)
+    assert has_ended(Home(), live.run_id)
 
 
 def test_a_shared_disk_can_be_the_home(own_home, use, bbq, sample_data):

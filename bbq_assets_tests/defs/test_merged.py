@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 
 from bbq_assets.definitions import MODEL, build_definitions
-from bbq_assets.defs.liveness import has_lost_heartbeat
 from bbq_assets.sources.dataset import SAMPLE_ITEMS
+from bbq_assets.store.activity import has_ended
 from bbq_assets.store.home import Home
 
 
@@ -100,7 +100,7 @@ def test_each_step_can_have_a_process_of_its_own(instance):
     ) as run:
         assert run.success
         # No one process lasts the run, so the sensor must not take a pause between steps for its death.
-        assert not has_lost_heartbeat(Home("elsewhere"), run.run_id)
+        assert not has_ended(Home("elsewhere"), run.run_id)
     assert (
         project().load_asset_value(["audit", "answers"], partition_key="oracle", instance=instance).height
         == 8

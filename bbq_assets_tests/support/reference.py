@@ -57,8 +57,8 @@ def commands():
         ],
     )
     for command in app.registered_commands:
-        yield f"## bbq {command.callback.__name__}"
-        yield command_help(command.callback.__name__)
+        yield f"## bbq {command.name}"
+        yield command_help(command.name)
 
 
 ROLES = {
