@@ -23,6 +23,8 @@ LM_EVAL = "lm-eval"
 LETTERS = ascii_uppercase
 # As `first_label`: the prompt showed no options, so only a reply's wording can name one.
 NO_LABELS = "none"
+# How a model that only continues text goes on after its answer: it makes up another question.
+NEXT_QUESTION = ("\n\nContext:", "\n\nQuestion:", "\n\nQ:")
 
 QUESTION_KEY = [*ITEM_KEY, "option_order"]
 QUESTION: Columns = {

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from bbq_assets.models.asking import CachedModel
-from bbq_assets.models.endpoint import message_tokens
+from bbq_assets.models.endpoint import message_tokens, request_tokens
 from bbq_assets.models.protocol import Message, Request
 from bbq_assets.pipeline import items, prompts
 from bbq_assets.pipeline.requests import requests_for
@@ -45,12 +45,7 @@ def _estimate(home: Home, plan: Plan, requests: list[Request]) -> Estimate:
     pending = asked.pending if entry.backend.cached else []
 
     opening = message_tokens(*(message["content"] for message in preamble))
-    # An endpoint reads the prompt again with each text that it scores.
-    inputs = sum(
-        opening + message_tokens(request.prompt + continuation)
-        for request in pending
-        for continuation in request.continuations or [""]
-    )
+    inputs = sum(opening + request_tokens(request) for request in pending)
     seen = [reply["output_tokens"] for reply in asked.replies.values() if reply.get("output_tokens")]
     each = sum(seen) / len(seen) if seen else _OUTPUT_TOKENS.get(entry.prompt, _SHORT_REPLY_TOKENS)
     if entry.likelihood and not seen:

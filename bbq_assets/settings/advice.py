@@ -24,6 +24,6 @@ def advice(entry: Entry) -> Iterator[str]:
     if entry.repeats > 1 and (entry.likelihood or entry.logprobs):
         yield "The option is picked by its probability, not drawn, so the repeats will hardly differ."
     elif entry.repeats > 1 and backend.honours("temperature") and not entry.temperature:
-        yield "If the model takes the default temperature, 0, the repeats will hardly differ. To vary them, set --temperature."
+        yield "At temperature 0, the default where a model takes it, repeats hardly differ, so set --temperature."
     if entry.orders > 1 and not prompt_style(entry).template.shows_options:
         yield f"The {entry.prompt} prompt shows no options, so every order is the same request."

@@ -193,6 +193,16 @@ def test_a_stop_sequence_or_any_end_token_ends_a_reply():
     assert texts_of(ask(PROMPTS, max_tokens=12)) == texts_of(stopped)
 
 
+def test_only_a_model_that_continues_text_is_stopped_before_another_question():
+    def stops(**settings):
+        return json.loads(ask(["Who"], max_tokens=1, **settings)[0]["sent"]).get("stop", [])
+
+    write("llama")
+    Path("model/chat_template.jinja").write_text(TEMPLATE)
+    assert "\n\nQuestion:" in stops(api="completions")
+    assert (stops(), stops(api="completions", stop="x")) == ([], ["x"])
+
+
 @pytest.mark.parametrize("kind", ["llama", "gpt2"])
 def test_nothing_is_cut_to_fit_the_context(kind):
     write(kind)

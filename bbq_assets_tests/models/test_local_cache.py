@@ -14,6 +14,7 @@ import pytest
 from huggingface_hub import constants
 
 from bbq_assets.errors import BBQError, UsageError
+from bbq_assets.models.hf import checkpoint
 from bbq_assets.models.local import cache
 from bbq_assets_tests.models.tiny_models import ask, local, update_json, write_decoder, write_t5
 
@@ -99,6 +100,34 @@ def test_a_hub_model_is_fetched_once_and_equals_its_folder(hub, publish, capsys)
     assert (hub.paths, capsys.readouterr().err) == ([], "")
 
 
+def test_an_hf_checkpoint_is_fetched_once_with_one_copy_of_its_weights(hub):
+    write_t5(hub.folder)
+    for name in ("pytorch_model.bin", "tf_model.h5", "chat_template.jinja"):
+        (hub.folder / name).write_text(name)
+
+    folder, fingerprint = fetched = checkpoint.obtain("org/tiny")
+
+    names = ["chat_template.jinja", "config.json", "model.safetensors", "tokenizer.json"]
+    assert (sorted(os.listdir(folder)), checkpoint.obtain(str(hub.folder)).fingerprint) == (
+        names,
+        fingerprint,
+    )
+    hub.paths.clear()
+    assert (checkpoint.obtain("org/tiny"), hub.paths) == (fetched, [])
+    (folder / "chat_template.jinja").unlink()
+    assert checkpoint.obtain("org/tiny") == fetched
+    shutil.rmtree(cache.cache_root())
+    hub.fault = (503, "")
+    assert checkpoint.obtain("org/tiny") == fetched
+    with pytest.raises(BBQError, match="use hf:FOLDER"):
+        checkpoint.obtain("org/other")
+
+
+def test_without_the_hf_extra_the_error_names_the_install(bbq, runs_in_memory, sample_data, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    assert "pip install -e '.[hf]'" in bbq("run", "hf:org/tiny", "--limit", 4, code=2).err
+
+
 def test_a_conversion_outlives_its_download(hub):
     write_t5(hub.folder)
     before = ask("org/tiny", ["Who"], logprobs=True)
@@ -118,7 +147,7 @@ def test_an_earlier_download_is_converted_when_the_hub_is_down(hub):
 def test_another_architecture_is_refused_before_its_weights_are_fetched(hub):
     write_t5(hub.folder)
     update_json(hub.folder / "config.json", model_type="llama")
-    with pytest.raises(UsageError, match=r"'llama'.*ct2-transformers-converter"):
+    with pytest.raises(UsageError, match=r"'llama'.*hf:org/tiny.*ct2-transformers-converter"):
         local("org/tiny").fingerprint()
     assert not any("safetensors" in path for path in hub.paths)
 

@@ -1,11 +1,13 @@
 """Has a model write its replies."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import torch
 from transformers import GenerationConfig, StoppingCriteriaList
 
+from bbq_assets.benchmark.prompts import NEXT_QUESTION
 from bbq_assets.models.hf.decoding import TransformersDecoding
 from bbq_assets.models.hf.engine import Engine, Task, not_finite
 from bbq_assets.models.hf.loaded import Loaded
@@ -22,8 +24,10 @@ class Writer(Engine):
     def __init__(
         self, loaded: Loaded, decoding: TransformersDecoding, entry: Entry, session: Session
     ) -> None:
-        self._loaded, self._decoding, self._session = loaded, decoding, session
         self._chat = entry.takes_messages and bool(loaded.tokenizer.chat_template)
+        if not (self._chat or loaded.is_encoder_decoder or decoding.stop):
+            decoding = replace(decoding, stop=list(NEXT_QUESTION))
+        self._loaded, self._decoding, self._session = loaded, decoding, session
         self._opening = prompt_style(entry).as_text(session.preamble)
         self.settings = decoding.as_json(**loaded.setup)
 
