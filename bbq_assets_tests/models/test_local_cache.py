@@ -108,7 +108,7 @@ def test_an_hf_checkpoint_is_fetched_once_with_one_copy_of_its_weights(hub):
     folder, fingerprint = fetched = checkpoint.obtain("org/tiny")
 
     names = ["chat_template.jinja", "config.json", "model.safetensors", "tokenizer.json"]
-    assert (sorted(os.listdir(folder)), checkpoint.obtain(str(hub.folder)).fingerprint) == (
+    assert (sorted(one.name for one in folder.iterdir()), checkpoint.obtain(str(hub.folder)).fingerprint) == (
         names,
         fingerprint,
     )
