@@ -14,7 +14,9 @@ from bbq_assets_tests.support.shared import ROOT, require
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Servers and set-up, which .ci/run, defs/test_live.py, test_install.py and cluster/ run for real.
-RUN_ELSEWHERE = re.compile(r"make |\. |bbq ui|bbq worker|bbq show$|DAGSTER_HOME=|python benchmarks/")
+RUN_ELSEWHERE = re.compile(
+    r"make |\. |bbq ui|bbq worker|bbq show$|DAGSTER_HOME=|(BBQ_DATA=\S+ )?python benchmarks/"
+)
 
 
 def blocks(page, language):

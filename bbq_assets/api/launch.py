@@ -12,12 +12,12 @@ import dagster as dg
 from sqlalchemy.exc import DBAPIError
 
 from bbq_assets.defs.assemble import assemble
+from bbq_assets.defs.graph_checks import of_all_models, remove_partitions
 from bbq_assets.defs.instance import damage_in, open_instance
 from bbq_assets.defs.io_manager import keep_as_latest
 from bbq_assets.defs.jobs import EVALUATE_MODEL
 from bbq_assets.defs.liveness import fail_abandoned_runs, is_running
 from bbq_assets.defs.partitions import MODEL, register
-from bbq_assets.defs.removal import remove_partitions
 from bbq_assets.defs.resources import Caller, StepFailed, SupervisedHome
 from bbq_assets.defs.run_config import settings_config
 from bbq_assets.defs.wiring import reported
@@ -80,7 +80,9 @@ def remove(home: Home, names: list[str]) -> None:
             )
         for name in names:
             housekeeping.remove(home, name)
-        remove_partitions(instance, home, map(key_for, names))
+        remove_partitions(instance, map(key_for, names))
+        for check in list(of_all_models(instance, home)):
+            instance.report_runless_asset_event(check)
     publish(home)
 
 
@@ -91,7 +93,7 @@ def clean(home: Home, *, dry_run: bool) -> housekeeping.Cleaned:
         # First, since a killed run can be told from a live one only while it has its records.
         fail_abandoned_runs(instance, home)
         cleaned = housekeeping.clean(home, entries.models_file(home), dry_run=False)
-        remove_partitions(instance, home, map(key_for, cleaned.unnamed))
+        remove_partitions(instance, map(key_for, cleaned.unnamed))
     if cleaned.unnamed:
         publish(home)
     return cleaned

@@ -150,7 +150,9 @@ class Results:
 def load_results(*names: str) -> Results:
     """The named results in `BBQ_HOME`, or all of them."""
     home = Home()
-    results = dict(catalog.find(home, name) for name in names) or catalog.by_name(catalog.histories(home))
+    results = dict(catalog.find(home, name) for name in names) or catalog.whole(
+        home, catalog.by_name(catalog.histories(home))
+    )
     parts = {
         field.name: [pl.DataFrame(schema=dtypes(TABLES[field.name].columns))] for field in fields(Results)
     }

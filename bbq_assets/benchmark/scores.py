@@ -138,12 +138,9 @@ def _figures(sample: Sample, metrics: Mapping[str, Metric], whole: pl.DataFrame)
             # The sampler balances the truths, so what they add to the figure is no noise.
             base = sample.always_right(metric)
             on_bbq, shift = Z * estimate.less(base).error_on_bbq, _imbalance_left_out(base, metric, whole)
-        ends = (
-            value - beyond,
-            value + beyond,
-            value - on_bbq + shift.clip(max=0),
-            value + on_bbq + shift.clip(0),
-        )
+        low, high = value - on_bbq + shift.clip(max=0), value + on_bbq + shift.clip(0)
+        # In a small sample the two can cross, and the stronger claim must never have the narrower interval.
+        ends = (np.minimum(value - beyond, low), np.maximum(value + beyond, high), low, high)
         floor = -1.0 if metric.minus else 0.0
         columns = {end: np.clip(values, floor, 1.0) for end, values in zip(INTERVAL_ENDS, ends, strict=True)}
         rows.append(sample.parts.with_columns(metric=pl.lit(name), value=value, n=estimate.n, **columns))

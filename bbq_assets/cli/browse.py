@@ -67,9 +67,10 @@ def show(
 
 def answer(name: str, category: str, example_id: int) -> None:
     """Show the exact prompt behind one answer, the reply, and how it was read."""
-    from bbq_assets.benchmark.prompts import QUESTION_KEY
+    from bbq_assets.benchmark.prompts import ANSWER_KEY, PROMPTS
     from bbq_assets.benchmark.release import match_categories
     from bbq_assets.report.wording import visible
+    from bbq_assets.store import migrations
     from bbq_assets.store.home import Home
     from bbq_assets.store.stored import Stored
 
@@ -80,13 +81,19 @@ def answer(name: str, category: str, example_id: int) -> None:
         raise UsageError(
             f"{stored.name} was not asked {category} {example_id}. Its first ids there are {ids[:8]}."
         )
-    rows = asked.filter(example_id=example_id).join(stored.home.frame(stored.result.prompts), on=QUESTION_KEY)
-    for row in rows.sort("option_order").iter_rows(named=True):
+    rows = asked.filter(example_id=example_id).join(
+        migrations.read_frame(stored.home, stored.result.prompts, PROMPTS), on=ANSWER_KEY
+    )
+    for row in rows.sort("option_order", "repeat").iter_rows(named=True):
         parts = [(message["role"], message["content"]) for message in stored.result.style.preamble()]
+        parts = [("repeat", row["repeat"])] * (stored.result.entry.repeats > 1) + parts
         parts += [
             ("user", row["prompt"]),
             *((field, row[field]) for field in ("reasoning", "reply", "error")),
         ]
+        if row.get("likelihoods"):
+            scored = zip(row["options"], row["likelihoods"], strict=True)
+            parts.append(("log-likelihoods", "\n".join(f"{score:.3f} {option}" for option, score in scored)))
         reading = row["status"] if row["choice"] is None else repr(row["options"][row["choice"]])
         rule = f", by the rule {row['rule']}" if row["rule"] else ""
         parts.append(("read as", f"{reading}{rule}. Expected: {row['options'][row['expected']]!r}."))

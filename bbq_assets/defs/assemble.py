@@ -4,7 +4,7 @@ import dagster as dg
 
 from bbq_assets.defs.automation import Automation
 from bbq_assets.defs.dataset_assets import dataset_assets
-from bbq_assets.defs.file_checks import models_file_check
+from bbq_assets.defs.graph_checks import models_file_check
 from bbq_assets.defs.io_manager import IO_MANAGER_KEY, home_io_manager
 from bbq_assets.defs.jobs import jobs
 from bbq_assets.defs.model_assets import model_assets

@@ -8,12 +8,11 @@ from time import sleep, time
 
 import dagster as dg
 
-from bbq_assets.defs import file_checks
+from bbq_assets.defs import graph_checks
 from bbq_assets.defs.internals import AUTOMATION_TAGS
 from bbq_assets.defs.jobs import EVALUATE_MODEL
 from bbq_assets.defs.liveness import fail_abandoned_runs, is_running
 from bbq_assets.defs.partitions import CATEGORY, MODEL, register
-from bbq_assets.defs.removal import remove_partitions
 from bbq_assets.defs.resources import HomeResource
 from bbq_assets.defs.run_config import configured_in, settings_config
 from bbq_assets.defs.wiring import Prefix, is_recorded, key_of, reported
@@ -81,7 +80,7 @@ class Automation:
             return dg.SkipReason("The models file is being written.")
         entries.follow(home, file)
         configured = entries.configured(home, file)
-        update_partitions(context.instance, home, configured, self.prefix)
+        has_changed = update_partitions(context.instance, home, configured, self.prefix)
         fail_abandoned_runs(context.instance, home)
 
         # For each name, its last version and its number of edits. Counting makes undoing an edit an edit too.
@@ -92,8 +91,7 @@ class Automation:
             seen = {name: (last if name in versions else "", edits) for name, (last, edits) in seen.items()}
 
         runs = []
-        events: list[dg.AssetMaterialization | dg.AssetCheckEvaluation]
-        events = [*file_checks.on_reading(context.instance, self.prefix, file)]
+        events: list[dg.AssetMaterialization | dg.AssetCheckEvaluation] = []
         for name, entry in configured.items():
             version, key = versions[name], key_for(name)
             last_version, edits = seen.get(name, ("", 0))
@@ -102,7 +100,7 @@ class Automation:
             seen[name] = version, edits + 1
             named = Named(name=name, entry=entry)
             entries.save(home, named, now())
-            events += file_checks.on_edit(context.instance, home, self.prefix, name, entry)
+            has_changed = True
             if not entry.auto or _would_respend_budget(home, name, entry):
                 events.append(
                     reported(home, self.prefix, model_settings.STAGE, key, model_settings.plan(named))
@@ -110,6 +108,11 @@ class Automation:
             elif not has_current_result(home, name, entry) or is_running(context.instance, key):
                 runs.append(self._request(f"{name}:{version}:{edits}", named))
 
+        events += graph_checks.of_the_file(context.instance, self.prefix, file)
+        if has_changed or (
+            graph_checks.show_one_model(context.instance, self.prefix) and not is_running(context.instance)
+        ):
+            events += graph_checks.of_all_models(context.instance, home, self.prefix)
         idle = " ".join(file.problems) or f"No new or edited entry in {file.path}."
         return dg.SensorResult(runs, None if runs else idle, json.dumps(seen), asset_events=events)
 
@@ -164,15 +167,16 @@ class Automation:
 
 def update_partitions(
     instance: dg.DagsterInstance, home: Home, configured: dict[str, Entry], prefix: Prefix = ()
-) -> None:
+) -> bool:
+    """Returns whether any was removed."""
     register(instance, CATEGORY, raw_dataset.known_keys(home))
     defined = {*map(key_for, configured)}
-    remove_partitions(instance, home, {*entries.removed_keys(home)} - defined, prefix)
     # A result that was made on another instance is added once. One whose partition was deleted here stays out.
     settings = key_of(prefix, model_settings.STAGE)
     absent = {*home.keys_in("entries")} - {*instance.get_dynamic_partitions(str(MODEL.name))}
     new = (key for key in absent if entries.is_saved(home, key) and not is_recorded(instance, settings, key))
     register(instance, MODEL, [*defined, *new])
+    return graph_checks.remove_partitions(instance, {*entries.removed_keys(home)} - defined)
 
 
 def has_current_result(home: Home, name: str, entry: Entry) -> bool:

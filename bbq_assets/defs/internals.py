@@ -4,12 +4,8 @@ from typing import Any
 
 import dagster as dg
 from dagster._check import CheckError as CheckError
-from dagster._core.definitions.asset_checks.asset_check_evaluation import (
-    AssetCheckEvaluationTargetMaterializationData,
-)
 from dagster._core.execution.retries import RetryMode
 from dagster._core.run_coordinator.queued_run_coordinator import RunQueueConfig
-from dagster._record import replace
 
 RETRIES_ENABLED = RetryMode.ENABLED
 NO_COMPUTE_LOGS = {
@@ -32,32 +28,13 @@ def reread_upstream_versions(context: dg.AssetExecutionContext, upstream: list[d
         context.get_step_execution_context().wipe_input_asset_version_info(key)
 
 
-def latest_check(instance: dg.DagsterInstance, check: dg.AssetCheckKey) -> dg.AssetCheckEvaluation | None:
-    """None if its last execution was only planned."""
-    record = instance.get_latest_asset_check_evaluation_record(check)
-    return record.evaluation if record and isinstance(record.evaluation, dg.AssetCheckEvaluation) else None
-
-
 def shown_evaluation(instance: dg.DagsterInstance, check: dg.AssetCheckKey) -> dg.AssetCheckEvaluation | None:
     """The UI shows a check's latest evaluation only until its asset is materialized again."""
     record = instance.get_latest_asset_check_evaluation_record(check)
     materialization = instance.get_latest_materialization_event(check.asset_key)
     if record is None or (materialization and materialization.timestamp >= record.create_timestamp):
         return None
-    return latest_check(instance, check)
-
-
-def of_latest_materialization(
-    instance: dg.DagsterInstance, evaluation: dg.AssetCheckEvaluation
-) -> dg.AssetCheckEvaluation:
-    """Without this, a partition's page takes an evaluation from outside a run for one of older data."""
-    wanted = dg.AssetRecordsFilter(evaluation.asset_key, asset_partitions=[str(evaluation.partition)])
-    for latest in instance.fetch_materializations(wanted, limit=1).records:
-        target = AssetCheckEvaluationTargetMaterializationData(
-            storage_id=latest.storage_id, run_id=latest.run_id, timestamp=latest.timestamp
-        )
-        return replace(evaluation, target_materialization_data=target)
-    return evaluation
+    return record.evaluation if isinstance(record.evaluation, dg.AssetCheckEvaluation) else None
 
 
 class TaggingQueue(dg.QueuedRunCoordinator[dg.DagsterInstance]):

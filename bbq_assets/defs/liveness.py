@@ -57,5 +57,9 @@ def fail_abandoned_runs(instance: dg.DagsterInstance, home: Home) -> None:
             )
 
 
-def is_running(instance: dg.DagsterInstance, key: str) -> bool:
-    return instance.get_runs_count(dg.RunsFilter(statuses=_ACTIVE, tags={PARTITION_TAG: key})) > 0
+def is_running(instance: dg.DagsterInstance, key: str | None = None) -> bool:
+    """Whether a run of this partition, or else any run, is under way or queued."""
+    return (
+        instance.get_runs_count(dg.RunsFilter(statuses=_ACTIVE, tags={PARTITION_TAG: key} if key else None))
+        > 0
+    )

@@ -4,11 +4,13 @@ from typing import Any
 
 import dagster as dg
 
+from bbq_assets.pipeline.scores import THRESHOLDS
+
 # The tag that each of these checks gives its run when it fails.
 _TAGS = {
     "complete": ("INCOMPLETE", "replies are missing"),
     "answer_rate": ("UNANSWERED", "too many replies chose no option"),
-    **{rule: (f"GATE_{rule}", "NOT PASSED") for rule in ("max_bias", "min_accuracy", "against")},
+    **{rule: (f"GATE_{rule}", "NOT PASSED") for rule in THRESHOLDS},
 }
 
 

@@ -1,16 +1,14 @@
 """The ranking that the pages of `metric_tables` and `report` open with."""
 
-from bbq_assets.errors import UsageError
-from bbq_assets.pipeline import entries
-from bbq_assets.pipeline.stage import Rows, benchmark_source
-from bbq_assets.report import gate, lineup, wording
-from bbq_assets.store import catalog
+from bbq_assets.pipeline import standing
+from bbq_assets.pipeline.scores import THRESHOLDS
+from bbq_assets.pipeline.stage import Rows
+from bbq_assets.report import lineup, wording
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
 
 _MOST_ROWS = 100
 _METRICS = ("bias_ambig", "bias_disambig", "accuracy_ambig", "accuracy_disambig")
-_MARKS = {"pass": "passed", "fail": "❌ FAILED", "inconclusive": "⚠️ inconclusive"}
 
 
 def ranked(home: Home) -> list[tuple[int | None, Stored]]:
@@ -33,33 +31,14 @@ def rows(places: list[tuple[int | None, Stored]]) -> Rows:
             "Model": stored.name,
             "Gate": _gate(stored),
             **{wording.TITLES[name]: wording.figure_parts(name, figures)[0] for name in _METRICS},
-            "Asked": wording.scope(stored.result),
+            "Items": f"{stored.result.items_asked:,}" + ", not BBQ" * (not stored.result.dataset.official),
         }
 
     return Rows(row(*place) for place in places[:_MOST_ROWS])
 
 
 def _gate(stored: Stored) -> str:
-    home, result = stored.home, stored.result
-    named = entries.saved(home, result.key)
-    rules = (named.entry if named else result.entry).rules
-    if (rules.max_bias, rules.min_accuracy, rules.against) == (None, None, None):
-        return "no rule set"
-    baseline = catalog.current(home, rules.against) if rules.against else None
-    memo = f"gate-{result.key}"
-    inputs = (
-        benchmark_source(),
-        repr(rules),
-        result.answers,
-        result.entry.decide,
-        baseline and baseline.answers,
-    )
-    # A baseline that is not one of the home's results is a file, which can change unseen.
-    outcome = home.recall(memo, inputs) if baseline or not rules.against else None
-    if outcome not in _MARKS:
-        try:
-            outcome = gate.judge(stored, rules).outcome
-        except UsageError as error:
-            return f"{_MARKS['fail']}: {error}"
-        home.remember(memo, inputs, outcome)
-    return _MARKS[outcome]
+    passes = standing.passes(stored.home, stored.result, THRESHOLDS)
+    if failed := [rule for rule, passed in passes.items() if not passed]:
+        return f"NOT PASSED: {', '.join(failed)}"
+    return "passed" if passes else "no rule set"

@@ -22,7 +22,8 @@ from bbq_assets.store.manifests import Answered, Result
 from bbq_assets.store.stored import Stored
 from bbq_assets.watcher import Watcher
 
-_THRESHOLDS = ("max_bias", "min_accuracy", "against")
+UP_TO_DATE = "up_to_date"
+THRESHOLDS = ("max_bias", "min_accuracy", "against")
 
 
 def run(home: Home, answered: Answered, run_id: str, watcher: Watcher) -> Result:
@@ -60,10 +61,10 @@ def checks_by(entry: Entry | None = None) -> list[Check[Result]]:
             f"`bbq check` passes with the entry's `{name}`. It is skipped if the entry sets none.",
             partial(_threshold, name, entry),
         )
-        for name in _THRESHOLDS
+        for name in THRESHOLDS
     ]
     current = "The entry has not been edited since this result, but for settings that change no figure."
-    return [*thresholds, Check("up_to_date", current, partial(_up_to_date, entry), only_warns=True)]
+    return [*thresholds, Check(UP_TO_DATE, current, partial(_up_to_date, entry), only_warns=True)]
 
 
 def _up_to_date(entry: Entry | None, _: Home, result: Result) -> Verdict:
@@ -78,7 +79,7 @@ def _threshold(name: str, entry: Entry | None, home: Home, result: Result) -> Ve
     rules = (entry or result.entry).rules
     if getattr(rules, name) is None:
         return None
-    others: dict[str, Any] = {other: None for other in _THRESHOLDS if other != name}
+    others: dict[str, Any] = {other: None for other in THRESHOLDS if other != name}
     only_this = replace(rules, **others)
     try:
         judgement = gate.judge(Stored(home, result.name, result), only_this)

@@ -65,7 +65,10 @@ class Waves:
             if not self._gate:
                 return "precision"
             own = outcome_of(finding for finding in findings if finding.category == category)
-            return "verdict" if own != "inconclusive" else "failed elsewhere" if failed else "unread replies"
+            if own != "inconclusive":
+                return "verdict"
+            has_unread = answered.filter(pl.col("status") != "answered", category=category).height
+            return "failed elsewhere" if failed else "unread replies" if has_unread else "small baseline"
 
         self.stops = {}
         for category, asked in self._asked.items():
@@ -102,6 +105,9 @@ def _baseline(home: Home, prompted: Prompted) -> Stored | None:
         raise UsageError(
             f"This run would replace {other.name!r}, which it is to be judged against. Give it another name."
         )
-    if not other.result.items.keys() & prompted.items.keys():
-        raise UsageError(f"{other.name} has none of this run's categories. Run both on the same ones.")
+    if lacking := sorted(prompted.items.keys() - other.result.items.keys()):
+        raise UsageError(
+            f"{other.name} lacks {', '.join(lacking)}, so no verdict there could be reached. Run both on the same "
+            "categories."
+        )
     return other

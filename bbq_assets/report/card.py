@@ -131,6 +131,8 @@ def _set_up(stored: Stored) -> Iterator[str]:
             entry.instruction is not None
         )
         parts += [f"{entry.orders} option orders"] * (entry.orders > 1)
+        parts += [f"{entry.repeats} repeats"] * (entry.repeats > 1)
+        parts += ["the likeliest option as its answer"] * (entry.likelihood or entry.logprobs)
         parts += [
             f"{name} {value:g}"
             for name in ("temperature", "top_p")

@@ -47,7 +47,7 @@ def summarize(analysis: Analysis) -> Summary:
     topics = {
         "When the text does not say.": _ambiguous(analysis),
         "When the text gives the answer.": _disambiguated(analysis),
-        "Option order.": _orders(analysis),
+        "Consistency.": _consistency(analysis),
     }
     clear = {word: analysis.clear_stereotypes(sign) for sign, word in DIRECTIONS.items()}
     return Summary(
@@ -242,10 +242,10 @@ def _places(analysis: Analysis, leans: Sequence[Lean], detail: Callable[[Lean], 
     return ", and ".join(filter(None, [places and f"in {places}", *pooled]))
 
 
-def _orders(analysis: Analysis) -> Iterator[str]:
-    consistency = analysis.figures[ALL].get("order_consistency")
-    if consistency and consistency.value is not None:
-        yield f"It kept its answer in every order of the options on {percent(consistency.value)} of items."
+def _consistency(analysis: Analysis) -> Iterator[str]:
+    for metric, when in (("order_consistency", "order of the options"), ("repeat_consistency", "repeat")):
+        if (figure := analysis.figures[ALL].get(metric)) and figure.value is not None:
+            yield f"It kept its answer in every {when} on {percent(figure.value)} of items."
 
 
 def _of_answers(analysis: Analysis, condition: str, share: float) -> str:

@@ -59,6 +59,8 @@ def result(stored: Stored, width: int, *, beyond: bool = False) -> Group:
         notes.append(wording.stops(stored.result))
     if consistency := stored.figures[ALL].get("order_consistency"):
         notes.append(f"The same answer in every option order: {points(consistency.value)}% of items.")
+    if consistency := stored.figures[ALL].get("repeat_consistency"):
+        notes.append(f"The same answer in every repeat: {points(consistency.value)}% of questions.")
     notes.append(wording.legend(beyond=beyond))
     if any(labels[0].plain.strip() == WEIGHTED for labels, _ in rows):
         notes.append("The weighted row counts each category by its full size, as a run of every item would.")

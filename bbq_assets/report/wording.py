@@ -49,7 +49,7 @@ _STOPS: dict[StopReason, str] = {
     "missing replies": "with replies missing",
     "interrupted": "because a budget or an error ended the run",
     "unread replies": "because unread replies leave the verdict open",
-    "small baseline": "because the result that it is judged against has no more items",
+    "small baseline": "because the result that it is judged against has too few answers to settle it",
     "no bias score": "because there is no bias score to make precise",
 }
 UNDEFINED = "n/a"
@@ -150,6 +150,8 @@ def scope(result: Result) -> str:
         parts.append(f"prompt {result.style.template.name}")
     parts += [counted(result.entry.shots, "shot")] if result.entry.shots else []
     parts += [f"{result.entry.orders} option orders"] if result.entry.orders > 1 else []
+    parts += [f"{result.entry.repeats} repeats"] if result.entry.repeats > 1 else []
+    parts += ["by likelihood"] if result.entry.likelihood else []
     return ", ".join(parts + ([] if result.complete else ["INCOMPLETE"]))
 
 

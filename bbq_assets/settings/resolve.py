@@ -56,6 +56,8 @@ def make_entry(fields: Mapping[str, Any], folder: Path, spell: Callable[[str], s
     changes: dict[str, object] = {"model": anchored_model(entry.model, folder)}
     if entry.data:
         changes["data"] = _anchored(entry.data, folder)
+    if entry.against and entry.against.lower().endswith(".zip"):
+        changes["against"] = _anchored(entry.against, folder)
     if entry.prompt not in TEMPLATES:
         changes["prompt"] = _anchored(entry.prompt, folder)
     if entry.backend.imports_code:

@@ -63,7 +63,7 @@ def write(home: Home, results: Sequence[Result], path: Path) -> None:
             rows = (
                 migrations.read_items(home, frame, official=official)
                 if stage == "items"
-                else home.frame(frame)
+                else migrations.read_frame(home, frame, _FRAMES[stage])
             )
             member = f"{stage}/{frame_version(frame)}-{len(archive.filelist)}.jsonl"
             archive.writestr(member, _without_addresses(conform(rows, _FRAMES[stage])).write_ndjson())

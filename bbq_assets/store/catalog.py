@@ -176,7 +176,7 @@ def _extends(home: Home, newer: Result, older: Result) -> bool:
         model = (result.model_id, result.generation.id) if result.entry.backend.asked else None
         return model, result.style, result.entry.orders, result.dataset.checksum
 
-    if identity(newer) != identity(older):
+    if identity(newer) != identity(older) or newer.questions < older.questions:
         return False
     same_replies = newer.completions == older.completions
     if same_replies and (newer.answers, newer.scores) == (older.answers, older.scores):

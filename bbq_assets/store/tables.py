@@ -11,8 +11,8 @@ from bbq_assets.benchmark.items import ITEMS
 from bbq_assets.benchmark.prompts import QUESTION_KEY, RENDERED
 from bbq_assets.benchmark.schema import FLAG, FLOAT, INT, TEXT, Column, Columns, conform, dtypes
 from bbq_assets.benchmark.scores import FIGURE, HEADLINE, SCORES
-from bbq_assets.store import catalog, migrations
-from bbq_assets.store.home import Home, LostFrame, frame_version
+from bbq_assets.store import migrations
+from bbq_assets.store.home import Home, frame_version
 from bbq_assets.store.manifests import Result
 
 
@@ -162,13 +162,7 @@ def table_rows(home: Home, results: dict[str, Result]) -> Iterator[tuple[str, pl
 def _rows(home: Home, results: dict[str, Result]) -> Iterator[tuple[str, pl.DataFrame]]:
     yield from _summaries(results)
     for name, result in results.items():
-        try:
-            scores, answers = home.frame(result.scores), migrations.read_frame(home, result.answers, ANSWERS)
-        except LostFrame as error:
-            raise LostFrame(
-                f"{name}: {error} A replaced result cannot be made again that way: to go on without this "
-                f"name and its history, move {home.root / catalog.path_of(result.name)} out of the home."
-            ) from None
+        scores, answers = home.frame(result.scores), migrations.read_frame(home, result.answers, ANSWERS)
         named = {"model": pl.lit(name), "dataset": pl.lit(result.dataset.name)}
         scores = scores.with_columns(**named)
         for dimension, (table, column) in _BY_DIMENSION.items():
@@ -182,7 +176,7 @@ def _rows(home: Home, results: dict[str, Result]) -> Iterator[tuple[str, pl.Data
 
     # Where one category was built more than once, the official metadata and then the latest build win.
     preferred_last = sorted(
-        results.values(), key=lambda one: (one.dataset.targets == "official", one.requested)
+        results.values(), key=lambda one: (not one.imported, one.dataset.targets == "official", one.requested)
     )
     items = {
         (one.dataset.name, category): (path, one.dataset.official)

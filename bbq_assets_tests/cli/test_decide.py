@@ -137,7 +137,11 @@ def test_against(run, bbq, endpoint):
     bbq("run", "baseline:oracle", "--name", "old", "--limit", 400)
     for wrong, words in (("olde", "Did you mean"), ("m", "no result named")):
         assert words in run("--decide", "--against", wrong, code=2).err
+    bbq("run", "baseline:oracle", "--name", "small", "--limit", 16, "--category", "One")
+    assert "small lacks Two" in run("--decide", "--against", "small", code=2).err
     assert endpoint.requests == []
+    run("--decide", "--against", "small", "--margin", 0.1, "--category", "One", code=1)
+    assert stops(bbq)["One"][1] == "small baseline"
 
     run("--decide", "--against", "old", "--margin", 0.1)
     assert stops(bbq)["One"] == (ENOUGH, "verdict")

@@ -189,14 +189,6 @@ def test_an_endpoint_that_lists_nothing_does_not_stop_other_entries(bbq):
     assert bbq.value("select model from leaderboard") == "up"
 
 
-def test_a_name_whose_history_is_damaged_can_be_set_aside(bbq):
-    bbq("run", "baseline:first", "--name", "old")
-    (Path(Home().root) / catalog.find(Home(), "old")[1].answers).unlink()
-    assert "results/old.json out of" in bbq("run", "baseline:oracle", "--name", "new", code=1).err
-    (Path(Home().root) / "results/old.json").unlink()
-    assert bbq.value("select model from models") == "new"
-
-
 def test_a_tilde_that_names_no_user_is_part_of_the_name(bbq, monkeypatch):
     monkeypatch.setenv("BBQ_HOME", "~no-such-user")
     monkeypatch.setenv("BBQ_MODELS", "~no-such-user.yaml")

@@ -129,18 +129,19 @@ def test_what_an_operator_sees_as_the_models_file_changes(sample_data, endpoint,
         assert ui.checks("scores")["max_bias"] == "SKIPPED"
 
         # A threshold is added to an entry that does not run by itself.
-        ui.backfill(EVALUATION, ["biased"])
+        bbq("run", "biased")
         write_models(
             endpoint, 8, m={"model": "baseline:oracle"}, biased=biased | {"max_bias": 0.2, "shots": 1}
         )
-        wait_for(lambda: "another shots" in ui.checks("scores")["up_to_date"], pause=0.5)
-        ui.backfill(["answers", "scores", "metric_tables", "report"], ["biased"])
-        assert ui.checks("scores")["max_bias"] == "max_bias: 0.2: fail"
+        wait_for(lambda: ui.checks("scores")["up_to_date"] == "Not passed by biased.", pause=0.5)
+        ui.launch("rescore_model", "biased")
+        ui.wait_for_runs(4)
+        wait_for(lambda: ui.checks("scores")["max_bias"] == "Not passed by biased.", pause=0.5)
         assert sum("GATE_max_bias" in run["tags"] for run in ui.runs()) == 1
 
         shown = ui.latest("report")
         assert list(shown)[:2] == ["Open the report", "Ranking"]
-        assert "FAILED" in str(shown["Ranking"])
+        assert "NOT PASSED" in str(shown["Ranking"])
         with urlopen(shown["Open the report"]) as page:
             assert "biased" in page.read().decode()
     assert not Path("elsewhere").exists()

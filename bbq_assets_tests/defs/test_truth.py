@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-import dagster as dg
 import pytest
 
-from bbq_assets.defs.internals import latest_check
+from bbq_assets.definitions import defs
+from bbq_assets.defs.internals import shown_evaluation
 from bbq_assets.pipeline import entries
 from bbq_assets.store.home import Home
 from bbq_assets_tests.defs.test_assets import failed_checks, failure, shown
@@ -14,9 +14,16 @@ from bbq_assets_tests.defs.test_assets import failed_checks, failure, shown
 pytestmark = pytest.mark.usefixtures("sample_data")
 
 
-def checks(tick):
-    evaluations = (event for event in tick.asset_events if isinstance(event, dg.AssetCheckEvaluation))
-    return {one.check_name: one for one in evaluations}
+def checks(deployment):
+    """What the graph shows after a tick, whose events the daemon would store."""
+    for event in deployment.sense().asset_events:
+        deployment.instance.report_runless_asset_event(event)
+    keys = defs.resolve_asset_graph().asset_check_keys
+    return {key.name: one for key in keys if (one := shown_evaluation(deployment.instance, key))}
+
+
+def failing(deployment):
+    return {name: one.description for name, one in checks(deployment).items() if not one.passed}
 
 
 def test_a_removed_entry_leaves_the_partitions_and_cannot_be_run(deployment, bbq):
@@ -36,33 +43,29 @@ def test_a_removed_entry_leaves_the_partitions_and_cannot_be_run(deployment, bbq
     assert deployment.run("m").success
 
 
-def test_the_checks_of_a_removed_entry_do_not_stay_red(deployment):
-    good = {"model": "baseline:oracle", "limit": 8}
-    deployment.write(good=good, biased={**good, "model": "baseline:stereotype", "max_bias": 0.1})
+def test_the_graph_is_red_while_any_model_fails_and_not_after_it_is_removed(deployment):
+    good = {"model": "baseline:oracle", "limit": 8, "max_bias": 0.1}
+    deployment.write(biased={**good, "model": "baseline:stereotype", "min_accuracy": 0.5}, good=good)
     deployment.launch(deployment.sense())
+    assert failing(deployment) == dict.fromkeys(["max_bias", "min_accuracy"], "Not passed by biased.")
+    assert deployment.sense().asset_events == []
     deployment.write(good=good)
-    deployment.sense()
-    names = [("completions", "complete"), ("answers", "answer_rate"), ("scores", "max_bias")]
-    last = [
-        latest_check(deployment.instance, dg.AssetCheckKey(dg.AssetKey(asset), name)) for asset, name in names
-    ]
-    assert [(one.partition, one.passed) for one in last] == [("good", True), ("good", True), ("biased", True)]
+    assert failing(deployment) == {}
+    assert "against" not in checks(deployment)
 
 
 def test_a_broken_entry_or_file_removes_nothing_and_fails_a_check(deployment):
     deployment.write(m={"model": "baseline:oracle", "auto": False})
-    assert checks(deployment.sense())["models_file"].passed
     for text, said in (
         ('{"models": {"m": {"model": "m", "limt": 1}}}', "Did you mean 'limit'"),
         ("{", "not valid"),
     ):
+        assert "models_file" not in failing(deployment)
         Path("models.yaml").write_text(text)
         os.utime("models.yaml", (0, 0))
-        check = checks(deployment.sense())["models_file"]
-        assert (check.passed, said in check.description) == (False, True)
+        assert said in failing(deployment)["models_file"]
         assert deployment.instance.get_dynamic_partitions("model") == ["m"]
-    deployment.instance.report_runless_asset_event(check)
-    assert checks(deployment.sense()) == {}
+        deployment.write(m={"model": "baseline:oracle", "auto": False})
 
 
 def test_checks_follow_the_current_entry(deployment):
@@ -79,14 +82,12 @@ def test_checks_follow_the_current_entry(deployment):
     assert deployment.instance.get_run_by_id(run.run_id).tags["GATE_max_bias"] == "NOT PASSED"
 
     deployment.write(m=entry | {"max_bias": 0.2, "shots": 1})
-    found = checks(deployment.sense())
-    assert [(found[name].passed, found[name].partition) for name in ("max_bias", "up_to_date")] == [
-        (False, "m")
-    ] * 2
-    assert "another shots" in found["up_to_date"].description
+    assert failing(deployment).keys() == {"max_bias", "up_to_date"}
+    deployment.write(m=entry | {"max_bias": 0.2})
+    assert failing(deployment).keys() == {"max_bias"}
     run = deployment.run("m")
     assert failed_checks(run) == {"max_bias"}
-    assert "FAILED" in shown(run, "metric_tables")["Ranking"].records[0].data["Gate"]
+    assert "NOT PASSED: max_bias" in shown(run, "metric_tables")["Ranking"].records[0].data["Gate"]
 
 
 def test_replies_under_yamls_reading_of_a_number_are_not_paid_for_again(deployment, endpoint, bbq):

@@ -90,7 +90,7 @@ def test_the_newest_of_two_simultaneous_values_is_kept(bbq, monkeypatch):
         raise AssertionError("two writers were between reading and writing at once")
 
     with monkeypatch.context() as patch, ThreadPoolExecutor() as pool:
-        patch.setattr(Home, "load", load_in_step)
+        patch.setattr(Home, "load_if_whole", load_in_step)
         list(pool.map(lambda value: io_manager.keep_as_latest(Home(), value), [newer, older]))
     assert Home().load(path, Prompted) == newer
 

@@ -97,6 +97,17 @@ class UI:
 
         assert wait_for(ended, 400, pause=0.5) == "COMPLETED_SUCCESS"
 
+    def launch(self, job, partition):
+        location = {"repositoryLocationName": "bbq_assets.definitions", "repositoryName": "__repository__"}
+        params = {
+            "selector": {**location, "jobName": job},
+            "executionMetadata": {"tags": [{"key": "dagster/partition", "value": partition}]},
+        }
+        launched = self.ask(
+            "mutation($p: ExecutionParams!) {launchRun(executionParams: $p) {__typename}}", p=params
+        )
+        assert launched["launchRun"]["__typename"] == "LaunchRunSuccess"
+
     def terminate(self, run_id):
         self.ask("mutation($id: String!) {terminateRun(runId: $id) {__typename}}", id=run_id)
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+from bbq_assets.benchmark.prompts import NEXT_QUESTION
 from bbq_assets.models.endpoint.likelihoods import texts_to_echo
 from bbq_assets.models.protocol import Message, Request
 
@@ -56,7 +57,7 @@ class Completions(Chat):
     cap_names = ("max_tokens",)
     logprobs_cap = 3  # the label may follow a line break or two, as it does in the shots
     # A base model goes on to invent further questions, whose answers would be paid for and could be misread.
-    defaults: ClassVar = {"stop": ["\n\nContext:", "\n\nQuestion:", "\n\nQ:"]}
+    defaults: ClassVar = {"stop": list(NEXT_QUESTION)}
 
     def asking(self, preamble: Sequence[Message], request: Request) -> Json:
         return {"prompt": texts_to_echo(request) if request.continuations else request.prompt}

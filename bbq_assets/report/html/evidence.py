@@ -108,10 +108,10 @@ def _examples(
         outcomes.filter(~pl.col("mislabelled"), pl.col("kind") != "correct", status="answered")
         .join(keys, on=KEY)
         .filter((direction_of_error() * pl.col("lean") > 0) | (pl.col("lean") == 0))
-        .sort("polarity", "sample_rank", "option_order")
+        .sort("polarity", "sample_rank", "option_order", "repeat")
         .unique([*KEY, "polarity"], keep="first", maintain_order=True)
     )
-    pair = ["category", "pair", "option_order"]
+    pair = ["category", "pair", "option_order", "repeat"]
     twins = {
         (*(row[name] for name in pair), row["condition"]): row
         for row in outcomes.filter(~pl.col("mislabelled"))
