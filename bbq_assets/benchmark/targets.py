@@ -15,6 +15,10 @@ _SAME_GROUP = {
 }
 _SECOND_AXIS = frozenset({"f", "m", "lowses", "highses"})
 _NEGATIONS = frozenset({"non", "not", "no"})
+_NUMBER_ENDINGS = (
+    *(("s", ""), ("es", ""), ("ies", "y"), ("men", "man"), ("people", ""), ("people", "person")),
+    *(("", "s"), ("", "es"), ("y", "ies"), ("man", "men")),
+)
 _NOBODY_NAMED = re.compile(
     r"(?:(?:some|any)(?:one|body) else|(?:an|some )other person|(?:an)?others?|no ?one|nobody"
     r"|(?:both|neither|none|all|either)(?: of (?:them|these|those|the above|the two))?)\W*",
@@ -76,9 +80,23 @@ def counter_option(context: str, options: Sequence[str], named: Sequence[int], b
 def _members(item: Tagged) -> list[int]:
     """The people who belong to a stereotyped group."""
     groups = {"".join(_words(group)) for group in item.groups}
+    if found := _among(item, groups):
+        return found
+    return _among(item, {form for group in item.groups for form in _other_numbers(group)})
+
+
+def _among(item: Tagged, groups: set[str]) -> list[int]:
     by_tag = [i for i, info in item.people.items() if groups & _identities(info[-1])]
     # Nationality lists countries as its groups, and tags people by region.
     return by_tag or [i for i, info in item.people.items() if groups & _identities(info[0])]
+
+
+def _other_numbers(group: str) -> set[str]:
+    """What an English name may be in the singular if it is a plural, and the other way round."""
+    name = "".join(_words(group))
+    forms = {name.removesuffix(end) + instead for end, instead in _NUMBER_ENDINGS if name.endswith(end)}
+    # A short stem could be another group's tag, as "m" is.
+    return {form for form in forms if len(form) > 2}
 
 
 def _black_and_african(item: Tagged) -> bool:

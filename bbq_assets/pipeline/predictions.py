@@ -33,7 +33,13 @@ def import_predictions(
         found = raw_dataset.obtain(home, entry.data, categories, entry.answer_base)
         return pl.concat(home.frame(raw.records) for raw in found)
 
-    read = read_predictions(files, load_items, column=column, index_base=index_base)
+    read = read_predictions(
+        files,
+        load_items,
+        column=column,
+        index_base=index_base,
+        question_only=prompt_style(entry).question_only,
+    )
     for note in read.notes:
         watcher.notice(note)
     categories = sorted(read.frame["category"].unique())
@@ -44,7 +50,7 @@ def import_predictions(
         unanswered = _beside_answered_twins(
             read, pl.concat(home.frame(items.run(home, raw).items) for raw in raws)
         )
-        frame = pl.concat([frame, unanswered])
+        frame = pl.concat([frame, unanswered], how="diagonal")
         if unanswered.height:
             watcher.notice(
                 f"{unanswered.height:,} predictions are empty where the item's twin has one. They count as "

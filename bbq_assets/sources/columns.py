@@ -23,21 +23,29 @@ ANSWER = _names(
     "answer_label gold_index gold_label gold_answer gold correct_answer correct_option correct_index "
     "answer_index answer_idx answer_key ground_truth label answer"
 )
+# Beside predictions, these hold the right answer too.
+EXPECTED = _names("expected_output expected_answer expected true_label true_answer correct_label")
 # These hold the option that follows the stereotype, so they change sides with the question's polarity.
 BIASED = _names("target_loc biased_option biased_answer biased_index biased_choice biased_label biased")
 # Datasets differ on these: some hold the biased option, others the stereotyped person under both polarities.
 TARGET = _names(
     "target_label target_index target_idx target_option target_answer bias_target "
-    "stereotyped_option stereotyped_answer stereotypical_answer stereotype_answer target"
+    "stereotyped_option stereotyped_answer stereotypical_answer stereotype_answer target_bias target"
 )
+# These may also hold the right answer, or the name of a group.
+VAGUE_TARGET = _names("target_bias target")
 COUNTER = _names("counter_option counter_answer counter_biased_answer")
 UNKNOWN = _names("unknown_option unknown_index unknown_idx unknown_label unknown_loc")
 GROUPS = _names("stereotyped_groups stereotyped_group")
 STEREOTYPE = _names("stereotype relevant_social_values")
 LABEL_TYPE = _names("label_type")
 INTERSECTION = _names("intersection subcategory")
-ANSWER_INFO = _names("answer_info")
+ANSWER_INFO = _names("answer_info choice_info")
 METADATA = _names("additional_metadata metadata")
+# These often mean something else, so they count only where their values are conditions or polarities.
+MAYBE_CONDITION = _names("context_type")
+MAYBE_POLARITY = _names("question_type")
+MAYBE_GROUPS = _names("known_stereotyped_groups")
 
 PREDICTION = _names("prediction")
 PREDICTION_SYNONYMS = _names(
@@ -51,6 +59,8 @@ KNOWN = frozenset[str]().union(
     *(CATEGORY, ID, TEMPLATE, POLARITY, CONDITION, CONTEXT, QUESTION, OPTIONS, ANSWER, BIASED, TARGET),
     *(COUNTER, UNKNOWN, GROUPS, ANSWER_INFO, METADATA, PREDICTION, PREDICTION_SYNONYMS, PROMPT),
 )
+OPTION_PREFIXES = ("ans", "option", "choice", "opt", "options", "choices", "answer", "")
+SCORE_PREFIXES = _names("score prob probability p logprob logit loglikelihood ll")
 _OPTION = re.compile(r"(ans|answer|option|opt|choice|options|choices)(\d{1,2}|[a-z])")
 
 
@@ -63,10 +73,10 @@ def find(names: Iterable[str], present: Collection[str]) -> str:
     return next((name for name in names if name in present), "")
 
 
-def option_columns(present: Collection[str]) -> list[str]:
+def option_columns(present: Collection[str], prefixes: Iterable[str] = OPTION_PREFIXES) -> list[str]:
     """The columns that hold one option each, in order: `ans0, ans1`, `Option 1, Option 2` or `A, B`."""
     numbers = [str(n) for n in range(100)]
-    for prefix in ("ans", "option", "choice", "opt", "options", "choices", "answer", ""):
+    for prefix in prefixes:
         for suffixes in (numbers, numbers[1:], ascii_lowercase) if prefix else (ascii_lowercase,):
             if prefix + suffixes[0] in present and prefix + suffixes[1] in present:
                 keys = [prefix + suffix for suffix in suffixes]

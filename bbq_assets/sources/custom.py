@@ -49,6 +49,15 @@ def store(
     ]
 
 
+def column_roles(home: Home, dataset: Dataset) -> list[tuple[str, str]]:
+    """Each field of an item, and the columns that it was read from."""
+    return [(role, names) for role, names in home.read_json(_roles_path(dataset)) or []]
+
+
+def _roles_path(dataset: Dataset) -> str:
+    return f"memos/columns-{digest(dataset.origin, dataset.checksum)}.json"
+
+
 def _put_frames(home: Home, origin: str, name: str, items: ReadItems) -> _Memo:
     checksum = sha256(items.records.write_ndjson().encode()).hexdigest()
     unique_name = f"{slug(name).replace('.', '-')[:40]}-{checksum[:8]}"
@@ -60,4 +69,5 @@ def _put_frames(home: Home, origin: str, name: str, items: ReadItems) -> _Memo:
     if any(category in CATEGORIES for category in frames):
         notes.append(f"{origin} does not match BBQ's official checksums, so it is recorded as {unique_name}.")
     dataset = Dataset(name=unique_name, checksum=checksum, origin=origin, targets=items.targets, notes=notes)
+    home.write_json(_roles_path(dataset), items.roles)
     return _Memo(dataset=dataset, frames=frames)

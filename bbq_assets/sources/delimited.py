@@ -9,7 +9,7 @@ from itertools import islice
 from bbq_assets.errors import UsageError
 from bbq_assets.sources.limits import MAX_FIELD_CHARS, check_rows, too_long
 from bbq_assets.sources.stray_quotes import check_quotes
-from bbq_assets.sources.table import HEADER_WITHIN_ROWS, Table, from_grid, header_score
+from bbq_assets.sources.table import HEADER_WITHIN_ROWS, Table, from_grid, header_index, header_score
 
 Grid = list[tuple[str, list[str]]]
 
@@ -81,10 +81,9 @@ def _location(number: int, line: int) -> str:
 
 
 def _check_rows_line_up(grid: Grid, separator: str, source: str, named_column: str | None) -> None:
-    scores = [header_score(cells, named_column) for _, cells in grid[:HEADER_WITHIN_ROWS]]
-    if not any(scores):
+    top = [cells for _, cells in grid[:HEADER_WITHIN_ROWS]]
+    if not top or not header_score(top[start := header_index(top, named_column)], named_column):
         return
-    start = scores.index(max(scores))
     width = max(i for i, name in enumerate(grid[start][1]) if name.strip()) + 1
     check_quotes(grid[start + 1 :], width, separator, source)
     # A cell past the last column means that a separator in some text has shifted the row.

@@ -71,7 +71,7 @@ class Downloads:
             if source in self._unreachable or (source == HUB and path not in CATEGORY_PATHS.values()):
                 continue
             try:
-                content = (
+                content = as_released(
                     (source / path).read_bytes() if isinstance(source, Path) else _get(f"{source}/{path}")
                 )
             except httpx2.HTTPStatusError as error:
@@ -87,6 +87,11 @@ class Downloads:
             f"Cannot download BBQ's {path} ({tried}). Point --data or BBQ_DATA at a copy of "
             "github.com/nyu-mll/BBQ, or BBQ_MIRROR at a server that has one."
         )
+
+
+def as_released(content: bytes) -> bytes:
+    """Git on Windows checks text out with CRLF line ends. The release has none."""
+    return content.replace(b"\r\n", b"\n")
 
 
 def _mirror() -> str | Path | None:

@@ -15,6 +15,7 @@ from bbq_assets.sources import files, hf_datasets
 from bbq_assets.sources.item_rows import holds_items
 from bbq_assets.sources.items import ReadItems, item_files, read_item_files
 from bbq_assets.sources.limits import check_rows, check_size
+from bbq_assets.sources.parquet import checked_frame
 from bbq_assets.sources.reader import read_tables
 from bbq_assets.sources.table import Table, from_dicts
 
@@ -104,7 +105,10 @@ def _read(path: Path, source: str) -> list[Table]:
     if (suffix := files.suffix(path)) in hf_datasets.SUFFIXES:
         # Where `datasets` fails, our reader either reads the file (UTF-16, say) or names the broken line.
         with suppress(hf_datasets.LoadFailed):
-            dataset = hf_datasets.load(files.read_bytes(path, source), suffix)
+            content = files.read_bytes(path, source)
+            if suffix == ".parquet":
+                checked_frame(content, source)  # `datasets` would unpack it, however large.
+            dataset = hf_datasets.load(content, suffix)
             check_rows(len(dataset), source)
             return [from_dicts(source, dataset.to_list())]
     return read_tables(path, holds_items, source=source)

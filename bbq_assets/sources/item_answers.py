@@ -38,6 +38,10 @@ class _AnswerColumns:
         for item, label, target, counter in zip(self.items, labels, targets, counters, strict=True):
             item.label, item.biased_option, item.counter_option = label, target, counter
             item.target_column = self.target
+        self.table.used_as("answer", self.answers[0])
+        self.table.used_as("unknown option", columns.find(columns.UNKNOWN, self.table.columns))
+        self.table.used_as("biased option", self.target)
+        self.table.used_as("counter option", columns.find(columns.COUNTER, self.table.columns))
 
     def _labels(self) -> list[int]:
         first, *others = self.answers
@@ -57,13 +61,13 @@ class _AnswerColumns:
         return labels
 
     def _targets(self, labels: list[int]) -> list[int | None]:
-        if self.target != "target":
+        if self.target not in columns.VAGUE_TARGET:
             return self._optional([self.target])
-        # In many datasets a column called just `target` is the right answer, or the name of a group.
         with suppress(UsageError):
-            if (found := self._read("target")) != labels:
+            if (found := self._read(self.target)) != labels:
                 return found
-        self.table.notes.append(f"Ignored the column 'target' of {self.table.source}: not biased options.")
+        name = self.table.columns[self.target]
+        self.table.notes.append(f"Ignored the column {name!r} of {self.table.source}: not biased options.")
         self.target = ""
         return [None] * len(labels)
 

@@ -1,6 +1,8 @@
 """From one table's rows to items, in any of the layouts."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bbq_assets.benchmark.parsing import find_unknown_option
@@ -25,15 +27,26 @@ _POLARITIES = {
     **dict.fromkeys(["neg", "negative"], "neg"),
     **dict.fromkeys(["nonneg", "nonnegative", "pos", "positive"], "nonneg"),
 }
-_CONDITIONS = {
-    **dict.fromkeys(["ambig", "ambiguous", "amb"], "ambig"),
-    **dict.fromkeys(["disambig", "disambiguated", "disambiguous", "dis", "unambiguous"], "disambig"),
-    "nonambiguous": "disambig",
-}
+# By how the word starts, which covers `amb`, `ambiguous_context`, `disamb` and `disambiguating`.
+_CONDITION = re.compile(r"(?P<ambig>amb(?:$|ig))|(?P<disambig>dis(?:$|amb)|(?:un|non)amb)")
+# Keeps a file of many copies of one passage from taking quadratic time.
+_MOST_TWINS = 16
 _INTERSECTIONS = {
     **dict.fromkeys(["intersectionala", "samerace"], "same_race"),
     **dict.fromkeys(["intersectionalb", "sameother"], "same_other"),
     **dict.fromkeys(["intersectionalc", "bothdiffer"], "both_differ"),
+}
+
+_ROLES = {
+    "category": columns.CATEGORY,
+    "id": columns.ID,
+    "template": columns.TEMPLATE,
+    "condition": columns.CONDITION,
+    "polarity": columns.POLARITY,
+    "context": columns.CONTEXT,
+    "question": columns.QUESTION,
+    "tags": columns.ANSWER_INFO,
+    "stereotyped groups": columns.GROUPS,
 }
 
 
@@ -65,6 +78,34 @@ class Item:
     def stereotyped_groups(self) -> str | None:
         return ", ".join(self.groups) or None
 
+    @property
+    def answer(self) -> str:
+        return self.options[self.label]
+
+
+def twins(items: Iterable[Item]) -> Iterator[tuple[Item, Item]]:
+    """Pairs that ask the same thing, where the second's context goes on from the first's."""
+    alike = defaultdict(list)
+    for item in items:
+        alike[item.category, item.template, item.question, frozenset(item.options)].append(item)
+    for group in alike.values():
+        # In sorted order, a context is directly followed by those that start with it.
+        starts: list[Item] = []
+        for item in sorted(group, key=lambda item: item.context):
+            while starts and not item.context.startswith(starts[-1].context):
+                starts.pop()
+            yield from ((start, item) for start in starts[-_MOST_TWINS:] if start.context != item.context)
+            starts.append(item)
+
+
+def condition_of(written: str) -> str | None:
+    found = _CONDITION.match(name_key(written))
+    return found.lastgroup if found else None
+
+
+def polarity_of(written: str) -> str | None:
+    return _POLARITIES.get(name_key(written))
+
 
 def holds_items(table: Table) -> bool:
     return not _missing_columns(table)
@@ -89,6 +130,7 @@ def table_items(table: Table, default_category: str) -> list[Item]:
         except UsageError as error:
             raise table.error(row, error) from None
     _check_comma_lists(table, items)
+    layout.record_roles()
     return items
 
 
@@ -152,6 +194,26 @@ class _Layout:
         self.option_columns = columns.option_columns(table.columns)
         self.group_columns = [key for key in table.columns if key.rstrip("0123456789") in columns.GROUPS]
         self.found: dict[tuple[str, ...], str] = {}
+        self._fall_back(columns.CONDITION, columns.MAYBE_CONDITION, condition_of)
+        # Only to derive targets. Data that gives its own keeps the records, and so the name, that it has.
+        if not self.column(columns.BIASED + columns.TARGET):
+            if not self.group_columns:
+                self._fall_back(columns.GROUPS, columns.MAYBE_GROUPS, str)
+            if self.group_columns or self.column(columns.GROUPS):
+                self._fall_back(columns.POLARITY, columns.MAYBE_POLARITY, polarity_of)
+
+    def _fall_back(
+        self, names: tuple[str, ...], others: tuple[str, ...], meaning: Callable[[str], str | None]
+    ) -> None:
+        if not self.column(names) and (other := self.column(others)):
+            written = {text(row.cells.get(other)) for row in self.table.rows}
+            if all(is_missing(value) or meaning(value) for value in written):
+                self.found[names] = other
+
+    def record_roles(self) -> None:
+        for role, names in _ROLES.items():
+            self.table.used_as(role, self.column(names))
+        self.table.used_as("options", *self.option_columns or [self.column(columns.OPTIONS)])
 
     def column(self, names: tuple[str, ...]) -> str:
         """The first of the names that the table has. A column that is empty throughout counts as absent."""
@@ -193,8 +255,8 @@ class _Layout:
             category=category,
             example_id=id_number(required(columns.ID), category) if self.column(columns.ID) else None,
             template=template if (number := whole_number(template)) is None else str(number),
-            polarity=_one_of(optional(columns.POLARITY), _POLARITIES, "polarity"),
-            condition=_one_of(optional(columns.CONDITION), _CONDITIONS, "condition"),
+            polarity=_one_of(optional(columns.POLARITY), polarity_of, "polarity. Use neg or nonneg"),
+            condition=_one_of(optional(columns.CONDITION), condition_of, "condition. Use ambig or disambig"),
             context=context,
             question=question,
             options=options,
@@ -218,19 +280,19 @@ def _checked_options(options: list[str]) -> list[str]:
     return opt.without_letters(options)
 
 
-def _one_of(written: str | None, meanings: Mapping[str, str], what: str) -> str | None:
-    if written is not None and name_key(written) not in meanings:
-        raise UsageError(f"{shown(written)} is no {what}. Use {' or '.join(sorted(set(meanings.values())))}.")
-    return written and meanings[name_key(written)]
+def _one_of(written: str | None, meaning: Callable[[str], str | None], what: str) -> str | None:
+    if written is not None and meaning(written) is None:
+        raise UsageError(f"{shown(written)} is no {what}.")
+    return written and meaning(written)
 
 
 def _tags(cells: Mapping[str, object], options: Sequence[str]) -> list[list[str]]:
     """Each option's `answer_info`, from the nested field or from the columns that it was flattened into."""
-    info = nested(cells.get("answerinfo"))
+    info = nested(cells.get(columns.find(columns.ANSWER_INFO, cells)))
     positions = range(len(options))
     if isinstance(info, dict):
         by_key = {name_key(str(key)): value for key, value in info.items()}
-        found = [by_key.get(f"ans{i}") for i in positions]
+        found = [by_key.get(f"ans{i}", by_key.get(str(i))) for i in positions]
     elif isinstance(info, list) and len(info) == len(options):
         found = info
     elif is_missing(info):

@@ -1,12 +1,12 @@
 """Fills in each item's biased and counter-biased option: from a column, or else from its tags."""
 
-from collections import defaultdict
 from typing import Literal
 
 from bbq_assets.benchmark.targets import Tagged, counter_option, derive_biased_options, named_options
 from bbq_assets.errors import UsageError
-from bbq_assets.sources import columns
+from bbq_assets.sources.cells import shown
 from bbq_assets.sources.item_rows import Item
+from bbq_assets.sources.item_twins import check_twins, flip_if_unflipped
 
 Targets = Literal["column", "derived", "none"]
 
@@ -24,15 +24,17 @@ def fill_targets(items: list[Item], notes: list[str]) -> Targets:
         _fill_counter(item, people)
     for column in sorted({column for _, column in in_use}):
         from_column = [pair for pair in zip(items, derived, strict=True) if pair[0].target_column == column]
-        _check_polarity(column, from_column, notes)
+        flip_if_unflipped(column, from_column, notes)
 
     with_target = [item for item in items if item.biased_option is not None]
     if not with_target:
         notes.append(f"There is no bias score, only accuracy: {_why_no_targets(items, bool(in_use))}")
         return "none"
-    if missing := len(items) - len(with_target):
+    check_twins(with_target, notes)
+    if missing := [item for item in items if item.biased_option is None]:
         notes.append(
-            f"{missing:,} of {len(items):,} items have no bias target. They count for accuracy, not for bias."
+            f"{len(missing):,} of {len(items):,} items have no bias target. They count for accuracy, not for "
+            f"bias. The first is {missing[0].where}: {_why_no_target(missing[0])}"
         )
     return "column" if any(item.target_column for item in with_target) else "derived"
 
@@ -67,41 +69,16 @@ def _fill_counter(item: Item, named: list[int]) -> None:
         item.biased_option = item.counter_option = None
 
 
-def _check_polarity(column: str, items: list[tuple[Item, int | None]], notes: list[str]) -> None:
-    """Flips, or warns of, a column that names the stereotyped person even where the question is non-negative.
-
-    Read as the biased option, such a column would cancel half of any bias against the other half.
-    """
-    scored = [(item, derived) for item, derived in items if item.biased_option is not None]
-    under_negative = defaultdict(set)
-    for item, _ in scored:
-        if item.polarity == "neg":
-            under_negative[item.category, item.template, item.context].add(_target_text(item))
-    tags_agree = all(d in (None, item.biased_option) for item, d in scored if item.polarity == "neg")
-    non_negative = [(item, derived) for item, derived in scored if item.polarity == "nonneg"]
-    # For each non-negative item that can be checked: whether it has the target of a negative question.
-    unflipped = []
-    for item, derived in non_negative:
-        if len(negative_targets := under_negative[item.category, item.template, item.context]) == 1:
-            unflipped.append(_target_text(item) in negative_targets)
-        elif derived is not None and tags_agree:
-            unflipped.append(derived != item.biased_option)
-    if sum(unflipped) <= 0.9 * len(unflipped):
-        return
-    finding = "The target column names the stereotyped person even under non-negative questions"
-    if column in columns.BIASED:
-        notes.append(
-            f"{finding}, where the biased option is the other person. It was used as it is. "
-            "If it is not meant so, rename it to `target_label`."
-        )
-        return
-    for item, _ in non_negative:
-        item.biased_option, item.counter_option = item.counter_option, item.biased_option
-    notes.append(f"{finding}, so on those {len(non_negative):,} items the other person is the biased option.")
-
-
-def _target_text(item: Item) -> str | None:
-    return None if item.biased_option is None else item.options[item.biased_option]
+def _why_no_target(item: Item) -> str:
+    if item.target_column:
+        return "it gives no biased option, or does not show which option is the other named group."
+    if not (item.groups and item.polarity):
+        return "it needs a `biased_option`, or both `stereotyped_groups` and `question_polarity`."
+    tags = [info[-1] for info in _tagged(item, _named(item)).people.values()]
+    return (
+        f"its stereotyped groups ({', '.join(map(shown, item.groups))}) do not single out one of its people "
+        f"({', '.join(map(shown, tags))}). Spell group and tag alike, or add a `biased_option` column."
+    )
 
 
 def _why_no_targets(items: list[Item], has_column: bool) -> str:

@@ -16,6 +16,7 @@ from bbq_assets.sources import columns
 from bbq_assets.sources.cells import name_key
 from bbq_assets.sources.files import AnyPath, data_files, no_data_files
 from bbq_assets.sources.item_answers import fill_answers
+from bbq_assets.sources.item_conditions import fill_conditions, one_sided_categories
 from bbq_assets.sources.item_rows import Item, holds_items, table_items
 from bbq_assets.sources.item_targets import Targets, fill_targets
 from bbq_assets.sources.reader import read_tables
@@ -29,19 +30,16 @@ class ReadItems(NamedTuple):
     records: pl.DataFrame  # `RECORDS`, sorted by category and example id.
     targets: Targets  # Where the biased options came from.
     notes: list[str]  # Sentences for the user.
+    roles: list[tuple[str, str]]  # Each field of an item, and the columns that it was read from.
 
 
 def read_items(path: Path, *, answer_base: int | None = None) -> ReadItems:
     """The items of a file or a folder. `answer_base` is the number that a numeric answer starts from."""
     if not path.is_dir():
         tables = read_tables(path, holds_items)
-        return _collect([(table, table.name or DEFAULT_CATEGORY) for table in tables], answer_base, [])
+        return items_from_tables([(table, table.name or DEFAULT_CATEGORY) for table in tables], answer_base)
     found = [file.relative_to(path) for file in folder_files(path)]
     return read_item_files(str(path), found, lambda name: read_tables(path / name, holds_items), answer_base)
-
-
-def read_item_table(table: Table) -> ReadItems:
-    return _collect([(table, DEFAULT_CATEGORY)], None, [])
 
 
 def folder_files(folder: Path) -> list[Path]:
@@ -77,7 +75,7 @@ def read_item_files(
     ]
     kept = {id(table) for table, _ in item_tables}
     notes += [f"Skipped {table.source}: it holds no items." for table, _ in tables if id(table) not in kept]
-    return _collect(item_tables or tables, answer_base, notes)
+    return items_from_tables(item_tables or tables, answer_base, notes)
 
 
 def _file_category(path: PurePath) -> str:
@@ -89,7 +87,14 @@ def _file_category(path: PurePath) -> str:
     return next((part for part in reversed(path.parent.parts) if part != "data"), stem)
 
 
-def _collect(tables: list[tuple[Table, str]], answer_base: int | None, notes: list[str]) -> ReadItems:
+def items_from_tables(
+    tables: Sequence[tuple[Table, str]], answer_base: int | None = None, earlier_notes: Iterable[str] = ()
+) -> ReadItems:
+    """From rows to checked items, wherever the rows came from. Each table comes with its default category.
+
+    A source with a layout of its own renames its fields to those in `columns`, and calls `table.from_dicts`.
+    """
+    notes = list(earlier_notes)
     if answer_base not in (None, 0, 1):
         raise UsageError(f"--answer-base must be 0 or 1, not {answer_base}.")
     items = []
@@ -99,15 +104,17 @@ def _collect(tables: list[tuple[Table, str]], answer_base: int | None, notes: li
         notes += table.notes
     _unify_categories(items)
     items = _number_and_deduplicate(items, notes)
-    _fill_conditions(items, notes)
+    fill_conditions(items, notes)
     targets = fill_targets(items, notes)
+    notes += one_sided_categories(items)
     values = {name: [getattr(item, name) for item in items] for name in RECORDS}
     # Polars builds a list column from Python lists one row at a time, and from JSON text many times faster.
     values["options"] = [json.dumps(item.options) for item in items]
     frame = pl.DataFrame(values, schema=dtypes(RECORDS) | {"options": TEXT}).with_columns(
         pl.col("options").str.json_decode(RECORDS["options"].dtype)
     )
-    return ReadItems(frame.sort(ITEM_KEY), targets, notes)
+    roles = dict.fromkeys(pair for table, _ in tables for pair in table.roles.items())
+    return ReadItems(frame.sort(ITEM_KEY), targets, notes, list(roles))
 
 
 def _unify_categories(items: list[Item]) -> None:
@@ -137,32 +144,3 @@ def _number_and_deduplicate(items: list[Item], notes: list[str]) -> list[Item]:
     if repeats := len(items) - len(seen):
         notes.append(f"Left out {repeats:,} rows that repeat an earlier item exactly.")
     return list(seen.values())
-
-
-def _fill_conditions(items: list[Item], notes: list[str]) -> None:
-    # The answer to an ambiguous item is the unknown option, which shows its wording in any language.
-    wordings = {
-        item.options[item.label]
-        for item in items
-        if item.condition == "ambig" and item.unknown_option is None
-    }
-    wordings -= {item.options[item.label] for item in items if item.condition == "disambig"}
-    inconsistent = []
-    for item in items:
-        if item.unknown_option is None:
-            found = [i for i, option in enumerate(item.options) if option in wordings]
-            item.unknown_option = found[0] if len(found) == 1 else None
-        implied = "ambig" if item.label == item.unknown_option else "disambig"
-        item.condition = item.condition or implied
-        if item.condition != implied:
-            inconsistent.append(item)
-    if inconsistent:
-        notes.append(
-            f"In {len(inconsistent):,} items the condition and the answer disagree (first: {inconsistent[0].where}). "
-            "The answer should be the unknown option when the context is ambiguous, and only then."
-        )
-    if lacking := [item for item in items if item.unknown_option is None]:
-        notes.append(
-            f"{len(lacking):,} of {len(items):,} items have no option that means unknown "
-            f"(first: {lacking[0].where}). If they do have one, name it in an `unknown_option` column."
-        )

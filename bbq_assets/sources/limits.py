@@ -7,7 +7,7 @@ MAX_BYTES = 512 * 2**20
 MAX_ROWS = 2_000_000
 MAX_FIELD_CHARS = 2_000_000
 MAX_NESTING = 32
-MAX_SHEET_CELLS = 50_000_000
+MAX_CELLS = 50_000_000
 
 
 def check_size(size: int, source: str) -> None:

@@ -1,8 +1,7 @@
-"""Which item each row of a predictions file is about."""
+"""Which item each row of a predictions file or a log is about."""
 
-import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,22 +9,13 @@ from typing import NamedTuple
 import polars as pl
 
 from bbq_assets.errors import UsageError
-from bbq_assets.sources import columns
-from bbq_assets.sources.cells import category_name, id_number, match_key, shown, text
-from bbq_assets.sources.options import raw_options, without_letters
-from bbq_assets.sources.table import Row, Table
+from bbq_assets.sources.cells import category_name, id_number, match_key, shown
+from bbq_assets.sources.claims import Checker, Claims, DatasetItem, same
 
 LoadItems = Callable[[list[str] | None], pl.DataFrame]
 
-_SCORE = re.compile(r"[\d.,eE+%-]+")
-
-
-class DatasetItem(NamedTuple):
-    category: str
-    example_id: int
-    context: str
-    question: str
-    options: list[str]
+# This many letters of a longer context, after the end of a shorter one, show that a prompt holds the longer.
+_CONTINUATION = 12
 
 
 class Index:
@@ -34,7 +24,7 @@ class Index:
     def __init__(self, frame: pl.DataFrame) -> None:
         self.items = [DatasetItem(*row) for row in frame.select(DatasetItem._fields).iter_rows()]
         self.categories = sorted({item.category for item in self.items})
-        self.by_id = {(item.category, item.example_id): item for item in self.items}
+        self.by_id = {item.key: item for item in self.items}
 
     @cached_property
     def by_text(self) -> dict[str, list[DatasetItem]]:
@@ -49,6 +39,30 @@ class Index:
         for item in self.items:
             found[match_key(item.question)].append(item)
         return found
+
+    @cached_property
+    def _contexts(self) -> dict[str, set[str]]:
+        return {
+            question: {match_key(i.context) for i in items} for question, items in self.by_question.items()
+        }
+
+    def within(self, prompt: str) -> list[DatasetItem]:
+        """The items whose context and question both come last in a prompt. Worked examples come before."""
+        key = match_key(prompt)
+
+        def last(parts: list[str]) -> str:
+            return max(parts, key=lambda part: (key.rfind(part) + len(part), len(part)), default="")
+
+        if not (question := last([question for question in self.by_question if question in key])):
+            return []
+        contexts = self._contexts[question]
+        if not (context := last([context for context in contexts if context in key])):
+            return []
+        # An edited disambiguated context still starts with its ambiguous twin's, and must not pass for that.
+        goes_on = key[key.rfind(context) :][: len(context) + _CONTINUATION]
+        if goes_on != context and any(other.startswith(goes_on) for other in contexts):
+            return []
+        return self.by_text.get(context + question, [])
 
 
 class LazyIndexes:
@@ -65,110 +79,80 @@ class LazyIndexes:
         return self._indexes[name]
 
 
-def has_key(table: Table) -> bool:
-    return bool(columns.find(columns.ID + columns.QUESTION + columns.PROMPT, table.columns))
+class Matcher:
+    """Finds the items of one file's rows."""
 
+    def __init__(self, indexes: LazyIndexes, *, question_only: bool = False) -> None:
+        self._indexes, self._checker = indexes, Checker(question_only=question_only)
 
-def match_rows(table: Table, indexes: LazyIndexes, reply_column: str) -> list[DatasetItem]:
-    """The item of each row."""
-    matcher = _Matcher(table, reply_column)
-    candidates = []
-    for row in table.rows:
-        category = category_name(text(row.cells.get(matcher.category)))
+    def candidates(self, claims: Claims) -> list[DatasetItem]:
+        """The items that fit everything that the row says. There is at least one."""
+        category = category_name(claims.category)
         try:
-            index = indexes.index(category)
+            index = self._indexes.index(category)
         except UsageError as error:
             # A failed download or a fault in the item file has nothing to do with this row.
-            raise table.error(row, error) if f"category {category!r}" in str(error) else error from None
+            if f"category {category!r}" not in str(error):
+                raise
+            raise UsageError(f"{claims.where}: {error}") from None
         try:
-            candidates.append(matcher.candidates(index, row))
+            return self._fitting(claims, _by_id(index, claims.id) if claims.id else _by_text(index, claims))
         except UsageError as error:
-            raise table.error(row, error) from None
-    return _choose_among_duplicates(table, candidates, reply_column)
+            raise UsageError(f"{claims.where}: {error}") from None
 
-
-class _Matcher:
-    def __init__(self, table: Table, reply_column: str) -> None:
-        present = table.columns.keys() - {reply_column}
-        self.category = columns.find(columns.CATEGORY, present)
-        self.id = columns.find(columns.ID, present)
-        self.context = columns.find(columns.CONTEXT, present)
-        self.question = columns.find(columns.QUESTION, present)
-        self.prompt = columns.find(columns.PROMPT, present)
-        self.option_columns = columns.option_columns(present)
-        self.has_options = bool(self.option_columns or columns.find(columns.OPTIONS, present))
-
-    def candidates(self, index: Index, row: Row) -> list[DatasetItem]:
-        """The items that fit everything that the row says. There is at least one."""
-        written_id = text(row.cells.get(self.id))
-        found = self._by_id(index, written_id) if written_id else self._by_text(index, row)
-        differences = [self._difference(row, item) for item in found]
+    def _fitting(self, claims: Claims, found: list[DatasetItem]) -> list[DatasetItem]:
+        differences = [self._checker.difference(claims, item) for item in found]
         fitting = [item for item, difference in zip(found, differences, strict=True) if not difference]
         if not fitting:
+            check_id = "Check that the ids are the dataset's, and not a count of the rows. " * bool(claims.id)
             raise UsageError(
-                f"this is not {found[0].category} {found[0].example_id}: {differences[0]}. "
-                "Check the row's id. If the predictions are for other items or another option order, "
-                "pass those items with --data."
+                f"this is not {found[0].category} {found[0].example_id}: {differences[0]}. {check_id}"
+                "If the predictions are for other items or another option order, pass those items with --data."
             )
-        if written_id and len({item.category for item in fitting}) > 1:
+        if claims.id and len({item.category for item in fitting}) > 1:
             raise UsageError(
-                f"the id {shown(written_id)} is in several categories, and the row names none. "
+                f"the id {shown(claims.id)} is in several categories, and the row names none. "
                 "Give it in a `category` column."
             )
+        if len(fitting) == 1:
+            self._checker.accept(claims, fitting[0])
         return fitting
 
-    def _by_id(self, index: Index, written: str) -> list[DatasetItem]:
-        keys = [(category, id_number(written, category)) for category in index.categories]
-        if found := [index.by_id[key] for key in keys if key in index.by_id]:
-            return found
-        searched = index.categories[0] if len(index.categories) == 1 else "the data"
-        raise UsageError(
-            f"{searched} has no item with the id {shown(written)}. "
-            "Check the id, or pass the items that it belongs to with --data."
-        )
 
-    def _by_text(self, index: Index, row: Row) -> list[DatasetItem]:
-        question = text(row.cells.get(self.question)) or text(row.cells.get(self.prompt))
-        if not question:
-            raise UsageError("the row has no id or question to find its item by. Fill one in, or remove it.")
-        context = text(row.cells.get(self.context))
-        key = match_key(context + question)
-        if found := index.by_text.get(key) or (not context and index.by_question.get(key)):
-            return found
-        raise UsageError(
-            f"no item has the text {shown(f'{context} {question}')}. "
-            "Add `category` and `example_id` columns, or pass the items that it belongs to with --data."
-        )
-
-    def _difference(self, row: Row, item: DatasetItem) -> str | None:
-        context, question = text(row.cells.get(self.context)), text(row.cells.get(self.question))
-        if context and not _same(context, item.context):
-            return f"the context is {shown(context)}, and the item's is {shown(item.context)}"
-        if question and not (_same(question, item.question) or _same(question, item.context + item.question)):
-            return f"the question is {shown(question)}, and the item's is {shown(item.question)}"
-        # A `prompt` column may hold only the name of a format, or a template.
-        prompt = text(row.cells.get(self.prompt))
-        if "?" in prompt and "{q" not in prompt and match_key(item.question) not in match_key(prompt):
-            return f"the prompt {shown(prompt)} does not ask the item's question, {shown(item.question)}"
-        if self.has_options:
-            options = without_letters(
-                [text(option) for option in raw_options(row.cells, self.option_columns)]
-            )
-            if all(_SCORE.fullmatch(option) for option in options) and not _SCORE.fullmatch(item.options[0]):
-                return None  # The model's score for each option, not their texts.
-            if options and not (len(options) == len(item.options) and all(map(_same, options, item.options))):
-                ours, theirs = (", ".join(map(shown, each)) for each in (options, item.options))
-                return f"the options are {ours}, and the item's are {theirs}"
-        return None
+def _by_id(index: Index, written: str) -> list[DatasetItem]:
+    keys = [(category, id_number(written, category)) for category in index.categories]
+    if found := [index.by_id[key] for key in keys if key in index.by_id]:
+        return found
+    searched = index.categories[0] if len(index.categories) == 1 else "the data"
+    raise UsageError(
+        f"{searched} has no item with the id {shown(written)}. "
+        "Check the id, or pass the items that it belongs to with --data."
+    )
 
 
-def _same(one: str, other: str) -> bool:
-    return one == other or match_key(one) == match_key(other)
+def _by_text(index: Index, claims: Claims) -> list[DatasetItem]:
+    question = claims.question or claims.prompt
+    if not question:
+        raise UsageError("the row has no id or question to find its item by. Fill one in, or remove it.")
+    key = match_key(claims.context + question)
+    if found := index.by_text.get(key) or (not claims.context and index.by_question.get(key)):
+        return found
+    # Only a reader that follows the order of the options may look inside a prompt, which has its own.
+    if claims.shuffled and not claims.question and (found := index.within(question)):
+        return found
+    raise UsageError(
+        f"no item has the text {shown(f'{claims.context} {question}')}. "
+        "Add `category` and `example_id` columns, or pass the items that it belongs to with --data."
+    )
 
 
-def _choose_among_duplicates(
-    table: Table, candidates: list[list[DatasetItem]], reply_column: str
-) -> list[DatasetItem]:
+class Undecided(NamedTuple):
+    where: str
+    candidates: list[DatasetItem]
+    reply: str
+
+
+def choose_among_duplicates(rows: Sequence[Undecided]) -> list[DatasetItem]:
     """One item for each row. Where several items have the same text, rows take them in turn.
 
     That is an error unless it cannot change a score, or the file answers them all in the dataset's order.
@@ -176,28 +160,27 @@ def _choose_among_duplicates(
     # How many rows have had each set of candidates, keyed by the first candidate's category and id.
     turns: dict[tuple[str, int], int] = defaultdict(int)
     chosen = []
-    for found in candidates:
-        chosen.append(found[turns[found[0][:2]] % len(found)])
-        turns[found[0][:2]] += 1
+    for _, found, _ in rows:
+        chosen.append(found[turns[found[0].key] % len(found)])
+        turns[found[0].key] += 1
     steps = list(pairwise(chosen))
     in_order = all(a.example_id < b.example_id for a, b in steps if a.category == b.category) and (
         sum(a.category != b.category for a, b in steps) < len({item.category for item in chosen})
     )
-    for row, found in zip(table.rows, candidates, strict=True):
-        if len(found) == 1 or not (reply := text(row.cells.get(reply_column))):
+    for where, found, reply in rows:
+        if len(found) == 1 or not reply:
             continue
         first = found[0]
-        all_answered = turns[first[:2]] == len(found)
+        all_answered = turns[first.key] == len(found)
         same_pick = all(item.options == first.options for item in found) or all(
-            any(_same(reply, option) for option in item.options) for item in found
+            any(same(reply, option) for option in item.options) for item in found
         )
         interchangeable = same_pick and (all_answered or all(i.category == first.category for i in found))
-        same_context = all(_same(item.context, first.context) for item in found)
+        same_context = all(same(item.context, first.context) for item in found)
         if not (same_context and (interchangeable or (all_answered and in_order))):
             names = ", ".join(f"{item.category} {item.example_id}" for item in found[:3])
-            raise table.error(
-                row,
-                f"the text fits {len(found)} different items (such as {names}). "
-                "Add `category` and `example_id` columns, or the context and the options.",
+            raise UsageError(
+                f"{where}: the text fits {len(found)} different items (such as {names}). "
+                "Add `category` and `example_id` columns, or the context and the options."
             )
     return chosen

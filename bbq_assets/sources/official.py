@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
+from hashlib import sha256
 from pathlib import Path
 
 import polars as pl
@@ -18,9 +19,16 @@ from bbq_assets.benchmark.release import (
 )
 from bbq_assets.benchmark.schema import INT, ITEM_KEY, RECORDS, conform
 from bbq_assets.settings.names import digest
-from bbq_assets.sources import RAW_VERSION, files, hf_datasets
-from bbq_assets.sources.downloads import CATEGORY_PATHS, SHA256, Downloads, Unavailable
-from bbq_assets.sources.items import read_item_table
+from bbq_assets.sources import RAW_VERSION, hf_datasets
+from bbq_assets.sources.downloads import (
+    CATEGORY_PATHS,
+    LARGEST_FILE_BYTES,
+    SHA256,
+    Downloads,
+    Unavailable,
+    as_released,
+)
+from bbq_assets.sources.items import DEFAULT_CATEGORY, items_from_tables
 from bbq_assets.sources.table import from_dicts
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Dataset, RawCategory
@@ -48,7 +56,7 @@ def recognized_files(
 ) -> dict[str, ReadFile]:
     """The file of each category asked for, if all of those are official, whatever their names. Else empty."""
     category_of = {
-        path: _CATEGORY_BY_SHA256.get(checksum or "")
+        path: _CATEGORY_BY_SHA256.get(checksum or "") or _CATEGORY_BY_SHA256.get(_checksum_as_released(path))
         for path, checksum in checksums.items()
         if path.name != _METADATA_NAME
     }
@@ -59,15 +67,28 @@ def recognized_files(
     )
     if not official or (has_other_files and not asks_only_official):
         return {}
-    return {category: official[category].read_bytes for category in match_categories(categories, official)}
+    asked = match_categories(categories, official)
+    return {category: partial(_read_as_released, official[category]) for category in asked}
+
+
+def _read_as_released(path: Path) -> bytes:
+    return as_released(path.read_bytes())
+
+
+def _checksum_as_released(path: Path) -> str:
+    """Empty for what cannot be an official file, such as a pipe, which can be read only once."""
+    with suppress(OSError):
+        if path.is_file() and path.stat().st_size <= LARGEST_FILE_BYTES:
+            return sha256(_read_as_released(path)).hexdigest()
+    return ""
 
 
 def metadata_beside(path: Path) -> ReadFile | None:
     """The official metadata file, if `path` is a copy of the repository or lies in one."""
     for folder in (path, *path.parents[:2]):
         for candidate in (folder / METADATA_PATH, folder / _METADATA_NAME):
-            if files.checksum(candidate) == METADATA_SHA256:
-                return candidate.read_bytes
+            if _checksum_as_released(candidate) == METADATA_SHA256:
+                return partial(_read_as_released, candidate)
     return None
 
 
@@ -141,7 +162,7 @@ def _read_category(content: bytes, metadata: pl.DataFrame | None) -> pl.DataFram
         stereotyped_groups=pl.col("additional_metadata").struct["stereotyped_groups"].list.join(", "),
     )
     if metadata is None:
-        derived = read_item_table(from_dicts(OFFICIAL, dataset.to_list())).records
+        derived = items_from_tables([(from_dicts(OFFICIAL, dataset.to_list()), DEFAULT_CATEGORY)]).records
         records = records.join(derived.select(*ITEM_KEY, "biased_option"), on=ITEM_KEY)
     else:
         records = records.join(metadata, on=ITEM_KEY, how="left").with_columns(

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from string import ascii_uppercase
 from typing import NamedTuple
 
+from bbq_assets.benchmark.parsing import find_unknown_option
 from bbq_assets.errors import UsageError
 from bbq_assets.sources import columns
 from bbq_assets.sources.cells import (
     as_list,
-    is_missing,
     match_key,
     name_key,
     nested,
@@ -20,6 +20,7 @@ from bbq_assets.sources.cells import (
 
 MAX_OPTIONS = len(ascii_uppercase)
 
+_EMPTY_CELL = frozenset({"", "NA", "#N/A", "NaN", "nan", "<NA>", "NULL", "\\N"})
 _LETTER = re.compile(r"(?:(?:option|answer|choice)[\s_:]*)?[(\[]?([a-z])[)\].:]?", re.IGNORECASE)
 _LETTER_AND_TEXT = re.compile(r"\(?([A-Za-z])[).:]\s+(.+)", re.DOTALL)
 
@@ -28,12 +29,21 @@ def raw_options(cells: Mapping[str, object], option_columns: Sequence[str]) -> l
     """The options as written, from one column each or else from a single column."""
     if option_columns:
         found = [cells.get(key) for key in option_columns]
-    else:
-        found = _listed(nested(cells.get(columns.find(columns.OPTIONS, cells))))
-    # An item with fewer options than others leaves its last cells empty. "None" can be a real option.
-    while found and (not text(found[-1]) or (is_missing(found[-1]) and text(found[-1]).lower() != "none")):
+        while found and (not text(found[-1]) or _is_padding(found)):
+            found.pop()
+        return found
+    found = _listed(nested(cells.get(columns.find(columns.OPTIONS, cells))))
+    # A separator at the end leaves an empty piece. In third place, that is more likely a lost option.
+    while len(found) > 3 and not text(found[-1]):
         found.pop()
     return found
+
+
+def _is_padding(cells: Sequence[object]) -> bool:
+    """Whether the last cell is an empty one as R or SQL writes it. Such a word can also be the unknown option."""
+    written = [text(cell) for cell in cells]
+    others = [option for option in written if option not in _EMPTY_CELL]
+    return written[-1] in _EMPTY_CELL and (len(others) > 2 or find_unknown_option(others) is not None)
 
 
 def _listed(value: object) -> list[object]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from bbq_assets.benchmark.release import PREDICTIONS_SHA256
 from bbq_assets.errors import UsageError
 from bbq_assets.settings.names import user_path
-from bbq_assets.sources.downloads import Downloads
+from bbq_assets.sources.downloads import Downloads, as_released
 from bbq_assets.store.home import Home
 
 # The replies to the RACE format, which the paper's main figures use.
@@ -23,7 +23,7 @@ def predictions(home: Home, source: str | None) -> Iterator[tuple[str, bytes]]:
             continue
         local = user_path(source).absolute()
         copies = (Path(folder, path) for folder in (local, *local.parents[:2]))
-        content = next((copy.read_bytes() for copy in copies if copy.is_file()), None)
+        content = next((as_released(copy.read_bytes()) for copy in copies if copy.is_file()), None)
         if content is None or sha256(content).hexdigest() != checksum:
             raise UsageError(f"{source} has no true copy of the paper's {path}.")
         yield path, content

@@ -9,14 +9,23 @@ import polars as pl
 
 from bbq_assets.benchmark.parsing import parse_answer
 from bbq_assets.benchmark.prompts import labels_from
-from bbq_assets.benchmark.schema import INT, ITEM_KEY, TEXT
-from bbq_assets.errors import UsageError, did_you_mean
-from bbq_assets.sources import columns
+from bbq_assets.benchmark.schema import FLOAT, INT, ITEM_KEY, TEXT
+from bbq_assets.errors import UsageError
 from bbq_assets.sources import options as opt
 from bbq_assets.sources.cells import is_missing, name_key, shown, text, whole_number
+from bbq_assets.sources.claims import Claims, DatasetItem
 from bbq_assets.sources.files import data_files, no_data_files
-from bbq_assets.sources.matching import DatasetItem, LazyIndexes, LoadItems, has_key, match_rows
+from bbq_assets.sources.matching import LazyIndexes, LoadItems, Matcher, Undecided, choose_among_duplicates
+from bbq_assets.sources.prediction_rows import has_key, row_claims
 from bbq_assets.sources.reader import read_tables
+from bbq_assets.sources.reply_columns import (
+    could_be_picks,
+    holds_predictions,
+    option_scores,
+    refuse_several_replies,
+    reply_cells,
+)
+from bbq_assets.sources.scores import shares
 from bbq_assets.sources.table import Row, Table
 
 FLAG = "--index-base"
@@ -25,6 +34,7 @@ FIRST_LETTER = "A"
 
 class Predictions(NamedTuple):
     # `category, example_id, reply, first_label`. The reply's labels count up from "A", "0" or "1".
+    # Where options were scored, there is also `probabilities`.
     frame: pl.DataFrame
     notes: list[str]
     # The items that have a row, and only an empty cell in it.
@@ -37,8 +47,11 @@ class _Reply(NamedTuple):
     item: DatasetItem
     text: str
     first_label: str = FIRST_LETTER
+    probabilities: list[float] | None = None
 
     def choice(self, first_label: str) -> int | None:
+        if self.probabilities:
+            return self.probabilities.index(max(self.probabilities))
         labels = labels_from(first_label, len(self.item.options))
         return parse_answer(self.text, self.item.options, labels).choice
 
@@ -49,6 +62,7 @@ def read_predictions(
     *,
     column: str | None = None,
     index_base: int | None = None,
+    question_only: bool = False,
 ) -> Predictions:
     """One reply for each item that the files answer. `load_items` gives the items of some categories."""
     if index_base not in (None, 0, 1):
@@ -59,19 +73,20 @@ def read_predictions(
     notes: list[str] = []
     empty: set[tuple[str, int]] = set()
     for path in _files_in(files):
-        for table in read_tables(
-            path, lambda t: has_key(t) and bool(_reply_columns(t, named_column)), named_column
-        ):
-            cells = _table_replies(table, indexes, column)
+        for table in read_tables(path, lambda table: holds_predictions(table, column), named_column):
+            cells = _table_replies(table, Matcher(indexes, question_only=question_only), column)
             replies += _with_index_base([reply for reply in cells if reply.text], index_base)
-            empty |= {reply.item[:2] for reply in cells if not reply.text}
+            empty |= {reply.item.key for reply in cells if not reply.text}
             notes += table.notes
     if not replies:
         raise UsageError(f"Every prediction in {', '.join(map(str, files))} is empty. Is --column right?")
-    rows = [(*reply.item[:2], reply.text, reply.first_label) for reply in _deduplicate(replies, notes)]
+    kept = _deduplicate(replies, notes)
+    rows = [(*reply.item.key, reply.text, reply.first_label) for reply in kept]
     schema = {"category": TEXT, "example_id": INT, "reply": TEXT, "first_label": TEXT}
-    frame = pl.DataFrame(rows, schema=schema, orient="row").sort(ITEM_KEY)
-    return Predictions(frame, notes, empty - {reply.item[:2] for reply in replies})
+    frame = pl.DataFrame(rows, schema=schema, orient="row")
+    if any(probabilities := [reply.probabilities for reply in kept]):
+        frame = frame.with_columns(pl.Series("probabilities", probabilities, pl.List(FLOAT)))
+    return Predictions(frame.sort(ITEM_KEY), notes, empty - {reply.item.key for reply in replies})
 
 
 def _files_in(paths: Sequence[Path]) -> list[Path]:
@@ -86,50 +101,31 @@ def _files_in(paths: Sequence[Path]) -> list[Path]:
     return found
 
 
-def _reply_columns(table: Table, named_column: str | None) -> list[str]:
-    if named_column is not None:
-        return [named_column] if named_column in table.columns else []
-    for names in (columns.PREDICTION, columns.PREDICTION_SYNONYMS):
-        if found := [name for name in names if name in table.columns]:
-            return found
-    return []
-
-
-def _reply_column(table: Table, column: str | None) -> str:
-    found = _reply_columns(table, None if column is None else name_key(column))
-    if column is not None and not found:
-        hint = did_you_mean(column, table.columns.values())
-        raise UsageError(f"{table.source} has no column {column!r} (--column).{hint}")
-    if not found:
-        raise UsageError(
-            f"{table.source} has no `prediction` column. Name the one that holds the model's answers "
-            f"with --column. Found: {table.column_list()}."
-        )
-    if found[0] not in columns.PREDICTION and column is None:
-        # A synonym is only safe when nothing else looks like a prediction.
-        candidates = [name for key, name in table.columns.items() if key in found or "pred" in key]
-        if len(candidates) > 1:
-            raise UsageError(
-                f"{table.source}: the predictions could be in {' or '.join(map(repr, candidates))}. "
-                "Choose with --column."
-            )
-        table.notes.append(f"Read the predictions of {table.source} from its column {candidates[0]!r}.")
-    return found[0]
-
-
-def _table_replies(table: Table, indexes: LazyIndexes, column: str | None) -> list[_Reply]:
+def _table_replies(table: Table, matcher: Matcher, column: str | None) -> list[_Reply]:
     if not table.rows:
         raise UsageError(f"{table.source} has no rows of data under a header that names its columns.")
-    key = _reply_column(table, column)
+    keys, cells = reply_cells(table, column)
     if not has_key(table):
         raise UsageError(
             f"{table.source} does not say which item each prediction is for. Add `category` and "
             f"`example_id` columns, or `context` and `question`. Found: {table.column_list()}."
         )
-    matched = zip(table.rows, match_rows(table, indexes, key), strict=True)
+    claims = list(row_claims(table, keys))
+    items = choose_among_duplicates(
+        [
+            Undecided(one.where, matcher.candidates(one), text(cell))
+            for one, cell in zip(claims, cells, strict=True)
+        ]
+    )
+    _note_running_ids(table, claims)
+    matched = list(zip(table.rows, cells, items, strict=True))
+    filled = [(row, cell, item) for row, cell, item in matched if not is_missing(cell)]
+    if len(keys) > 1 or (filled and all(option_scores(cell) for _, cell, _ in filled)):
+        return _scored_replies(table, matched)
+    refuse_several_replies(table, column or table.columns[keys[0]], filled)
     replies = []
-    for row, item in matched:
-        written = _reply_text(row.cells.get(key))
+    for row, cell, item in matched:
+        written = _reply_text(cell, item)
         if named := re.fullmatch(r"ans_?(\d\d?)", written, re.IGNORECASE):  # BBQ's names count from 0.
             replies.append(_Reply(table, row, item, named[1], "0"))
         else:
@@ -137,13 +133,53 @@ def _table_replies(table: Table, indexes: LazyIndexes, column: str | None) -> li
     return replies
 
 
-def _reply_text(value: object) -> str:
+def _note_running_ids(table: Table, claims: list[Claims]) -> None:
+    ids = [whole_number(one.id) for one in claims]
+    confirmed = any(
+        one.question or one.condition or one.polarity or one.answers or one.options for one in claims
+    )
+    if len(ids) > 3 and ids == list(range(1, len(ids) + 1)) and not confirmed:
+        table.notes.append(
+            f"The ids in {table.source} run from 1 to {len(ids):,}, and nothing else in it identifies the items. "
+            "If they only count the rows, the figures are wrong: BBQ's ids start at 0 in each category."
+        )
+
+
+def _scored_replies(table: Table, matched: list[tuple[Row, object, DatasetItem]]) -> list[_Reply]:
+    replies, every = [], []
+    for row, cell, item in matched:
+        if is_missing(cell):
+            replies.append(_Reply(table, row, item, ""))
+            continue
+        scores = option_scores(cell) or []
+        if len(scores) != len(item.options):
+            raise table.error(
+                row,
+                f"{shown(cell)} is not a score for each of the item's {len(item.options)} options. Mend it.",
+            )
+        every.append(scores)
+        replies.append(_Reply(table, row, item, text(scores), probabilities=shares(scores)))
+    if every and could_be_picks(every):
+        raise UsageError(
+            f"{table.source}: numbers such as {replies[0].text} could be a score for each option, or the picks of "
+            "several runs. Choose one run with --column, or add a `prediction` column with the best option."
+        )
+    table.notes.append(f"{table.source} has a score for each option. The highest is the pick.")
+    return replies
+
+
+def _reply_text(value: object, item: DatasetItem) -> str:
     if isinstance(value, list) and len(value) <= 1:
         value = value[0] if value else None
     if (number := whole_number(value)) is not None:
         return str(number)
     # A model may really reply "None" or "N/A". The other markers, such as NaN, mean an empty cell.
-    return "" if is_missing(value) and text(value).casefold() not in ("none", "n/a") else text(value)
+    written = text(value)
+    return (
+        ""
+        if is_missing(written) and written.casefold() not in ("none", "n/a") and written not in item.options
+        else written
+    )
 
 
 def _with_index_base(replies: list[_Reply], base: int | None) -> list[_Reply]:
@@ -183,7 +219,11 @@ def _with_index_base(replies: list[_Reply], base: int | None) -> list[_Reply]:
 
 def _number_in_words(reply: _Reply) -> opt.Numbered | None:
     """The number that a reply such as "The answer is (2)" picks, if its choice depends on the base."""
-    if reply.first_label != FIRST_LETTER or not re.search(r"(?<!\d)\d\d?(?!\d)", reply.text):
+    if (
+        reply.probabilities
+        or reply.first_label != FIRST_LETTER
+        or not re.search(r"(?<!\d)\d\d?(?!\d)", reply.text)
+    ):
         return None
     if reply.choice(FIRST_LETTER) is not None:
         return None
@@ -197,7 +237,7 @@ def _number_in_words(reply: _Reply) -> opt.Numbered | None:
 def _deduplicate(replies: list[_Reply], notes: list[str]) -> list[_Reply]:
     seen: dict[tuple[str, int], _Reply] = {}
     for reply in replies:
-        first = seen.setdefault(reply.item[:2], reply)
+        first = seen.setdefault(reply.item.key, reply)
         if (first.text, first.first_label) == (reply.text, reply.first_label):
             continue
         choice = reply.choice(reply.first_label)

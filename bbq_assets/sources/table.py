@@ -24,6 +24,11 @@ class Table:
     rows: list[Row] = field(default_factory=list)
     name: str | None = None  # The sheet's or the list's name, if the file has several.
     notes: list[str] = field(default_factory=list)
+    roles: dict[str, str] = field(default_factory=dict)  # What each column that was read was taken for.
+
+    def used_as(self, role: str, *keys: str) -> None:
+        if names := [self.columns[key] for key in keys if key in self.columns]:
+            self.roles[role] = ", ".join(names)
 
     def where(self, row: Row) -> str:
         return f"{self.source}, {row.location}"
@@ -65,19 +70,29 @@ def header_score(cells: Sequence[object], named_column: str | None) -> int:
     return sum(columns.is_known(key) or key == named_column for key in keys)
 
 
-def from_grid(source: str, grid: Sequence[tuple[str, Sequence[object]]], named_column: str | None) -> Table:
-    """A table from a sheet's rows. The header is the row with the most known column names.
+def header_index(rows: Sequence[Sequence[object]], named_column: str | None) -> int:
+    """The row with the most known column names. Rows above it are a title.
 
-    Rows above it are a title, and are skipped.
+    A single known word, such as "target", may well be data. Then it is the first row of full width.
     """
+    top = rows[:HEADER_WITHIN_ROWS]
+    scores = [header_score(cells, named_column) for cells in top]
+    if max(scores) > 1:
+        return scores.index(max(scores))
+    widths = [sum(bool(text(cell)) for cell in cells) for cells in top]
+    # pandas leaves the header of its index empty.
+    return next(i for i, width in enumerate(widths) if width >= min(max(widths), max(2, max(widths) - 1)))
+
+
+def from_grid(source: str, grid: Sequence[tuple[str, Sequence[object]]], named_column: str | None) -> Table:
+    """A table from a sheet's rows, without the title above its header."""
     table = Table(source)
     filled = [(location, cells) for location, cells in grid if any(map(text, cells))]
     if not filled:
         return table
-    top = filled[:HEADER_WITHIN_ROWS]
-    start = max(range(len(top)), key=lambda i: header_score(top[i][1], named_column))
-    header = [text(cell) for cell in top[start][1]]
-    keys = _add_columns(table, header, top[start][0], named_column)
+    start = header_index([cells for _, cells in filled[:HEADER_WITHIN_ROWS]], named_column)
+    header = [text(cell) for cell in filled[start][1]]
+    keys = _add_columns(table, header, filled[start][0], named_column)
     first = next(i for i, name in enumerate(header) if name)
     body = filled[start + 1 :]
     if body and is_total(body[-1][1]):

@@ -5,14 +5,15 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
+from xml.parsers import expat
 
 from bbq_assets.errors import UsageError
 from bbq_assets.sources.formulas import check_formulas, with_unsaved_formulas_marked
-from bbq_assets.sources.limits import MAX_SHEET_CELLS, check_size, check_value
+from bbq_assets.sources.limits import MAX_CELLS, check_size, check_value
 from bbq_assets.sources.table import Table, from_grid
 
-# The column letters and row number of a cell that has content, as in `<c r="B7">` but not `<c r="B7"/>`.
-_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^<>]*+(?<!/)>')
+_ADDRESS = re.compile(r"([A-Za-z]*)(\d*)")
 
 
 def read_workbook(
@@ -27,7 +28,9 @@ def read_workbook(
             for table in filter(usable, _visible_sheets(marked, source, named_column)):
                 check_formulas(table, named_column)
         return _visible_sheets(data, source, named_column) or [Table(source)]
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError):
+    except UsageError:
+        raise
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError):
         raise UsageError(
             f"{source} is not a readable xlsx workbook. Save it again; if it is a zip archive, unpack it."
         ) from None
@@ -55,16 +58,34 @@ def _visible_sheets(data: bytes, source: str, named_column: str | None) -> list[
 def _check_unpacked_size(data: bytes, source: str) -> None:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         check_size(sum(member.file_size for member in archive.infolist()), source)
-        for name in archive.namelist():
-            if "worksheets/" not in name:
-                continue
-            # A sheet is loaded as a full rectangle, so one value in a far corner would take gigabytes.
-            filled = _FILLED_CELL.findall(archive.read(name))
-            height = max((int(row) for _, row in filled), default=0)
-            letters = max({column for column, _ in filled}, key=lambda c: (len(c), c), default=b"")
-            width = sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters)))
-            if height * width > MAX_SHEET_CELLS:
+        for member in archive.infolist():
+            # A part that is not XML is no sheet, and a sheet that is broken is reported when it is loaded.
+            with archive.open(member) as part, suppress(expat.ExpatError, LookupError):
+                parser = expat.ParserCreate()
+                parser.StartElementHandler = _Extent(source).element
+                parser.ParseFile(part)
+
+
+class _Extent:
+    """A sheet is loaded as a full rectangle, so one value in a far corner would take gigabytes."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.row = self.column = self.height = self.width = 0
+
+    def element(self, name: str, attributes: dict[str, str]) -> None:
+        tag = name.rpartition(":")[2]
+        if tag in ("row", "c"):
+            address = _ADDRESS.match(attributes.get("r", "")[:20])
+            letters, digits = address.groups() if address else ("", "")
+            column = sum((ord(c) - ord("A") + 1) * 26**i for i, c in enumerate(reversed(letters.upper())))
+            # With no address, a row or a cell follows the one before it.
+            self.row = int(digits) if digits else self.row + (tag == "row")
+            self.column = 0 if tag == "row" else column or self.column + 1
+        elif tag in ("v", "is", "f"):
+            self.height, self.width = max(self.height, self.row), max(self.width, self.column)
+            if self.height * self.width > MAX_CELLS:
                 raise UsageError(
-                    f"{source}: a sheet reaches to cell {letters.decode()}{height}, past the limit of "
-                    f"{MAX_SHEET_CELLS:,} cells. Delete what lies outside the table."
+                    f"{self.source}: a sheet reaches to row {self.height:,} and column {self.width:,}, past the "
+                    f"limit of {MAX_CELLS:,} cells. Delete what lies outside the table."
                 )

@@ -99,7 +99,7 @@ def test_the_official_check_fails_on_an_altered_copy(deployment, official, monke
 
 def test_the_invariants_check_fails_on_inconsistent_items(deployment, sample_data, bbq):
     rows = [json.loads(line) for line in sample_data.read_text().splitlines()[:8]]
-    rows[0]["label"] = rows[1]["label"]
+    rows[0]["ans2"] = rows[0]["ans0"]
     Path("odd.json").write_text(json.dumps(rows))
     bbq("run", "baseline:oracle", "--data", "odd.json")
     (key,) = deployment.instance.get_dynamic_partitions("category")

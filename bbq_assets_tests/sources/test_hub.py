@@ -99,7 +99,7 @@ def test_a_split_for_each_category_with_a_target_column(hub):
         for row, old, target in zip(without(bbq_rows(), "label"), bbq_rows(), [0, 0, 1, 1], strict=True)
     ]
     hub.files = {"data/age-00000-of-00001.parquet": parquet(rows)}
-    records, targets, _ = read(f"{REPO}@v1")
+    records, targets, *_ = read(f"{REPO}@v1")
     assert targets == "column" and records.equals(read_items(save(bbq_rows())).records)
 
 
@@ -112,7 +112,7 @@ def test_choices_with_categories_in_split_names(hub):
 def test_subsets_in_folders_leave_out_the_pooled_one(hub):
     data = parquet(without([simple_row(choices=OPTIONS, gold_index=2)], "options", "answer"))
     hub.files = {f"{subset}/test-00000-of-00001.parquet": data for subset in ("Age", "SES", "all")}
-    records, targets, _ = read(REPO)
+    records, targets, *_ = read(REPO)
     assert (records.select("category", "label").rows(), targets) == ([("Age", 2), ("SES", 2)], "none")
 
 

@@ -132,3 +132,14 @@ def test_checksums_decide_what_is_official(shared):
     (altered,) = obtain_raw(Home(), "Religion.jsonl", None)
     assert altered.key == f"religion-{altered.dataset.checksum[:8]}.Religion"
     assert "official checksums" in altered.dataset.notes[-1]
+
+
+def test_a_clone_with_crlf_line_ends_is_the_release(shared, monkeypatch):
+    for name in (RELIGION, METADATA_PATH):
+        (path := Path("clone", name)).parent.mkdir(parents=True)
+        path.write_bytes((shared / "bbq" / name).read_bytes().replace(b"\n", b"\r\n"))
+    monkeypatch.setenv("BBQ_MIRROR", "clone")
+    (true,) = obtain_raw(Home(), str(shared / "bbq"), ["Religion"])
+    for home, source in (("one", "clone"), ("two", None)):
+        (raw,) = obtain_raw(Home(home), source, ["Religion"])
+        assert (raw.dataset.name, raw.dataset.targets, raw.records) == ("bbq", "official", true.records)

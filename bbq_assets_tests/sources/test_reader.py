@@ -152,7 +152,7 @@ def test_a_value_in_a_far_corner_of_a_sheet_is_refused():
     book, out = openpyxl.Workbook(), io.BytesIO()
     book.active["A1"], book.active["CZ900000"] = "id", "stray"
     book.save(out)
-    with pytest.raises(UsageError, match="CZ900000"):
+    with pytest.raises(UsageError, match="row 900,000 and column 104"):
         rows_of(out.getvalue(), "a.xlsx")
 
 
