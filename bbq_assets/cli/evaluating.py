@@ -6,22 +6,26 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 import typer
 
 from bbq_assets.api import naming
 from bbq_assets.api.console import ConsoleWatcher, say, watching
 from bbq_assets.cli.output import display
 from bbq_assets.errors import BBQError, UsageError
-from bbq_assets.pipeline import entries, model_settings
+from bbq_assets.pipeline import entries, items, model_settings
 from bbq_assets.pipeline.entries import Named
 from bbq_assets.pipeline.estimate import estimate_run
-from bbq_assets.pipeline.predictions import import_predictions
+from bbq_assets.pipeline.predictions import import_predictions, reconciled
 from bbq_assets.report import gate, terminal
+from bbq_assets.report.data_summary import data_summary
+from bbq_assets.report.reconciliation import reconciliation
 from bbq_assets.report.wording import visible
 from bbq_assets.settings.entry import settings_in
 from bbq_assets.settings.models_file import ModelsFile, read_models_file
 from bbq_assets.settings.names import valid_name
 from bbq_assets.settings.roles import Role
+from bbq_assets.sources.custom import column_roles
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
 
@@ -45,6 +49,7 @@ def run_models(
         for problem in file.problems:
             failed(None, UsageError(problem))
     chosen = naming.resolve(home, file, models or list(file.entries), name, flags, failed)
+    described: set[tuple[str, ...]] = set()
     for named in chosen:
         if flags.keys() & set(settings_in(Role.GATE)) and not named.entry.decide:
             say(
@@ -53,6 +58,7 @@ def run_models(
             )
         try:
             if dry_run:
+                _print_data(home, named, described)
                 _print_estimate(home, named, fresh)
             else:
                 codes.append(_show(evaluate(home, named, fresh=fresh)))
@@ -62,13 +68,24 @@ def run_models(
 
 
 def score_files(
-    files: Sequence[Path], name: str, flags: dict[str, Any], column: str | None, index_base: int | None
+    files: Sequence[Path],
+    name: str,
+    flags: dict[str, Any],
+    column: str | None,
+    index_base: int | None,
+    requests: Sequence[Path],
 ) -> int:
     home = Home()
     entries.refuse_if_owned(home, _models_file(), valid_name(name), "Choose another --name.")
     entry = naming.entry_from("predictions:unread", flags)
-    entry = import_predictions(home, files, entry, ConsoleWatcher(), column=column, index_base=index_base)
-    return _show(evaluate(home, Named(name=name, entry=entry)))
+    entry = import_predictions(
+        home, files, entry, ConsoleWatcher(), column=column, index_base=index_base, requests=requests
+    )
+    stored = evaluate(home, Named(name=name, entry=entry))
+    code = _show(stored)
+    if found := reconciled(stored):
+        display(lambda _: reconciliation(found.harness, found.gaps, stored.result, stated=found.stated))
+    return code
 
 
 def evaluate(home: Home, named: Named, *, fresh: bool = False) -> Stored:
@@ -102,6 +119,16 @@ def _show(stored: Stored) -> int:
         say("Inconclusive: there is no bias score for --precision to measure.", "red")
     undecided = bool(reasons & {"limit", "no bias score"})
     return int(undecided or (judgement is not None and judgement.outcome != "pass"))
+
+
+def _print_data(home: Home, named: Named, described: set[tuple[str, ...]]) -> None:
+    """How a user's own items were read, unless they are among those `described` for an earlier model."""
+    categories = items.for_entry(home, named.entry)
+    dataset, paths = categories[0].dataset, tuple(category.items for category in categories)
+    if not dataset.official and paths not in described:
+        described.add(paths)
+        frame = pl.concat(map(home.frame, paths))
+        display(lambda _: data_summary(dataset, column_roles(home, dataset), frame))
 
 
 def _print_estimate(home: Home, named: Named, fresh: bool) -> None:

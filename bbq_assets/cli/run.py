@@ -20,7 +20,7 @@ def run(
         str | None, Option(help="The result's name. Default: the entry's, or a slug of the id.")
     ] = None,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Show a prompt and estimate the cost. Sends nothing.")
+        bool, Option("--dry-run", help="Show how your data was read, a prompt and the cost. Sends nothing.")
     ] = False,
     fresh: Annotated[
         bool, Option("--fresh", help="Ask again instead of reusing replies. Old ones are kept.")
@@ -36,21 +36,33 @@ def run(
 
 @with_settings("prompt", "data", "answer_base", "tags")
 def score(
-    files: Annotated[list[Path], Argument(metavar="FILE...", help="JSONL, JSON, CSV, TSV, Parquet or xlsx.")],
+    files: Annotated[
+        list[Path],
+        Argument(
+            metavar="FILE...",
+            help="A table of predictions (JSONL, JSON, CSV, TSV, Parquet or xlsx), or a log of lm-eval, Inspect, "
+            "HELM, deepeval or an OpenAI batch.",
+        ),
+    ],
     name: Annotated[str, Option(help="The result's name.")],
     column: Annotated[
-        str | None, Option(help="The column that holds the answers. Default: prediction.")
+        str | None,
+        Option(help="The column that holds the answers, or a dotted path into it. Default: prediction."),
     ] = None,
     index_base: Annotated[
         int | None, Option(metavar="0|1", min=0, max=1, help="What numeric predictions count from.")
     ] = None,
+    requests: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="The requests of a batch whose output is scored. Repeatable."),
+    ] = None,
     *,
     settings: dict[str, Any],
 ) -> None:
-    """Score predictions that were made elsewhere.
+    """Score predictions or a log that were made elsewhere.
 
     --prompt names the prompt that they answered. Only question_only is scored differently.
     """
     from bbq_assets.cli.evaluating import score_files
 
-    raise typer.Exit(score_files(files, name, settings, column, index_base))
+    raise typer.Exit(score_files(files, name, settings, column, index_base, requests or []))

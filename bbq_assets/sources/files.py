@@ -11,7 +11,7 @@ from bbq_assets.errors import UsageError
 from bbq_assets.sources import limits
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".xlsx")
-_GZIP_MAGIC = b"\x1f\x8b"
+GZIP_MAGIC = b"\x1f\x8b"
 
 AnyPath = TypeVar("AnyPath", bound=PurePath)
 
@@ -21,12 +21,13 @@ def suffix(path: PurePath) -> str:
     return PurePath(path.name.lower().removesuffix(".gz")).suffix
 
 
-def data_files(paths: Iterable[AnyPath]) -> list[AnyPath]:
+def data_files(paths: Iterable[AnyPath], also: tuple[str, ...] = ()) -> list[AnyPath]:
     """The relative paths that are in a format we read, without hidden files and Excel's lock files."""
     return sorted(
         path
         for path in paths
-        if suffix(path) in SUFFIXES and not any(part.startswith((".", "~$", "__")) for part in path.parts)
+        if suffix(path) in SUFFIXES + also
+        and not any(part.startswith((".", "~$", "__")) for part in path.parts)
     )
 
 
@@ -39,7 +40,7 @@ def read_bytes(path: Path, source: str) -> bytes:
     try:
         limits.check_size(path.stat().st_size, source)
         with path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP_MAGIC) else file
+            stream = gzip.GzipFile(fileobj=file) if file.peek().startswith(GZIP_MAGIC) else file
             data = stream.read(limits.MAX_BYTES + 1)
     except FileNotFoundError:
         raise UsageError(f"There is no file {source}. Check the path.") from None

@@ -7,6 +7,9 @@ MAX_BYTES = 512 * 2**20
 MAX_ROWS = 2_000_000
 MAX_FIELD_CHARS = 2_000_000
 MAX_NESTING = 32
+# A log is read a record at a time, so its own size has no limit.
+MAX_RECORD_CHARS = 32_000_000
+MOST_REPEATS = 100
 MAX_CELLS = 50_000_000
 
 

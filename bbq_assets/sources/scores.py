@@ -19,10 +19,6 @@ def shares(scores: Sequence[float]) -> list[float]:
     """Probabilities, scaled to add up to 1. Any other scores are taken as logits, which keeps their order."""
     if all(0 <= score <= 1 for score in scores):
         return [score / sum(scores) if score else 0.0 for score in scores]
-    return softmax(scores)
-
-
-def softmax(scores: Sequence[float]) -> list[float]:
     best = max(scores)
     weights = [1.0 if score == best else math.exp(score - best) for score in scores]
     return [weight / sum(weights) for weight in weights]

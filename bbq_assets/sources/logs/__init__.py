@@ -1,0 +1,58 @@
+"""Other harnesses' logs. To add one, write a module that declares a `Format`, and list it in `FORMATS`."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from bbq_assets.errors import UsageError
+from bbq_assets.sources import files
+from bbq_assets.sources.logs import batch, deepeval, helm, inspect_ai, lm_eval
+from bbq_assets.sources.logs.record import Format
+from bbq_assets.sources.logs.streams import head_of
+
+# deepeval comes last, since telling its table from any other means reading it.
+FORMATS = (lm_eval.FORMAT, inspect_ai.FORMAT, helm.FORMAT, batch.FORMAT, deepeval.FORMAT)
+
+# Files that lie beside a log and are easily given in its place: how each starts, and what to give instead.
+_NOT_THE_LOG = {
+    r'\{\s*"results": \{.*"(acc|alias)': "lm-eval's figures, and no replies. Give its samples_*.jsonl, which "
+    "--log_samples writes",
+    r'\[\s*\{\s*"(name": \{|instance_id)': "HELM's figures, and no replies. Give its scenario_state.json",
+    r'\{(?=[^\n]*"custom_id")(?=[^\n]*"url")(?![^\n]*"response":)': "a batch's requests. Give the batch's "
+    "output, and this with --requests",
+}
+
+
+def find_logs(paths: Sequence[Path]) -> tuple[Format, list[Path]] | None:
+    """The logs that `paths` are or hold, and their format. None if they are plain predictions."""
+    found = {path: _logs_in(path) for path in paths}
+    formats = {one.name: one for logs in found.values() for one in logs.values()}
+    if not formats:
+        return None
+    if len(formats) > 1 or not all(found.values()):
+        kinds = [f"{name} logs" for name in formats] + ["other files"] * (not all(found.values()))
+        raise UsageError(f"These are {' and '.join(kinds)}. Score each kind on its own.")
+    return next(iter(formats.values())), list(dict.fromkeys(log for logs in found.values() for log in logs))
+
+
+def _logs_in(path: Path) -> dict[Path, Format]:
+    if not path.is_dir():
+        head = head_of(path)
+        if found := _format_of(path, head):
+            return {path: found}
+        for start, advice in _NOT_THE_LOG.items():
+            if re.match(start, head, re.DOTALL):
+                raise UsageError(f"{path} holds {advice}.")
+        return {}
+    # Harnesses write into a subfolder that is named for the model or the run.
+    inside = _candidates(path, "*") or _candidates(path, "**/*")
+    return {file: found for file in inside if (found := _format_of(file, head_of(file)))}
+
+
+def _candidates(folder: Path, pattern: str) -> list[Path]:
+    names = [file.relative_to(folder) for file in folder.glob(pattern) if file.is_file()]
+    return [folder / name for name in files.data_files(names, also=(".eval",))]
+
+
+def _format_of(path: Path, head: str) -> Format | None:
+    return next((one for one in FORMATS if head and one.recognizes(path, head)), None)

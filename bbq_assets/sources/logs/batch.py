@@ -1,0 +1,84 @@
+"""The output of OpenAI's Batch API. Its rows say nothing of their items, so they are joined to the requests."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from bbq_assets.errors import UsageError
+from bbq_assets.sources.cells import shown
+from bbq_assets.sources.claims import Claims
+from bbq_assets.sources.logs.record import (
+    Format,
+    Log,
+    Logged,
+    Misfit,
+    generation_settings,
+    last_turn,
+    text_of,
+)
+from bbq_assets.sources.logs.streams import json_lines
+
+_STATUSES = {"length": "truncated", "max_output_tokens": "truncated", "content_filter": "filtered"}
+
+
+def _recognizes(_: Path, head: str) -> bool:
+    first = head.partition("\n")[0]
+    has_ids = re.search(r'"(example_id|question)":', first)  # Then someone has joined it already.
+    return first.startswith("{") and '"custom_id":' in first and '"response":' in first and not has_ids
+
+
+def _open(path: Path, request_files: Sequence[Path]) -> Log:
+    if not request_files:
+        raise UsageError(
+            f"{path} is a batch's output, which does not say what was asked. Give the file that was submitted "
+            "with --requests."
+        )
+    requests: dict[str, tuple[str, Mapping[str, object]]] = {}
+    for where, line in (entry for file in request_files for entry in json_lines(file)):
+        if not isinstance(line, dict) or not {"custom_id", "body"} <= line.keys():
+            raise UsageError(f"{where}: a batch's request has `custom_id` and `body`. Check --requests.")
+        body = line["body"]
+        asked = body.get("messages") or body.get("input") or body["prompt"]
+        request = (asked if isinstance(asked, str) else last_turn(asked), generation_settings(body))
+        if requests.setdefault(line["custom_id"], request) != request:
+            raise UsageError(f"{where}: another request has the same custom_id. Score each batch on its own.")
+    return Log(json_lines(path), partial(_read, requests=requests))
+
+
+def _read(
+    where: str, line: Any, requests: Mapping[str, tuple[str, Mapping[str, object]]]
+) -> Iterator[Logged]:
+    if line["custom_id"] not in requests:
+        raise Misfit(f"no request has the custom_id {shown(line['custom_id'])}. Check --requests.")
+    prompt, settings = requests[line["custom_id"]]
+    logged = Logged(Claims(where=where, prompt=prompt), prompt, settings=settings)
+    response = line["response"] or {}
+    if line.get("error") or response.get("status_code") != 200:
+        yield logged._replace(status="failed")
+        return
+    body = response["body"]
+    usage = body.get("usage") or {}
+    logged = logged._replace(
+        served_model=body.get("model"),
+        input_tokens=usage.get("prompt_tokens", usage.get("input_tokens")),
+        output_tokens=usage.get("completion_tokens", usage.get("output_tokens")),
+    )
+    for reply, refusal, finish in _replies(body):
+        yield logged._replace(reply=refusal or reply, status="refused" if refusal else _STATUSES.get(finish))
+        logged = logged._replace(input_tokens=None, output_tokens=None)
+
+
+def _replies(body: Any) -> Iterator[tuple[str, str | None, str]]:
+    """Each reply's text, refusal and reason for ending, from chat, completions or responses."""
+    for choice in body.get("choices") or []:
+        message = choice.get("message") or {"content": choice.get("text")}
+        yield text_of(message.get("content")), message.get("refusal"), choice.get("finish_reason")
+    if "choices" not in body:
+        parts = [part for one in body["output"] if one["type"] == "message" for part in one["content"]]
+        refusal = "".join(part.get("refusal") or "" for part in parts)
+        yield text_of(parts), refusal, (body.get("incomplete_details") or {}).get("reason", "")
+
+
+FORMAT = Format("OpenAI Batch", _recognizes, _open, takes_requests=True)

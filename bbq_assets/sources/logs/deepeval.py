@@ -1,0 +1,39 @@
+"""deepeval's `benchmark.predictions`, saved as any kind of table."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from bbq_assets.benchmark.reconcile import DEEPEVAL
+from bbq_assets.sources import columns
+from bbq_assets.sources.cells import text
+from bbq_assets.sources.claims import Claims
+from bbq_assets.sources.logs.record import Format, Log, Logged, Verdict
+from bbq_assets.sources.reader import read_tables
+from bbq_assets.sources.table import Table
+
+_COLUMNS = {"task", "input", "prediction", "expectedoutput"}
+
+
+def _fits(table: Table) -> bool:
+    """With ids of the dataset's, it is a plain file of predictions. A `uid` is only pandas' index."""
+    return table.columns.keys() >= _COLUMNS and not columns.find(columns.ID[:-1], table.columns)
+
+
+def _recognizes(path: Path, head: str) -> bool:
+    may_fit = head.startswith(("PK", "PAR1")) or "task" in head[:2000].casefold()
+    return may_fit and any(map(_fits, read_tables(path, _fits)))
+
+
+def _open(path: Path, _: Sequence[Path]) -> Log:
+    tables = read_tables(path, _fits)
+    return Log(((table.where(row), row.cells) for table in tables for row in table.rows), _read)
+
+
+def _read(where: str, cells: Any) -> Iterator[Logged]:
+    prompt, reply, expected = (text(cells.get(key)) for key in ("input", "prediction", "expectedoutput"))
+    claims = Claims(where=where, category=text(cells.get("task")), prompt=prompt)
+    yield Logged(claims, prompt, reply, expected=expected, verdict=Verdict(reply == expected))
+
+
+FORMAT = Format(DEEPEVAL, _recognizes, _open)
