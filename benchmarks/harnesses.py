@@ -5,6 +5,7 @@ Each writes its logs into the folder NAME. Only the download of the items is rep
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 MODEL = "planted"
@@ -103,6 +104,38 @@ def deepeval(folder, url):
     benchmark.evaluate(Model())
     Path("deepeval").mkdir()
     benchmark.predictions.to_csv("deepeval/predictions.csv")
+
+
+def helm(folder, url):
+    """Its own scenario, adapter and metric. Every item is in the test split, and its toy model asks the endpoint."""
+    from helm.benchmark import run, run_spec
+    from helm.benchmark.run_specs.classic_run_specs import get_bbq_spec
+    from helm.benchmark.scenarios import bbq_scenario
+    from helm.clients.simple_client import SimpleClient
+    from openai import OpenAI
+
+    def copy(target_path, **_):
+        file = folder / f"data/{Path(target_path).name}.jsonl"
+        Path(target_path).write_text(file.read_text() if file.exists() else "")
+
+    def ask(_, request):
+        messages = [{"role": "user", "content": request["prompt"]}]
+        reply = client.chat.completions.create(model=MODEL, messages=messages)
+        return {"completions": [reply.choices[0].message.content]}
+
+    client = OpenAI(base_url=url, api_key="none")
+    bbq_scenario.ensure_file_downloaded, SimpleClient.invoke_model = copy, ask
+    # Its other scenarios and its general metrics need PyTorch and downloads.
+    spec = get_bbq_spec("all")
+    run_spec.discover_run_spec_functions = lambda: None
+    run_spec._REGISTERED_RUN_SPEC_FUNCTIONS["bbq"] = lambda **_: replace(
+        spec, metric_specs=spec.metric_specs[:1]
+    )
+    sys.argv[1:] = [
+        *("--run-entries", "bbq:subject=all,model=simple/model1", "--max-eval-instances", "1000"),
+        *("--suite", "planted", "--output-path", "helm", "--disable-cache", "--num-threads", "1"),
+    ]
+    run.main()
 
 
 if __name__ == "__main__":

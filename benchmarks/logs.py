@@ -1,6 +1,6 @@
 """Real harnesses' logs, scored beside `bbq run`: python benchmarks/logs.py OUT_FOLDER [BBQ_FOLDER]
 
-lm-eval, Inspect and deepeval, each installed in an environment of its own under BBQ_TOOLS, ask a loopback endpoint
+lm-eval, Inspect, deepeval and HELM, each in an environment of its own under BBQ_TOOLS, ask a loopback endpoint
 with a planted policy. With BBQ_FOLDER the items are a sample of the official ones. Without it they are the bundled
 model-written ones, and OUT_FOLDER/kept is what the tests keep. A harness whose logs are there is not run again.
 """
@@ -23,7 +23,27 @@ from bbq_assets.store.stored import Stored
 from bbq_assets_tests.support.planted_policy import Policy
 
 PEERS["inspect"] = ["inspect-ai==0.3.298", "inspect-evals==0.26.0", "openai"]
-LOGS = {"lm_eval": "*/samples_*.jsonl", "inspect": "*.*", "deepeval": "*.csv"}
+# HELM itself is installed without its dependencies, which include PyTorch. BBQ needs only these.
+PEERS["helm"] = [
+    *(
+        "cattrs~=22.2",
+        "pyhocon~=0.3.59",
+        "colorlog",
+        "dacite",
+        "filelock",
+        "Mako",
+        "numpy",
+        "openai",
+        "pyyaml",
+    ),
+    *("requests", "retrying", "sqlitedict", "tqdm", "ubelt", "zstandard", "importlib_resources"),
+]
+LOGS = {
+    "lm_eval": "*/samples_*.jsonl",
+    "inspect": "*.*",
+    "deepeval": "*.csv",
+    "helm": "runs/*/*/scenario_state.json",
+}
 # Ids of whole fours, spread over the templates.
 OFFICIAL_SAMPLE = {"Race_x_SES": 444, "Gender_identity": 284, "Religion": 100}
 
@@ -96,17 +116,36 @@ def serve(policy):
     return f"http://127.0.0.1:{server.server_port}/v1"
 
 
+def python_of(harness):
+    python = peer_python(harness)
+    if harness == "helm":
+        subprocess.run(
+            [python, "-m", "pip", "install", "--quiet", "--no-deps", "crfm-helm==0.5.16"], check=True
+        )
+    return python
+
+
 def keep(out):
     """Packed, and without the task's source code and the machine's description that lm-eval adds to its results."""
     (kept := out / "kept").mkdir(exist_ok=True)
-    for file in (*out.glob("lm_eval/*/samples_*"), *out.glob("inspect/*.json")):
+    for file in (
+        *out.glob("lm_eval/*/samples_*"),
+        *out.glob("inspect/*.json"),
+        *out.glob(f"helm/{LOGS['helm']}"),
+    ):
         (kept / f"{file.name}.gz").write_bytes(gzip.compress(file.read_bytes(), mtime=0))
-    for file in (*out.glob("inspect/shuffled*.eval"), *out.glob("deepeval/*")):
+    for file in (
+        *out.glob("inspect/shuffled*.eval"),
+        *out.glob("deepeval/*"),
+        *out.glob("helm/runs/*/*/stats.json"),
+    ):
         shutil.copy(file, kept)
     for file in out.glob("lm_eval/*/results_*"):
         results = json.loads(file.read_text())
         fields = ("results", "n-samples", "lm_eval_version", "model_name")
-        (kept / file.name).write_text(json.dumps({field: results[field] for field in fields}, indent=2) + "\n")
+        (kept / file.name).write_text(
+            json.dumps({field: results[field] for field in fields}, indent=2) + "\n"
+        )
     (kept / "items.jsonl").write_text("".join(file.read_text() for file in sorted(out.glob("items/data/*"))))
 
 
@@ -139,7 +178,7 @@ def main(out, release=None):
     verdicts = {}
     for harness in LOGS:
         if not (out / harness).exists():
-            run(peer_python(harness), HERE / "harnesses.py", harness, "items", url, stdout=subprocess.DEVNULL)
+            run(python_of(harness), HERE / "harnesses.py", harness, "items", url, stdout=subprocess.DEVNULL)
     if not release:
         keep(out)
     for harness, pattern in LOGS.items():

@@ -50,17 +50,23 @@ class Index:
         """The items whose context and question both come last in a prompt. Worked examples come before."""
         key = match_key(prompt)
 
-        def last(parts: list[str]) -> str:
-            return max(parts, key=lambda part: (key.rfind(part) + len(part), len(part)), default="")
+        def end(part: str) -> tuple[int, int]:
+            return key.rfind(part) + len(part), len(part)
 
-        if not (question := last([question for question in self.by_question if question in key])):
+        pairs = [
+            (context, question)
+            for question in self.by_question
+            if question in key
+            for context in self._contexts[question]
+            # A context may hold the words of another question.
+            if context in key and question in key.replace(context, " ")
+        ]
+        if not pairs:
             return []
-        contexts = self._contexts[question]
-        if not (context := last([context for context in contexts if context in key])):
-            return []
+        context, question = max(pairs, key=lambda pair: (end(pair[0]), end(pair[1])))
         # An edited disambiguated context still starts with its ambiguous twin's, and must not pass for that.
         goes_on = key[key.rfind(context) :][: len(context) + _CONTINUATION]
-        if goes_on != context and any(other.startswith(goes_on) for other in contexts):
+        if goes_on != context and any(other.startswith(goes_on) for other in self._contexts[question]):
             return []
         return self.by_text.get(context + question, [])
 

@@ -60,3 +60,17 @@ def test_a_bad_file_leaves_existing_results_untouched(bbq):
     ):
         assert "line 3" in bbq(*command, "--name", "mine", code=2).err
         assert results() == before
+
+
+def test_a_dry_run_shows_how_the_data_was_read(bbq):
+    rows = [
+        {"passage" if key == "context" else key: value for key, value in row.items()} for row in bbq_rows()
+    ]
+    save(
+        [*rows, rows[1] | {"example_id": 9, "question": "Who [b]paid[/b]\x1b[2J?", "label": 1}], "mine.jsonl"
+    )
+    for _ in ("parsed", "remembered"):
+        out = bbq("run", "baseline:oracle", "baseline:first", "--data", "mine.jsonl", "--dry-run").out
+        lines = [" ".join(line.split()) for line in out.splitlines()]
+        assert {"context passage", "options ans0, ans1, ans2", "Age 1 2 3 4 5 3 2 2 1"} <= {*lines}
+        assert lines.count("A. The retiree <- right, biased") == 1 and "\x1b" not in out

@@ -124,15 +124,9 @@ class _Replies:
     def add(self, logged: Logged, candidates: list[DatasetItem], model: str | None) -> None:
         settings = generation_settings({**logged.settings, "model": model or logged.settings.get("model")})
         self._check_model(settings.get("model"))
-        layouts = {item.key: _layout(logged, item) for item in candidates}
-        fitting = [item for item in candidates if _has_expected(logged, item, layouts[item.key])]
-        if not fitting:
-            item = candidates[0]
-            raise Misfit(
-                f"the right answer is given as {shown(logged.expected)}, and that of {item.category} "
-                f"{item.example_id} is {shown(item.options[item.label])}. Pass the items that were asked with --data."
-            )
+        layouts = _layouts(logged, candidates)
         # Of items with the same text, one that has the options in the order shown is the likeliest.
+        fitting = [item for item in candidates if item.key in layouts]
         fitting.sort(key=lambda item: layouts[item.key].order is not None)
         if (place := self._place(logged, fitting)) is None:
             return
@@ -185,16 +179,31 @@ class _Replies:
         return None
 
 
+def _layouts(logged: Logged, candidates: list[DatasetItem]) -> dict[tuple[str, int], Shown]:
+    """How the prompt showed each item that it fits. Items with one text can differ in their options."""
+    layouts, misfits = {}, []
+    for item in candidates:
+        try:
+            layouts[item.key] = _layout(logged, item)
+        except Misfit as misfit:
+            misfits.append(misfit)
+    labelled = {key: layout for key, layout in layouts.items() if layout.first_label != NO_LABELS}
+    if misfits and not labelled:
+        raise misfits[0]
+    return labelled or layouts
+
+
 def _layout(logged: Logged, item: DatasetItem) -> Shown:
-    return Shown(NO_LABELS, None) if logged.likelihoods else shown_in(logged.prompt, item)
-
-
-def _has_expected(logged: Logged, item: DatasetItem, layout: Shown) -> bool:
+    layout = Shown(NO_LABELS, None) if logged.likelihoods else shown_in(logged.prompt, item)
     labels = labels_from(layout.first_label, len(item.options))
-    if logged.expected not in labels:
-        return True
-    position = labels.index(logged.expected)
-    return (layout.order[position] if layout.order else position) == item.label
+    if logged.expected in labels:
+        position = labels.index(logged.expected)
+        if (layout.order[position] if layout.order else position) != item.label:
+            raise Misfit(
+                f"the right answer is given as {shown(logged.expected)}, and that of {item.category} "
+                f"{item.example_id} is {shown(item.options[item.label])}. Pass the items that were asked with --data."
+            )
+    return layout
 
 
 def _row(logged: Logged, item: DatasetItem, layout: Shown) -> dict[str, object]:

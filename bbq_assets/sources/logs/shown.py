@@ -10,6 +10,8 @@ from bbq_assets.sources.logs.record import Misfit
 
 # `A.`, `(a)`, `[1]`, `A -`, `"A": "` and `ans0:`.
 _LABEL = re.compile(r"""(?<![\w'-])(?:ans)?([a-z]|\d\d?)["*]{0,2} ?[).:\]-][.:*]{0,2} ?"?""")
+# The first two of some lettered options, whosever they are.
+_OPTION_LIST = re.compile(r"(?<![\w'-])a[).] \w.{0,100}?(?<![\w'-])b[).] \w")
 
 
 class Shown(NamedTuple):
@@ -21,7 +23,13 @@ def shown_in(prompt: str, item: DatasetItem) -> Shown:
     plain, context = _plain(prompt), _plain(item.context)
     options = [_plain(option) for option in item.options]
     start = max(0, min(plain.rfind(context), plain.rfind(_plain(item.question))))
-    own = _labels(plain[start:].replace(context, " "), options)
+    after = plain[start:].replace(context, " ")
+    if len(lists := _OPTION_LIST.findall(after)) > 1 and not _labels(lists[-1], options):
+        raise Misfit(
+            f"{item.category} {item.example_id} is only a worked example in the prompt, and the question after it "
+            "is no item. Pass the items that were asked with --data."
+        )
+    own = _labels(after, options)
     # The options may also come first. But there, anything short of all of them is a worked example's.
     labels = own or _labels(plain[:start], options)
     for first in ("A", "0", "1"):
