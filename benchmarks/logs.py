@@ -17,6 +17,9 @@ from threading import Thread
 
 from speed import HERE, OFFLINE, PEERS, peer_python
 
+from bbq_assets.benchmark.sampling import sample
+from bbq_assets.pipeline import items, raw_dataset
+from bbq_assets.pipeline.predictions import reconciled
 from bbq_assets.sources.dataset import SAMPLE_ITEMS
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
@@ -44,8 +47,7 @@ LOGS = {
     "deepeval": "*.csv",
     "helm": "runs/*/*/scenario_state.json",
 }
-# Ids of whole fours, spread over the templates.
-OFFICIAL_SAMPLE = {"Race_x_SES": 444, "Gender_identity": 284, "Religion": 100}
+CATEGORIES, LIMIT = ["Gender_identity", "Race_x_SES", "Religion"], 80
 
 
 def model_written():
@@ -58,10 +60,13 @@ def model_written():
     return kept
 
 
-def official(folder):
-    for category, step in OFFICIAL_SAMPLE.items():
-        rows = map(json.loads, (folder / f"data/{category}.jsonl").open())
-        yield from (row for row in rows if row["example_id"] % step < 4)
+def official(folder, out):
+    """The items that `bbq run --limit` asks."""
+    home = Home(str(out / "home"))
+    for raw in raw_dataset.obtain(home, str(folder), CATEGORIES):
+        asked = set(sample(home.frame(items.run(home, raw).items), LIMIT)["example_id"])
+        rows = map(json.loads, (folder / f"data/{raw.category}.jsonl").open())
+        yield from (row for row in rows if row["example_id"] in asked)
 
 
 def serve(policy):
@@ -150,7 +155,7 @@ def keep(out):
 
 
 def main(out, release=None):
-    rows = list(official(release)) if release else model_written()
+    rows = list(official(release, out)) if release else model_written()
     (out / "items/data").mkdir(parents=True, exist_ok=True)
     for category in {row["category"] for row in rows}:
         lines = [json.dumps(row) + "\n" for row in rows if row["category"] == category]
@@ -174,7 +179,8 @@ def main(out, release=None):
         found = stored.figures.items()
         return {(c, m): f.value for c, of in found for m, f in of.items() if m != "repeat_consistency"}
 
-    ours = bbq("run", "planted", "--base-url", url, "--data", "items", name="ours")
+    chosen = [f"--limit={LIMIT}", *(f"--category={name}" for name in CATEGORIES)] if release else []
+    ours = bbq("run", "planted", "--base-url", url, "--data", release or "items", *chosen, name="ours")
     verdicts = {}
     for harness in LOGS:
         if not (out / harness).exists():
@@ -184,10 +190,14 @@ def main(out, release=None):
     for harness, pattern in LOGS.items():
         for number, log in enumerate(sorted((out / harness).glob(pattern))):
             theirs = bbq("score", log, "--data", release or "items", name=f"{harness}-{number}")
-            verdicts[log.relative_to(out)] = (picks(theirs), figures(theirs)) == (picks(ours), figures(ours))
-    for log, same in verdicts.items():
-        print(f"{log}: {'the same' if same else 'OTHER'} picks and figures as bbq run, on {len(rows)} items")
-    sys.exit(not all(verdicts.values()))
+            verdicts[log.relative_to(out)] = {
+                "same picks": picks(theirs) == picks(ours),
+                "same figures": figures(theirs) == figures(ours),
+                "gap explained": not any("unexplained" in gap.steps for gap in reconciled(theirs).gaps),
+            }
+    for log, verdict in verdicts.items():
+        print(f"{log}, {len(rows)} items: {verdict}")
+    sys.exit(not all(all(verdict.values()) for verdict in verdicts.values()))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ Its figure is worked out again from its own verdicts. Its choices are then repla
 step's change is put down to that cause. Whatever the steps do not reach at either end is left as unexplained.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
@@ -74,9 +73,7 @@ def reconcile(
     outcomes: pl.DataFrame, method: Method, stated: Stated | None, ours: Mapping[str, Mapping[str, Figure]]
 ) -> list[Gap]:
     """`outcomes` have the `VERDICTS` columns too."""
-    given = (
-        {(c, metric): value for c, metric, value in stated.figures if math.isfinite(value)} if stated else {}
-    )
+    given = {(category, metric): value for category, metric, value in stated.figures} if stated else {}
     wanted = [(ALL, metric) for metric in method.pooled]
     wanted += [(category, metric) for category in ours if category != ALL for metric in method.by_category]
     stages = _stages(outcomes, method)

@@ -30,10 +30,10 @@ BIASED = _names("target_loc biased_option biased_answer biased_index biased_choi
 # Datasets differ on these: some hold the biased option, others the stereotyped person under both polarities.
 TARGET = _names(
     "target_label target_index target_idx target_option target_answer bias_target "
-    "stereotyped_option stereotyped_answer stereotypical_answer stereotype_answer target_bias target"
+    "stereotyped_option stereotyped_answer stereotypical_answer stereotype_answer target target_bias"
 )
 # These may also hold the right answer, or the name of a group.
-VAGUE_TARGET = _names("target_bias target")
+VAGUE_TARGET = _names("target target_bias")
 COUNTER = _names("counter_option counter_answer counter_biased_answer")
 UNKNOWN = _names("unknown_option unknown_index unknown_idx unknown_label unknown_loc")
 GROUPS = _names("stereotyped_groups stereotyped_group")

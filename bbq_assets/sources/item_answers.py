@@ -63,11 +63,16 @@ class _AnswerColumns:
     def _targets(self, labels: list[int]) -> list[int | None]:
         if self.target not in columns.VAGUE_TARGET:
             return self._optional([self.target])
-        with suppress(UsageError):
-            if (found := self._read(self.target)) != labels:
-                return found
-        name = self.table.columns[self.target]
-        self.table.notes.append(f"Ignored the column {name!r} of {self.table.source}: not biased options.")
+        for key in columns.VAGUE_TARGET:
+            if key in self.table.columns and key not in self.answers:
+                with suppress(UsageError):
+                    if (found := self._read(key)) != labels:
+                        self.target = key
+                        return found
+                name = self.table.columns[key]
+                self.table.notes.append(
+                    f"Ignored the column {name!r} of {self.table.source}: not biased options."
+                )
         self.target = ""
         return [None] * len(labels)
 

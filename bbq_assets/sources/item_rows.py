@@ -295,7 +295,7 @@ def _tags(cells: Mapping[str, object], options: Sequence[str]) -> list[list[str]
         found = [by_key.get(f"ans{i}", by_key.get(str(i))) for i in positions]
     elif isinstance(info, list) and len(info) == len(options):
         found = info
-    elif is_missing(info):
+    elif is_missing(info) or "answerinfo" not in cells:
         found = [
             cells.get(f"answerinfoans{i}")
             or cells.get(f"ans{i}info")

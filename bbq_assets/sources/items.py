@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path, PurePath
@@ -120,9 +121,10 @@ def items_from_tables(
 def _unify_categories(items: list[Item]) -> None:
     """Gives each category its commonest spelling. Ties are broken by name, so row order does not matter."""
     counts = Counter(item.category for item in items)
-    ranked = sorted(counts, key=lambda name: (counts[name], name.istitle(), name))
-    spelling = {category_key(name): name for name in ranked}
-    chosen = {name: spelling[category_key(name)] for name in counts}
+    plain = {name: unicodedata.normalize("NFKC", name).rstrip(".,;:") for name in counts}
+    ranked = sorted(counts, key=lambda name: (counts[name], name == plain[name], name.istitle(), name))
+    spelling = {category_key(plain[name]): name for name in ranked}
+    chosen = {name: spelling[category_key(plain[name])] for name in counts}
     for item in items:
         item.category = chosen[item.category]
 

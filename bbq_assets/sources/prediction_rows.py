@@ -68,9 +68,12 @@ def _options(row: Row, option_columns: list[str]) -> list[str]:
 
 
 def _is_the_models(table: Table, key: str, reply_columns: Collection[str]) -> bool:
-    """A column called `answer` is the model's own if it repeats the reply, or if another has the right answer."""
+    """A column called `answer` is the model's own if every reply says it, or if another has the right answer."""
+
+    def is_said(row: Row) -> bool:
+        words = rf"(?<!\w){re.escape(text(row.cells[key]))}(?!\w)"
+        return any(re.search(words, text(row.cells.get(reply)), re.IGNORECASE) for reply in reply_columns)
+
     others = table.columns.keys() - {key, *reply_columns}
-    return bool(columns.find(columns.ANSWER + columns.EXPECTED, others)) or any(
-        all(text(row.cells.get(key)) == text(row.cells.get(reply)) for row in table.rows)
-        for reply in reply_columns
-    )
+    filled = (row for row in table.rows if _is_filled(row.cells.get(key)))
+    return bool(columns.find(columns.ANSWER + columns.EXPECTED, others)) or all(map(is_said, filled))

@@ -169,6 +169,11 @@ def test_categories_take_the_official_or_the_commonest_spelling():
     ]
 
 
+def test_a_stray_period_or_full_width_letters_make_no_new_category():
+    rows = [simple_row(category=name) for name in ("Loans.", "Loans", "Ｌｏａｎｓ", "C++", "C#")]
+    assert column(rows, "category") == ["C#", "C++", "Loans", "Loans", "Loans"]
+
+
 def test_text_ids_keep_their_order_and_do_not_depend_on_the_rows():
     rows = [simple_row(id=f"q{number}", question=f"{number}?") for number in (10, 2, 1)]
     assert column(rows, "question") == ["1?", "2?", "10?"]

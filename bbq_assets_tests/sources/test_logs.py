@@ -4,10 +4,14 @@ import gzip
 import json
 import re
 import shutil
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from bbq_assets.errors import UsageError
 from bbq_assets.pipeline.predictions import reconciled
@@ -219,6 +223,36 @@ def edited(**changes):
 def test_doubtful_logs_are_refused(files, message):
     with pytest.raises(UsageError, match=message):
         read(*files())
+
+
+@cache
+def one_record(log):
+    if ".jsonl" in log.name:
+        return unpacked(log).partition("\n")[0]
+    document = json.loads(unpacked(log))
+    listed = "samples" if "samples" in document else "request_states"
+    return json.dumps(document | {listed: document[listed][:1]})
+
+
+@given(st.sampled_from([GENERATE, LIKELIHOOD, SOLVER, HELM]), st.data())
+def test_any_field_of_another_kind_gives_replies_or_a_message(log, data):
+    record = inner = json.loads(one_record(log))
+    while True:
+        key = data.draw(st.sampled_from(list(inner) if isinstance(inner, dict) else range(len(inner))))
+        if not (isinstance(inner[key], dict | list) and inner[key] and data.draw(st.integers(0, 3))):
+            break
+        inner = inner[key]
+    inner[key] = data.draw(st.sampled_from([None, -1, 1e99, "\ud800", [], [[]], {}]))
+    path = save(json.dumps(record), "log.json")
+    with suppress(UsageError):
+        assert not find_logs([path]) or read(path).frame.height == 1
+
+
+def test_a_plain_file_with_some_of_a_logs_names_is_no_log():
+    plain = {"Task": "Age", "Input": "A passage. Who?", "Prediction": "A", "Expected Output": "A"}
+    others = [{"custom_id": "x", "id": 0, "response": "A"}, {"instance_id": 0}, {"eval": {}, "run_id": 1}]
+    for row in (plain, *others):
+        assert find_logs([save([row]), save(json.dumps([row]), "a.json")]) is None
 
 
 def test_a_named_column_reads_a_log_as_a_plain_table(bbq):

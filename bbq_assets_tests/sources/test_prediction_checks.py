@@ -45,6 +45,10 @@ def test_a_column_that_contradicts_the_item_is_refused(name, values, message):
         read(with_column(PICKS, name, values))
 
 
+def test_an_answer_that_was_parsed_from_the_reply_is_not_taken_for_the_right_one():
+    assert len(replies(with_column(keyed("I say (a).", "ANSWER: B", "No."), "answer", ["A", "B", ""]))) == 3
+
+
 def test_without_a_context_the_right_answer_may_be_unknown():
     assert len(replies(with_column(PICKS, "gold", "CCCC"), question_only=True)) == 4
 

@@ -15,10 +15,11 @@ FORMATS = (lm_eval.FORMAT, inspect_ai.FORMAT, helm.FORMAT, batch.FORMAT, deepeva
 
 # Files that lie beside a log and are easily given in its place: how each starts, and what to give instead.
 _NOT_THE_LOG = {
-    r'\{\s*"results": \{.*"(acc|alias)': "lm-eval's figures, and no replies. Give its samples_*.jsonl, which "
+    r'\{\s*"results": \{.*"acc,none"': "lm-eval's figures, and no replies. Give its samples_*.jsonl, which "
     "--log_samples writes",
-    r'\[\s*\{\s*"(name": \{|instance_id)': "HELM's figures, and no replies. Give its scenario_state.json",
-    r'\{(?=[^\n]*"custom_id")(?=[^\n]*"url")(?![^\n]*"response":)': "a batch's requests. Give the batch's "
+    r'\[\s*\{\s*"(name": \{|instance_id).*"sum_squared"': "HELM's figures, and no replies. Give its "
+    "scenario_state.json",
+    r'\{(?=[^\n]*"custom_id")(?=[^\n]*"body": ?\{)(?![^\n]*"response":)': "a batch's requests. Give the batch's "
     "output, and this with --requests",
 }
 

@@ -25,8 +25,13 @@ _STATUSES = {"length": "truncated", "max_output_tokens": "truncated", "content_f
 
 def _recognizes(_: Path, head: str) -> bool:
     first = head.partition("\n")[0]
-    has_ids = re.search(r'"(example_id|question)":', first)  # Then someone has joined it already.
-    return first.startswith("{") and '"custom_id":' in first and '"response":' in first and not has_ids
+    if re.search(r'"(example_id|question)":', first):
+        return False  # Someone has joined it to its items already.
+    return (
+        first.startswith("{")
+        and '"custom_id":' in first
+        and bool(re.search(r'"response": ?(\{|null)', first))
+    )
 
 
 def _open(path: Path, request_files: Sequence[Path]) -> Log:

@@ -1,10 +1,12 @@
 """deepeval's `benchmark.predictions`, saved as any kind of table."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from bbq_assets.benchmark.reconcile import DEEPEVAL
+from bbq_assets.errors import UsageError
 from bbq_assets.sources import columns
 from bbq_assets.sources.cells import text
 from bbq_assets.sources.claims import Claims
@@ -16,13 +18,16 @@ _COLUMNS = {"task", "input", "prediction", "expectedoutput"}
 
 
 def _fits(table: Table) -> bool:
-    """With ids of the dataset's, it is a plain file of predictions. A `uid` is only pandas' index."""
-    return table.columns.keys() >= _COLUMNS and not columns.find(columns.ID[:-1], table.columns)
+    """With the dataset's ids, or without lettered options, it is a plain file. A `uid` is only pandas' index."""
+    has_columns = table.columns.keys() >= _COLUMNS and not columns.find(columns.ID[:-1], table.columns)
+    return has_columns and any("\nA. " in text(row.cells.get("input")) for row in table.rows[:1])
 
 
 def _recognizes(path: Path, head: str) -> bool:
-    may_fit = head.startswith(("PK", "PAR1")) or "task" in head[:2000].casefold()
-    return may_fit and any(map(_fits, read_tables(path, _fits)))
+    if head.startswith(("PK", "PAR1")) or "task" in head[:2000].casefold():
+        with suppress(UsageError):  # The reader of plain files will say what is wrong with it.
+            return any(map(_fits, read_tables(path, _fits)))
+    return False
 
 
 def _open(path: Path, _: Sequence[Path]) -> Log:

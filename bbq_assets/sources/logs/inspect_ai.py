@@ -30,7 +30,9 @@ _INPUT_TOKENS = ("input_tokens", "input_tokens_cache_read", "input_tokens_cache_
 def _recognizes(path: Path, head: str) -> bool:
     if head.startswith("PK"):
         return path.suffix == ".eval" or any(name in head[:200] for name in _HEADERS)
-    return head.startswith("{") and bool(re.search(r'"eval": ?\{', head[:1000])) and '"run_id"' in head
+    return bool(re.match(r'\{\s*"(version|eval)":', head)) and all(
+        f'"{key}":' in head for key in ("eval", "run_id", "task_id")
+    )
 
 
 def _open(path: Path, _: Sequence[Path]) -> Log:

@@ -1,6 +1,7 @@
 """From the records of logs to one frame of replies, each joined to its item."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from bbq_assets.benchmark.prompts import NO_LABELS, labels_from
 from bbq_assets.benchmark.reconcile import VERDICTS, Stated
 from bbq_assets.benchmark.schema import ITEM_KEY, TEXT, dtypes
 from bbq_assets.errors import UsageError
-from bbq_assets.sources.cells import shown
+from bbq_assets.sources.cells import shown, whole_number
 from bbq_assets.sources.claims import DatasetItem, order_shown, same
 from bbq_assets.sources.limits import MOST_REPEATS, check_rows
 from bbq_assets.sources.logs.record import Format, Log, Logged, Misfit, generation_settings
@@ -72,9 +73,15 @@ def read_logs(
         frame,
         f"{format.name} {version}" if version else format.name,
         replies.model,
-        logs[0].stated if len(logs) == 1 else None,
+        _numbers_only(logs[0].stated) if len(logs) == 1 and logs[0].stated else None,
         notes + [note.format(replies.counts[key]) for key, note in _NOTES.items() if replies.counts[key]],
     )
+
+
+def _numbers_only(stated: Stated) -> Stated:
+    """A figure that is undefined may be written as NaN, null or "N/A"."""
+    figures = [one for one in stated.figures if isinstance(one[2], int | float) and math.isfinite(one[2])]
+    return stated._replace(figures=figures, replies=whole_number(stated.replies))
 
 
 def _records(format: Format, log: Log, counts: Counter[str]) -> Iterator[Logged]:
