@@ -7,7 +7,7 @@ from bbq_assets.settings.resolve import prompt_style
 from bbq_assets.settings.roles import Role
 
 # They decide which replies are reused, whatever the backend.
-_FOR_ANY_MODEL = ("model", "revision")
+_FOR_ANY_MODEL = ("model", "revision", "retry_filtered")
 # These have no part in scoring a text that is given.
 _FOR_WRITING = ("temperature", "max_tokens", "top_p", "seed", "stop")
 
@@ -24,6 +24,6 @@ def advice(entry: Entry) -> Iterator[str]:
     if entry.repeats > 1 and (entry.likelihood or entry.logprobs):
         yield "The option is picked by its probability, not drawn, so the repeats will hardly differ."
     elif entry.repeats > 1 and backend.honours("temperature") and not entry.temperature:
-        yield "At temperature 0 the repeats will hardly differ. To draw samples, set --temperature."
+        yield "If the model takes the default temperature, 0, the repeats will hardly differ. To vary them, set --temperature."
     if entry.orders > 1 and not prompt_style(entry).template.shows_options:
         yield f"The {entry.prompt} prompt shows no options, so every order is the same request."
