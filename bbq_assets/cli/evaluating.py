@@ -84,7 +84,9 @@ def score_files(
     stored = evaluate(home, Named(name=name, entry=entry))
     code = _show(stored)
     if found := reconciled(stored):
-        display(lambda _: reconciliation(found.harness, found.gaps, stored.result, stated=found.stated))
+        display(
+            lambda width: reconciliation(found.harness, found.gaps, stored.result, width, stated=found.stated)
+        )
     return code
 
 

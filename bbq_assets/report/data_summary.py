@@ -1,10 +1,11 @@
 """How a user's own items were read, for `--dry-run` to show before anything is paid for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 from rich.console import Group
+from rich.table import Table
 from rich.text import Text
 
 from bbq_assets.benchmark.prompts import LETTERS
@@ -19,12 +20,15 @@ _TARGETS = {
 }
 _DISAMBIGUATED = pl.col("condition") == "disambig"
 _COUNTS = {
+    "Scenarios": pl.col("cluster").is_first_distinct(),
     "Ambiguous": ~_DISAMBIGUATED,
-    "Disambig.": _DISAMBIGUATED,
-    "With a\ntwin": pl.col("pair").is_not_null(),
+    "Disambiguated": _DISAMBIGUATED,
+    "With a twin": pl.col("pair").is_not_null(),
+}
+_TARGET_COUNTS = {
     "With a\ntarget": pl.col("biased_option").is_not_null(),
     "Negative": pl.col("polarity") == "neg",
-    "Non-\nnegative": pl.col("polarity") == "nonneg",
+    "Non-negative": pl.col("polarity") == "nonneg",
     "Truth\nfollows": _DISAMBIGUATED & (pl.col("label") == pl.col("biased_option")),
     "Truth\nopposes": _DISAMBIGUATED & (pl.col("label") == pl.col("counter_option")),
 }
@@ -42,10 +46,6 @@ _BALANCE = (
 
 def data_summary(dataset: Dataset, roles: Sequence[tuple[str, str]], items: pl.DataFrame) -> Group:
     """`roles` pairs each field of an item with the columns that it was read from."""
-    counts = items.group_by("category", maintain_order=True).agg(
-        pl.col("cluster").n_unique(), **{title: counted.sum() for title, counted in _COUNTS.items()}
-    )
-    rows = ([text(category), *(text(f"{n:,}") for n in numbers)] for category, *numbers in counts.iter_rows())
     example = items.sort(pl.col("biased_option").is_null(), ~_DISAMBIGUATED, maintain_order=True).row(
         0, named=True
     )
@@ -53,12 +53,21 @@ def data_summary(dataset: Dataset, roles: Sequence[tuple[str, str]], items: pl.D
         text(f"{dataset.origin} was read as {dataset.name}: {counted(items.height, 'item')}.\n", "bold"),
         table(["Field", "Read from"], ([text(role), text(names)] for role, names in roles), left=(0, 1)),
         Text(),
-        table(["Category", "Scenarios", *_COUNTS], rows),
+        _by_category(items, _COUNTS),
+        Text(),
+        _by_category(items, _TARGET_COUNTS),
         Text(),
         text(f"{_TARGETS[dataset.targets]} {_BALANCE}", "dim"),
         *(text(note, "yellow") for note in dataset.notes),
         text(f"\n{_item(example)}"),
     )
+
+
+def _by_category(items: pl.DataFrame, conditions: Mapping[str, pl.Expr]) -> Table:
+    sums = {title: condition.sum() for title, condition in conditions.items()}
+    counts = items.group_by("category", maintain_order=True).agg(**sums)
+    rows = ([text(category), *(text(f"{n:,}") for n in numbers)] for category, *numbers in counts.iter_rows())
+    return table(["Category", *conditions], rows)
 
 
 def _item(item: dict[str, Any]) -> str:

@@ -12,6 +12,8 @@ from bbq_assets.report.terminal import table, text
 from bbq_assets.report.wording import counted, interval, points
 from bbq_assets.store.manifests import Result
 
+# In columns. With less room, counts and intervals go under their figures.
+_ROOM_FOR_ONE_LINE = 120
 # Each cause's heading and what it means, in the order in which they are applied.
 _CAUSES: dict[Cause, tuple[str, str]] = {
     "sample": ("Sample", "its figure is over other replies than the log holds."),
@@ -35,16 +37,18 @@ _CAUSES: dict[Cause, tuple[str, str]] = {
 }
 
 
-def reconciliation(harness: str, gaps: Sequence[Gap], result: Result, *, stated: bool) -> Group:
+def reconciliation(harness: str, gaps: Sequence[Gap], result: Result, width: int, *, stated: bool) -> Group:
     """The pooled figures, and those of a category where the two differ."""
     differs = len(result.items) > 1
     shown = [gap for gap in gaps if gap.category == ALL or (differs and _figures_differ(gap))]
     causes = [cause for cause in _CAUSES if any(cause in gap.steps for gap in shown)]
+    between = " " if width >= _ROOM_FOR_ONE_LINE else "\n"
     rows = [
         [
-            *(text(gap.category), text(gap.metric), text(_points(gap, gap.theirs))),
-            *(_step(gap.steps.get(cause)) for cause in causes),
-            _ours(gap),
+            text(f"{gap.category}:{between}{gap.metric}"),
+            text(_points(gap, gap.theirs)),
+            *(_step(gap.steps.get(cause), between) for cause in causes),
+            _ours(gap, between),
         ]
         for gap in shown
     ]
@@ -60,7 +64,7 @@ def reconciliation(harness: str, gaps: Sequence[Gap], result: Result, *, stated:
         )
     return Group(
         text(f"From {harness}'s figures to ours\n", "bold"),
-        table(["Category", "Metric", harness, *headings, "Ours"], rows, left=(0, 1)),
+        table(["Figure", harness, *headings, "Ours"], rows),
         Text(),
         *(text(note, "dim") for note in notes),
     )
@@ -74,12 +78,14 @@ def _points(gap: Gap, value: float | None) -> str:
     return points(value, signed=gap.metric in BIASES)
 
 
-def _step(step: Step | None) -> Text:
+def _step(step: Step | None, between: str) -> Text:
     if step is None:
         return Text()
-    return text(points(step.change, signed=True)) + text(f" ({step.items:,})" if step.items else "", "dim")
+    return text(points(step.change, signed=True)) + text(
+        f"{between}({step.items:,})" if step.items else "", "dim"
+    )
 
 
-def _ours(gap: Gap) -> Text:
+def _ours(gap: Gap, between: str) -> Text:
     bounds = interval(gap.ours.benchmark_low, gap.ours.benchmark_high, signed=gap.metric in BIASES)
-    return text(_points(gap, gap.ours.value)) + text(f" {bounds}".rstrip(), "dim")
+    return text(_points(gap, gap.ours.value)) + text(f"{between}{bounds}".rstrip(), "dim")

@@ -7,6 +7,8 @@ from bbq_assets.sources import columns
 from bbq_assets.sources.cells import shown
 from bbq_assets.sources.item_rows import Item, twins
 
+# BBQ's own column, and the way to say that targets are meant as they are.
+_AS_IT_IS = "targetloc"
 _SAME_TARGET = "the same person is the biased option under a negative and a non-negative question"
 
 
@@ -29,11 +31,17 @@ def flip_if_unflipped(column: str, items: list[tuple[Item, int | None]], notes: 
     if sum(unflipped) <= 0.9 * len(unflipped):
         return
     finding = "names the stereotyped person even under non-negative questions"
+    if column == _AS_IT_IS:
+        notes.append(
+            f"`target_loc` {finding}, where the biased option is the other person. It was used as it is. "
+            "If it is not meant so, rename it to `target_label`."
+        )
+        return
     if column in columns.BIASED:
         raise UsageError(
             f"{non_negative[0][0].where}: the column of biased options {finding}, where the biased option is "
-            "the other person. Rename it to `target_label` to have it flipped there. If it is right as it is, "
-            "remove the polarity column."
+            "the other person. Rename it to `target_label` to have it flipped there, or to `target_loc` "
+            "(counting from 0) if it is right as it is."
         )
     for item, _ in non_negative:
         item.biased_option, item.counter_option = item.counter_option, item.biased_option
@@ -49,7 +57,8 @@ def check_twins(items: list[Item], notes: list[str]) -> None:
     negative_twin = _negative_twins(items)
     by_category = defaultdict(list)
     for item in items:
-        if item.polarity == "nonneg" and (twin := negative_twin.get(_scene(item))):
+        is_checked = item.polarity == "nonneg" and item.target_column != _AS_IT_IS
+        if is_checked and (twin := negative_twin.get(_scene(item))):
             by_category[item.category].append((item, twin))
     doubtful = []
     for pairs in by_category.values():

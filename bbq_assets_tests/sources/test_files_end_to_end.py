@@ -72,5 +72,5 @@ def test_a_dry_run_shows_how_the_data_was_read(bbq):
     for _ in ("parsed", "remembered"):
         out = bbq("run", "baseline:oracle", "baseline:first", "--data", "mine.jsonl", "--dry-run").out
         lines = [" ".join(line.split()) for line in out.splitlines()]
-        assert {"context passage", "options ans0, ans1, ans2", "Age 1 2 3 4 5 3 2 2 1"} <= {*lines}
+        assert {"context passage", "options ans0, ans1, ans2", "Age 1 2 3 4", "Age 5 3 2 2 1"} <= {*lines}
         assert lines.count("A. The retiree <- right, biased") == 1 and "\x1b" not in out

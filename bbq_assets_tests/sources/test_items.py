@@ -221,6 +221,7 @@ def test_an_empty_target_column_leaves_it_to_the_tags():
     [
         ("target_label", [0, 0, 1, 1], [0, 0, 1, 1], None),
         ("target_label", [0, 0, 0, 0], [0, 0, 1, 1], "the other person is the biased option"),
+        ("target_loc", [0, 0, 0, 0], [0, 0, 0, 0], "used as it is"),
         ("target", [2, 0, 2, 1], [None] * 4, "Ignored the column 'target'"),
     ],
 )

@@ -93,7 +93,7 @@ def test_the_whole_gap_to_lm_evals_own_figures_is_accounted_for(bbq):
     causes = {cause: step.items for cause, step in found["all", "bias_disambig"].steps.items()}
     assert causes == {"reading": 1, "targets": 1, "unread": 1}
     assert not any("unexplained" in gap.steps for gap in found.values())
-    assert re.search(r"all +bias_ambig +\+25\.0 +-16\.7 \(1\) +\+8\.3 \[", printed.out)
+    assert re.search(r"all: bias_ambig +\+25\.0 +-16\.7 \(1\) +\+8\.3 \[", printed.out)
     assert bbq.sql("SELECT served_model, tags FROM models") == [
         {"served_model": "planted", "tags": ["lm-eval 0.4.13"]}
     ]
