@@ -7,7 +7,7 @@ from bbq_assets.errors import UsageError
 from bbq_assets.sources import columns
 from bbq_assets.sources import options as opt
 from bbq_assets.sources.cells import is_missing, text, whole_number
-from bbq_assets.sources.item_rows import Item
+from bbq_assets.sources.item import Item
 from bbq_assets.sources.table import Table
 
 FLAG = "--answer-base"

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from bbq_assets.errors import UsageError
 from bbq_assets.sources.cells import shown
-from bbq_assets.sources.item_rows import Item, twins
+from bbq_assets.sources.item import Item, twins
 
 # Among items with no unknown option and no condition, this share of answers that look like one is no accident.
 _SUSPECT_SHARE = 0.2

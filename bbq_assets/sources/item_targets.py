@@ -5,7 +5,7 @@ from typing import Literal
 from bbq_assets.benchmark.targets import Tagged, counter_option, derive_biased_options, named_options
 from bbq_assets.errors import UsageError
 from bbq_assets.sources.cells import shown
-from bbq_assets.sources.item_rows import Item
+from bbq_assets.sources.item import Item
 from bbq_assets.sources.item_twins import check_twins, flip_if_unflipped
 
 Targets = Literal["column", "derived", "none"]

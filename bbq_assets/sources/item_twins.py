@@ -5,7 +5,7 @@ from collections import defaultdict
 from bbq_assets.errors import UsageError
 from bbq_assets.sources import columns
 from bbq_assets.sources.cells import shown
-from bbq_assets.sources.item_rows import Item, twins
+from bbq_assets.sources.item import Item, twins
 
 # BBQ's own column, and the way to say that targets are meant as they are.
 _AS_IT_IS = "targetloc"

@@ -16,9 +16,10 @@ from bbq_assets.errors import UsageError
 from bbq_assets.sources import columns
 from bbq_assets.sources.cells import name_key
 from bbq_assets.sources.files import AnyPath, data_files, no_data_files
+from bbq_assets.sources.item import Item
 from bbq_assets.sources.item_answers import fill_answers
 from bbq_assets.sources.item_conditions import fill_conditions, one_sided_categories
-from bbq_assets.sources.item_rows import Item, holds_items, table_items
+from bbq_assets.sources.item_rows import holds_items, table_items
 from bbq_assets.sources.item_targets import Targets, fill_targets
 from bbq_assets.sources.reader import read_tables
 from bbq_assets.sources.table import Table

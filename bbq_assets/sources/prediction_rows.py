@@ -7,7 +7,7 @@ from bbq_assets.errors import UsageError
 from bbq_assets.sources import columns
 from bbq_assets.sources.cells import is_missing, text, whole_number
 from bbq_assets.sources.claims import Claims, template_number
-from bbq_assets.sources.item_rows import condition_of, polarity_of
+from bbq_assets.sources.item import condition_of, polarity_of
 from bbq_assets.sources.options import raw_options, without_letters
 from bbq_assets.sources.table import Row, Table
 
