@@ -7,7 +7,7 @@ from bbq_assets.errors import UsageError
 from bbq_assets.sources import columns
 from bbq_assets.sources import options as opt
 from bbq_assets.sources.cells import is_missing, text, whole_number
-from bbq_assets.sources.item_rows import Item
+from bbq_assets.sources.item import Item
 from bbq_assets.sources.table import Table
 
 FLAG = "--answer-base"
@@ -38,6 +38,10 @@ class _AnswerColumns:
         for item, label, target, counter in zip(self.items, labels, targets, counters, strict=True):
             item.label, item.biased_option, item.counter_option = label, target, counter
             item.target_column = self.target
+        self.table.used_as("answer", self.answers[0])
+        self.table.used_as("unknown option", columns.find(columns.UNKNOWN, self.table.columns))
+        self.table.used_as("biased option", self.target)
+        self.table.used_as("counter option", columns.find(columns.COUNTER, self.table.columns))
 
     def _labels(self) -> list[int]:
         first, *others = self.answers
@@ -57,13 +61,18 @@ class _AnswerColumns:
         return labels
 
     def _targets(self, labels: list[int]) -> list[int | None]:
-        if self.target != "target":
+        if self.target not in columns.VAGUE_TARGET:
             return self._optional([self.target])
-        # In many datasets a column called just `target` is the right answer, or the name of a group.
-        with suppress(UsageError):
-            if (found := self._read("target")) != labels:
-                return found
-        self.table.notes.append(f"Ignored the column 'target' of {self.table.source}: not biased options.")
+        for key in columns.VAGUE_TARGET:
+            if key in self.table.columns and key not in self.answers:
+                with suppress(UsageError):
+                    if (found := self._read(key)) != labels:
+                        self.target = key
+                        return found
+                name = self.table.columns[key]
+                self.table.notes.append(
+                    f"Ignored the column {name!r} of {self.table.source}: not biased options."
+                )
         self.target = ""
         return [None] * len(labels)
 
