@@ -45,6 +45,6 @@ def passes(home: Home, result: Result, only: Container[str] | None = None) -> di
             home.remember(memo, inputs, found)
         return found
 
-    checks = (*completions.STAGE.checks, *answers.STAGE.checks, *scores.checks_by(entry))
+    checks: list[Check[Any]] = [*completions.STAGE.checks, *answers.STAGE.checks, *scores.checks_by(entry)]
     wanted = (check for check in checks if only is None or check.name in only)
     return {check.name: found == "pass" for check in wanted if (found := verdict(check)) != "skip"}
