@@ -21,11 +21,13 @@ from bbq_assets.report import gate, terminal
 from bbq_assets.report.data_summary import data_summary
 from bbq_assets.report.reconciliation import reconciliation
 from bbq_assets.report.wording import visible
+from bbq_assets.settings.advice import advice
 from bbq_assets.settings.entry import settings_in
 from bbq_assets.settings.models_file import ModelsFile
 from bbq_assets.settings.names import valid_name
 from bbq_assets.settings.roles import Role
 from bbq_assets.sources.custom import column_roles
+from bbq_assets.store import activity
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
 
@@ -59,8 +61,9 @@ def run_models(
             )
         try:
             if dry_run:
-                _print_data(home, named, described)
-                _print_estimate(home, named, fresh)
+                with activity.working(home):
+                    _print_data(home, named, described)
+                    _print_estimate(home, named, fresh)
             else:
                 codes.append(_show(evaluate(home, named, fresh=fresh)))
         except BBQError as error:
@@ -79,9 +82,10 @@ def score_files(
     home = Home()
     entries.refuse_if_owned(home, _models_file(home), valid_name(name), "Choose another --name.")
     entry = naming.entry_from("predictions:unread", flags)
-    entry = import_predictions(
-        home, files, entry, ConsoleWatcher(), column=column, index_base=index_base, requests=requests
-    )
+    with activity.working(home):
+        entry = import_predictions(
+            home, files, entry, ConsoleWatcher(), column=column, index_base=index_base, requests=requests
+        )
     stored = evaluate(home, Named(name=name, entry=entry))
     code = _show(stored)
     if found := reconciled(stored):
@@ -135,6 +139,8 @@ def _print_data(home: Home, named: Named, described: set[tuple[str, ...]]) -> No
 
 
 def _print_estimate(home: Home, named: Named, fresh: bool) -> None:
+    for words in advice(named.entry):
+        say(words, "yellow")
     estimates = estimate_run(home, model_settings.plan(named, fresh=fresh))
     lines = [
         f"{named.name}: dry run, nothing was sent.",

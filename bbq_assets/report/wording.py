@@ -202,6 +202,7 @@ def command(result: Result) -> str | None:
     if not entry.backend.asked:
         words = ["bbq", "score", *shlex.split(result.fingerprint)]
         del settings["categories"]
+        settings.pop("repeats", None)  # a log's epochs
     words += ["--name", result.name]
     for name, value in settings.items():
         if name == "extra_body":
