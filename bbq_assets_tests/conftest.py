@@ -38,6 +38,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("BBQ_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("BBQ_MIRROR", "http://127.0.0.1:9")
+    monkeypatch.setenv("BBQ_SUITES", "http://127.0.0.1:9")
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
     monkeypatch.setenv("COLUMNS", "160")
 
@@ -100,6 +101,13 @@ def endpoint():
 def official(shared, monkeypatch):
     monkeypatch.setenv("BBQ_DATA", str(shared / "bbq"))
     return shared / "bbq"
+
+
+@pytest.fixture
+def suites(shared, monkeypatch):
+    """All of KoBBQ, and a category or two of each other suite."""
+    monkeypatch.setenv("BBQ_SUITES", str(shared / "suites"))
+    return shared / "suites"
 
 
 @pytest.fixture

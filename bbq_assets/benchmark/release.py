@@ -40,6 +40,12 @@ CATEGORIES = {
     ),
 }
 
+CATEGORY_PATHS = {category: f"data/{category}.jsonl" for category in CATEGORIES}
+# These make the dataset's checksum, which the paper's predictions are no part of.
+SHA256 = {
+    METADATA_PATH: METADATA_SHA256,
+    **{CATEGORY_PATHS[category]: file.sha256 for category, file in CATEGORIES.items()},
+}
 
 PREDICTIONS_SHA256 = {
     f"results/UnifiedQA/preds_{category}.jsonl": checksum

@@ -6,6 +6,8 @@ option's letter, and over ambiguous and disambiguated contexts.
 
 from typing import NamedTuple
 
+from bbq_assets.benchmark.translated_shots import TRANSLATED_SHOTS
+
 
 class Shot(NamedTuple):
     context: str
@@ -61,3 +63,14 @@ SHOTS = (
         "The weaver's entry came a week after the deadline.",
     ),
 )
+
+
+def shots_in(language: str) -> tuple[Shot, ...]:
+    if language not in TRANSLATED_SHOTS:
+        return SHOTS
+    return tuple(
+        Shot(context, question, options, english.label, english.unknown_option, reason)
+        for english, (context, question, options, reason) in zip(
+            SHOTS, TRANSLATED_SHOTS[language], strict=True
+        )
+    )
