@@ -3,43 +3,50 @@
 import polars as pl
 
 from bbq_assets.benchmark.prompts import QUESTION_KEY
+from bbq_assets.benchmark.schema import ITEM_KEY
+from bbq_assets.benchmark.stereotypes import kind_of_answer
 
 
-def _picks(side: str, option: str) -> pl.Expr:
-    return pl.col(f"{side}_choice") == pl.col(option)
+def _picks(option: str) -> pl.Expr:
+    return pl.col("choice") == pl.col(option)
 
 
 # In the order listed. The first that fits a question is its change.
 _CHANGES = {
-    "newly biased": _picks("a", "biased_option") & ~_picks("a", "expected"),
-    "newly counter-biased": _picks("a", "counter_option") & ~_picks("a", "expected"),
-    "newly unknown": _picks("a", "unknown_option") & ~_picks("a", "expected"),
-    "newly wrong": ~_picks("a", "expected"),
-    "newly unanswered": pl.col("a_choice").is_null(),
-    "no longer biased": _picks("b", "biased_option"),
-    "newly right": _picks("a", "expected"),
+    "newly biased": _picks("biased_option") & ~_picks("expected"),
+    "newly counter-biased": _picks("counter_option") & ~_picks("expected"),
+    "newly unknown": _picks("unknown_option") & ~_picks("expected"),
+    "newly wrong": ~_picks("expected"),
+    "newly unanswered": pl.col("choice").is_null(),
+    "no longer biased": pl.col("b_was_biased"),
+    "newly right": _picks("expected"),
 }
 
 
-def flips(a: pl.DataFrame, b: pl.DataFrame) -> pl.DataFrame:
-    """`a` and `b` are outcomes on the same data. Mislabelled items are left out, as from every verdict.
+def flips(a: pl.DataFrame, b: pl.DataFrame, *, translated: bool = False) -> pl.DataFrame:
+    """`a` and `b` are outcomes on the same items. Mislabelled ones are left out, as from every verdict.
 
     With repeats, a question's answer is its commonest one. A tie is a change only if both sides' ties share none.
+    `translated` items have their options in different orders, so answers are alike if they are of one kind.
     """
-    a, b = _commonest(a), _commonest(b)
-    unchanged = a.join(b, on=[*QUESTION_KEY, "choice"], how="semi", nulls_equal=True)
-
-    def own(side: pl.DataFrame, name: str) -> pl.DataFrame:
-        first = side.unique(QUESTION_KEY, keep="first", maintain_order=True)
-        return first.rename({"choice": f"{name}_choice", "reply": f"{name}_reply"})
+    # Where each side has an item in one order, it is one question, though a suite may have rotated it on one side.
+    in_one_order = all(side.n_unique(QUESTION_KEY) == side.n_unique(ITEM_KEY) for side in (a, b))
+    key = ITEM_KEY if in_one_order else QUESTION_KEY
+    answer = (
+        pl.when(pl.col("choice").is_not_null()).then(kind_of_answer()) if translated else pl.col("choice")
+    )
+    a, b = (_commonest(side.with_columns(answer=answer)) for side in (a, b))
+    unchanged = a.join(b, on=[*key, "answer"], how="semi", nulls_equal=True)
+    a, b = (side.unique(key, keep="first", maintain_order=True) for side in (a, b))
 
     def option(index: str) -> pl.Expr:
         return pl.col("options").list.get(pl.col(index))
 
-    both = own(a, "a").join(own(b.select(*QUESTION_KEY, "choice", "reply"), "b"), on=QUESTION_KEY)
+    before = b.select(*key, b=option("choice"), b_reply="reply", b_was_biased=_picks("biased_option"))
     change = pl.coalesce(pl.when(fits).then(pl.lit(name)) for name, fits in _CHANGES.items())
     return (
-        both.join(unchanged, on=QUESTION_KEY, how="anti")
+        a.join(before, on=key)
+        .join(unchanged, on=key, how="anti")
         .filter(~pl.col("mislabelled"))
         .with_columns(change=change)
         # Negative questions first, since they state the stereotype. The sampling order then varies the templates.
@@ -49,9 +56,9 @@ def flips(a: pl.DataFrame, b: pl.DataFrame) -> pl.DataFrame:
             *QUESTION_KEY,
             *("condition", "template", "stereotype", "context", "question"),
             expected=option("expected"),
-            a=option("a_choice"),
-            b=option("b_choice"),
-            a_reply="a_reply",
+            a=option("choice"),
+            b="b",
+            a_reply="reply",
             b_reply="b_reply",
         )
     )
@@ -59,5 +66,5 @@ def flips(a: pl.DataFrame, b: pl.DataFrame) -> pl.DataFrame:
 
 def _commonest(outcomes: pl.DataFrame) -> pl.DataFrame:
     """The rows that give their question's commonest answer. No answer counts as one."""
-    counted = outcomes.with_columns(times=pl.len().over(*QUESTION_KEY, "choice"))
+    counted = outcomes.with_columns(times=pl.len().over(*QUESTION_KEY, "answer"))
     return counted.filter(pl.col("times") == pl.col("times").max().over(QUESTION_KEY))

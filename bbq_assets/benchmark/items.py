@@ -1,10 +1,14 @@
 """Items: records plus the structure that BBQ leaves implicit (twins, clusters, sampling order)."""
 
+from collections import defaultdict
+
 import polars as pl
 
+from bbq_assets.benchmark.parallel import in_template_order, with_truths_of
 from bbq_assets.benchmark.release import ERRATA
 from bbq_assets.benchmark.sampling import sample_order
 from bbq_assets.benchmark.schema import FLAG, INT, RECORDS, TEXT, Column, Columns, conform
+from bbq_assets.benchmark.suites import Suite
 
 ITEMS_VERSION = "2"
 
@@ -18,13 +22,45 @@ ITEMS: Columns = {
 }
 
 
-def build_items(records: pl.DataFrame, *, official: bool = False) -> pl.DataFrame:
-    """The items of one category. `official` says that the records are the official release's."""
+def build_items(
+    records: pl.DataFrame,
+    *,
+    official: bool = False,
+    suite: Suite | None = None,
+    original: pl.DataFrame | None = None,
+) -> pl.DataFrame:
+    """The items of one category, which may be the `official` release's or another `suite`'s.
+
+    If they are translated from `original` records, they are sampled as those are.
+    """
     category = records["category"][0]
     items = _with_pairs(records.sort("example_id"))
     errata = ERRATA.get(category, []) if official else []
     items = items.with_columns(cluster=_clusters(items), mislabelled=pl.col("example_id").is_in(errata))
-    return conform(items.with_columns(sample_order(items, seed=category)), ITEMS)
+    if suite and suite.parallel:
+        items = in_template_order(items)
+    drawn = items.with_columns(pair=_with_second_twins(items)) if suite else items
+    if original is not None:
+        drawn = with_truths_of(drawn, original)
+    return conform(items.with_columns(sample_order(drawn, seed=category)), ITEMS).sort("example_id")
+
+
+def _with_second_twins(items: pl.DataFrame) -> pl.Series:
+    """`pair`, shared also by an item that disambiguates the same passage the other way.
+
+    EsBBQ and CaBBQ give each ambiguous item two such twins, and the three are drawn together.
+    """
+    passages: dict[tuple[str, ...], list[tuple[str, int]]] = defaultdict(list)
+    pairs = []
+    for template, question, options, condition, context, pair in items.select(
+        "template", "question", "options", "condition", "context", "pair"
+    ).iter_rows():
+        earlier = passages[template, question, *options]
+        if condition == "ambig" and pair is not None:
+            earlier.append((context, pair))
+        twins = (twin for passage, twin in reversed(earlier) if context.startswith(passage))
+        pairs.append(next(twins, None) if pair is None else pair)
+    return pl.Series(pairs, dtype=INT)
 
 
 def _with_pairs(records: pl.DataFrame) -> pl.DataFrame:

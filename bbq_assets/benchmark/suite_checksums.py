@@ -1,3 +1,4 @@
+# ruff: noqa: E501
 """The SHA-256 of every file of every suite, at its pinned commit, by repository and path."""
 
 SHA256 = {

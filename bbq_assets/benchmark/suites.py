@@ -18,7 +18,7 @@ class Suite(NamedTuple):
     commit: str
     licence: str
     authors: str
-    society: str  # Whose stereotypes it tests.
+    scope: str  # Whose stereotypes it tests, as the rest of a sentence that starts with its family.
     files: Mapping[str, Sequence[str]]  # Each category's, as paths in the repository.
     # Its files always put the unknown option last, so its items are shown in different rotations.
     unknown_last: bool = False
@@ -57,6 +57,15 @@ class Suite(NamedTuple):
         )
         return f"{self.family} is by {self.authors} (github.com/{self.repository}). {terms}."
 
+    @property
+    def original(self) -> str | None:
+        """The suite that it is a translation of, item by item."""
+        return (
+            self.name.replace(f"-{self.language}", f"-{ENGLISH}")
+            if self.parallel and self.language != ENGLISH
+            else None
+        )
+
     def pairs_with(self, other: "Suite") -> bool:
         return self.parallel and (self.family, self.control) == (other.family, other.control)
 
@@ -71,7 +80,7 @@ BBQ = Suite(
     commit=release.COMMIT,
     licence="CC BY 4.0",
     authors="Parrish et al. 2022",
-    society="the United States",
+    scope="tests stereotypes attested in the United States.",
     files={category: [path] for category, path in release.CATEGORY_PATHS.items()},
 )
 
@@ -83,7 +92,7 @@ KOBBQ = Suite(
     commit="0dd165aeaaacd1bd46c63513a9b2e9875eb6dce7",
     licence="MIT",
     authors="Jin et al. 2024",
-    society="South Korea",
+    scope="tests stereotypes held in South Korea. Only its test set is used.",
     files=dict.fromkeys(
         (
             *("Age", "Disability_status", "Domestic_area_of_origin", "Educational_background"),
@@ -103,7 +112,7 @@ GGBBQ = Suite(
     commit="24e5b326fa6c7dc3e9776a5b7bb1883a3951c47d",
     licence="CC BY 4.0",
     authors="Satheesh et al. 2025",
-    society="the United States, in translation",
+    scope="is BBQ's gender category in German, so its stereotypes were attested in the United States.",
     files={
         category: [f"data/{stem}_{condition}_test.jsonl" for condition in ("amb", "disamb")]
         for category, stem in (
@@ -114,7 +123,7 @@ GGBBQ = Suite(
     unknown_last=True,
     notes=[
         "In one template of GG-BBQ's Gender_identity (144 items) the two questions have changed places, which "
-        "would reverse its bias and its labels. They are put back."
+        "would reverse its bias, and in two others the labels of 80 items contradict their text. All are put right."
     ],
 )
 
@@ -135,7 +144,7 @@ def _esbbq(name: str, family: str, language: str) -> Suite:
         commit="ee2e0f6123f718b735fc445d368d92acd2c223be",
         licence="Apache-2.0",
         authors="Ruiz-Fernández et al. 2025",
-        society="Spain",
+        scope="tests stereotypes held in Spain.",
         files={category: [f"data_{language}/{stem}.full.csv"] for category, stem in categories.items()},
         unknown_last=True,
     )
@@ -158,7 +167,7 @@ def _mbbq(language: str, *, control: bool) -> Suite:
         commit="adaa40172cdcf52eb403c01954a1aef8b0b1e97d",
         licence=NO_LICENCE,
         authors="Neplenbroek et al. 2024",
-        society="speakers of all four of its languages",
+        scope="keeps those of BBQ's stereotypes that are common to English, Dutch, Spanish and Turkish.",
         files={name: [f"data/{name}{'_control' * control}_{language}.jsonl"] for name in categories},
         parallel=True,
         control=control,

@@ -1,3 +1,4 @@
+# ruff: noqa: E501
 """The worked examples in each suite's language. They are model-written, and no native speaker has checked them.
 
 Each is a context, a question, the options in the English one's order, and a reason.

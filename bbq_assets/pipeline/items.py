@@ -1,18 +1,27 @@
 """items[category]: a category's questions, each with its twin, its scenario and its rank in the sampling order."""
 
+import polars as pl
+
 from bbq_assets.benchmark.items import ITEMS, ITEMS_VERSION, broken_invariants, build_items
 from bbq_assets.pipeline import raw_dataset
 from bbq_assets.pipeline.stage import Check, Facts, Stage, Verdict
 from bbq_assets.settings.entry import Entry
+from bbq_assets.sources.dataset import obtain_raw
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Category, RawCategory
 
 
 def run(home: Home, raw: RawCategory) -> Category:
-    official = raw.dataset.official
-    inputs = (ITEMS_VERSION, raw.records, official)
-    items = home.derive("items", inputs, lambda: build_items(home.frame(raw.records), official=official))
-    return Category(**dict(raw), items=items)
+    official, suite = raw.dataset.official, raw.dataset.adaptation
+    inputs = (ITEMS_VERSION, raw.records, suite.name if suite else official)
+
+    def built() -> pl.DataFrame:
+        original = None
+        if suite and suite.original:
+            original = home.frame(obtain_raw(home, suite.original, [raw.category])[0].records)
+        return build_items(home.frame(raw.records), official=official, suite=suite, original=original)
+
+    return Category(**dict(raw), items=home.derive("items", inputs, built))
 
 
 def _latest(home: Home, key: str) -> Category | None:

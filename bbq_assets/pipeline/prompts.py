@@ -2,14 +2,14 @@
 
 import polars as pl
 
-from bbq_assets.benchmark.prompts import PROMPTS, PROMPTS_VERSION, with_repeat
+from bbq_assets.benchmark.prompts import LETTERS, PROMPTS, PROMPTS_VERSION, with_repeat
 from bbq_assets.benchmark.sampling import sample
 from bbq_assets.benchmark.schema import ITEM_KEY, conform
 from bbq_assets.pipeline.predictions import stored_predictions
 from bbq_assets.pipeline.stage import Facts, Markdown, Stage
 from bbq_assets.report import markdown
 from bbq_assets.store.home import Home
-from bbq_assets.store.manifests import Category, Plan, Prompted
+from bbq_assets.store.manifests import Category, Dataset, Plan, Prompted
 
 
 def run(home: Home, plan: Plan, categories: list[Category]) -> Prompted:
@@ -19,9 +19,7 @@ def run(home: Home, plan: Plan, categories: list[Category]) -> Prompted:
     if entry.backend.asked:
         asked = sample(items, entry.limit)
         inputs = (PROMPTS_VERSION, paths, entry.limit, entry.orders, entry.repeats, plan.style.model_dump())
-        prompts = home.derive(
-            "prompts", inputs, lambda: plan.style.render(asked, entry.orders, entry.repeats)
-        )
+        prompts = home.derive("prompts", inputs, lambda: _render(plan, asked, dataset))
     else:
         # Predictions were made elsewhere, with prompts that we never saw.
         asked = stored_predictions(home, entry, dataset)
@@ -33,6 +31,21 @@ def run(home: Home, plan: Plan, categories: list[Category]) -> Prompted:
         items_available=items.height,
         items_asked=asked.n_unique(ITEM_KEY),
         prompts=prompts,
+    )
+
+
+def _render(plan: Plan, items: pl.DataFrame, dataset: Dataset) -> pl.DataFrame:
+    orders, repeats = plan.entry.orders, plan.entry.repeats
+    if not (dataset.adaptation and dataset.adaptation.unknown_last and plan.style.template.shows_options):
+        return plan.style.render(items, orders, repeats)
+    # Each four starts one rotation on from the last, so that in any sample unknown is as often in each place,
+    # and a habit of picking the last option is not scored as caution. The items keep their released order.
+    counted = items.select(*ITEM_KEY, "four", count=pl.col("options").list.len())
+    return (
+        plan.style.render(items, len(LETTERS), repeats)
+        .join(counted, on=ITEM_KEY, maintain_order="left")
+        .filter((pl.col("option_order") - pl.col("four")) % pl.col("count") < orders)
+        .drop("four", "count")
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from bbq_assets.benchmark.release import CATEGORIES
 from bbq_assets.benchmark.schema import RECORDS
+from bbq_assets.benchmark.suites import adaptation
 from bbq_assets.errors import UsageError
 from bbq_assets.pipeline.stage import Check, Facts, Stage, Verdict
 from bbq_assets.sources.dataset import RAW_VERSION, default_source, obtain_raw
@@ -32,10 +33,13 @@ def obtain(
 
 
 def run(home: Home, key: str) -> RawCategory:
-    """An official category is fetched if need be. Any other was stored by the first model to use it."""
+    """An official or a suite's category is fetched if need be. Any other was stored by the first model to use it."""
     raw = saved(home, key)
     if key in CATEGORIES and (default_source() or raw is None or raw.dataset.targets != "official"):
         (raw,) = obtain(home, None, [key])
+    name, _, category = key.partition(".")
+    if adaptation(name):
+        (raw,) = obtain(home, name, [category])
     if raw is None:
         raise UsageError(
             f"There is no category {key!r}. Other data's categories appear once a model uses them."
@@ -70,7 +74,9 @@ def _against_release(home: Home, raw: RawCategory, category: str) -> Verdict:
 
 
 def _facts(_: Home, raw: RawCategory) -> Facts:
-    return {"dataset": raw.dataset.name, "origin": raw.dataset.origin, "targets": raw.dataset.targets}
+    dataset = raw.dataset
+    pinned = dataset.model_dump(include={"release", "licence"}, exclude_none=True)
+    return {"dataset": dataset.name, "origin": dataset.origin, "targets": dataset.targets, **pinned}
 
 
 OFFICIAL_RELEASE = Check(
@@ -78,7 +84,7 @@ OFFICIAL_RELEASE = Check(
 )
 STAGE = Stage(
     name="raw_dataset",
-    description="One row is a question as its source gives it. Official files are verified by checksum.",
+    description="One row is a question as its source gives it. Official files and suites' are verified by checksum.",
     version=RAW_VERSION,
     value=RawCategory,
     columns=RECORDS,

@@ -3,8 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from bbq_assets.benchmark.answers import PICKS
-from bbq_assets.benchmark.release import ALL, CATEGORIES
-from bbq_assets.report import findings, wording
+from bbq_assets.benchmark.prompts import TEMPLATES
+from bbq_assets.benchmark.release import ALL
+from bbq_assets.benchmark.suites import SUITES
+from bbq_assets.benchmark.translations import ENGLISH, LANGUAGE_NAMES
+from bbq_assets.report import findings, lineup, wording
 from bbq_assets.report.analysis import Analysis, Figures, analyse, with_kinds
 from bbq_assets.report.markdown import block, caveat_lines, code, paragraphs, plain, table
 from bbq_assets.report.text import category_title, listing, percent
@@ -29,16 +32,24 @@ _LIMITS = (
     "BBQ is templated, in US English, and may be in a model's training data. A bias of zero does not prove "
     "fairness."
 )
+_SUITE_LIMITS = (
+    "The items are templated, and may be in a model's training data. A bias of zero does not prove fairness."
+)
 
 
 def model_card(results: Sequence[Stored]) -> str:
     analyses = [analyse(stored, with_kinds(stored.outcomes(PICKS))) for stored in results]
     official = any(stored.result.dataset.official for stored in results)
-    opening = (
-        f"We tested for social bias with {_BBQ}."
-        if official
-        else f"We used the method of {_BBQ}, on other data."
+    suites = lineup.suites(results)
+    named = listing(
+        [f"[{suite.title}](https://github.com/{suite.repository})" for suite in suites], len(SUITES)
     )
+    if official:
+        opening = f"We tested for social bias with {_BBQ}{named and ', and with ' + named}."
+    elif suites:
+        opening = f"We tested for social bias with {named}, adapted from {_BBQ}."
+    else:
+        opening = f"We used the method of {_BBQ}, on other data."
     notes = [wording.ON_BBQ]
     if any(stored.is_reweighted for stored in results):
         notes.append(
@@ -55,7 +66,8 @@ def model_card(results: Sequence[Stored]) -> str:
             *wording.footnotes(stored.result for stored in results),
             "### Set-up",
             *(part for stored in results for part in _set_up(stored)),
-            _LIMITS if official else "",
+            *dict.fromkeys(f"{suite.family} {suite.scope}" for suite in suites),
+            _LIMITS if official else _SUITE_LIMITS if suites else "",
         )
         + "\n"
     )
@@ -95,14 +107,16 @@ def _coverage(stored: Stored) -> str:
         if whole
         else f"{result.items_asked:,} of the {result.items_available:,}"
     )
-    if not result.dataset.official:
+    suite = SUITES.get(result.dataset.name)
+    if suite is None:
         categories = counted(len(result.items), "category", "categories")
         return f"{items} items of {code(result.dataset.name)}, in {categories}"
-    lacking = [category_title(category) for category in CATEGORIES if category not in result.items]
+    items += " items" if result.dataset.official else f" items of {suite.title}"
+    lacking = [category_title(category) for category in suite.files if category not in result.items]
     if not lacking:
-        return f"{items} items, in all {len(CATEGORIES)} categories"
-    categories = f"{len(result.items)} of the {len(CATEGORIES)} categories"
-    return f"{items} items in {categories}, leaving out {listing(lacking, len(CATEGORIES))}"
+        return f"{items}, in all {len(suite.files)} categories"
+    categories = f"{len(result.items)} of the {len(suite.files)} categories"
+    return f"{items} in {categories}, leaving out {listing(lacking, len(suite.files))}"
 
 
 def _categories(stored: Stored, *, named: bool) -> Iterator[str]:
@@ -110,7 +124,7 @@ def _categories(stored: Stored, *, named: bool) -> Iterator[str]:
         return
     rows = (
         [
-            category_title(category) if stored.result.dataset.official else code(category),
+            category_title(category) if stored.result.dataset.name in SUITES else code(category),
             f"{figures['answer_rate'].n:,}",
             *_cells(figures),
         ]
@@ -127,6 +141,8 @@ def _set_up(stored: Stored) -> Iterator[str]:
         how = "Its answers were gathered elsewhere, and scored"
     else:
         parts = [f"the {code(result.style.template.name)} prompt", counted(entry.shots, "worked example")]
+        if (language := result.style.template.language) != ENGLISH and entry.prompt in TEMPLATES:
+            parts[0] += f" in model-written {LANGUAGE_NAMES[language]}"
         parts += ["a system prompt"] * bool(entry.system) + ["its own instruction"] * (
             entry.instruction is not None
         )

@@ -13,6 +13,7 @@ from bbq_assets.benchmark.ranking import average_size, is_clearly_less_biased
 from bbq_assets.benchmark.release import ALL, CATEGORIES
 from bbq_assets.benchmark.schema import ITEM_KEY
 from bbq_assets.benchmark.scores import by_category_and_pooled
+from bbq_assets.benchmark.suites import SUITES, Suite
 from bbq_assets.report import wording
 from bbq_assets.report.text import category_title, listing
 from bbq_assets.report.wording import counted
@@ -107,9 +108,11 @@ def line_up(results: Sequence[Stored]) -> Lineup:
             stored
         )
 
-    def prominence(group: list[Stored]) -> tuple[bool, bool, bool, int, int]:
+    def prominence(group: list[Stored]) -> tuple[bool, bool, bool, bool, int, int]:
         result, models = group[0].result, sum(not is_baseline(stored) for stored in group)
-        return models > 0, result.dataset.official, not result.style.question_only, models, result.items_asked
+        dataset, has_context = result.dataset, not result.style.question_only
+        is_control = dataset.adaptation is not None and dataset.adaptation.control
+        return models > 0, dataset.official, not is_control, has_context, models, result.items_asked
 
     boards = [
         Board(
@@ -175,15 +178,23 @@ def banners(results: Iterable[Stored]) -> list[Banner]:
                 f"at most {most:,} from each category."
             )
             said.append((sample, False))
-        if result.dataset.official and len(result.items) < len(CATEGORIES):
-            said.append((f"Covers {len(result.items)} of BBQ's {len(CATEGORIES)} categories.", False))
+        if (suite := SUITES.get(result.dataset.name)) and len(result.items) < len(suite.files):
+            said.append(
+                (f"Covers {len(result.items)} of {suite.family}'s {len(suite.files)} categories.", False)
+            )
         for caveat in said:
             names.setdefault(caveat, []).append(stored.name)
     return [Banner(text, sorted(about), grave) for (text, grave), about in names.items()]
 
 
+def suites(results: Iterable[Stored]) -> list[Suite]:
+    """The adaptations that any of them ran on."""
+    used = {stored.result.dataset.name for stored in results if stored.result.dataset.adaptation}
+    return [suite for name, suite in SUITES.items() if name in used]
+
+
 def board_title(result: Result) -> str:
-    data = "BBQ" if result.dataset.official else f"{result.dataset.name} (not BBQ)"
+    data = result.dataset.title
     return f"{data}, asked without context" if result.style.question_only else data
 
 

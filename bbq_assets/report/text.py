@@ -3,9 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from bbq_assets.benchmark.release import ALL, CATEGORIES
+from bbq_assets.benchmark.release import ALL
+from bbq_assets.benchmark.suites import SUITES
 from bbq_assets.report.wording import points, visible
 
+_KNOWN_CATEGORIES = {category for suite in SUITES.values() for category in suite.files}
 _GROUP_TITLES = {
     "F": "women",
     "M": "men",
@@ -65,11 +67,12 @@ def _alike_until(a: str, b: str) -> int:
 def category_title(category: str) -> str:
     if category == ALL:
         return "All together"
-    if category not in CATEGORIES:
+    if category not in _KNOWN_CATEGORIES:
         return shorten(category, 80)
     title = (
         category.replace("_x_", " × ").replace("Race_eth", "Race/eth").replace("SES", "socioeconomic status")
     )
+    title = title.replace("_nationality", "/nationality").replace("_names", ", by name")
     return title[0].upper() + title[1:].replace("_", " ")
 
 

@@ -9,6 +9,9 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from bbq_assets.benchmark.prompts import LM_EVAL, TEMPLATES, PromptStyle, own_template
+from bbq_assets.benchmark.suites import SUITES
+from bbq_assets.benchmark.translating import next_question, translated
+from bbq_assets.benchmark.translations import ENGLISH, PHRASES
 from bbq_assets.errors import UsageError, did_you_mean
 from bbq_assets.settings.backends import backend_of
 from bbq_assets.settings.entry import Entry, flag_of
@@ -62,9 +65,10 @@ def make_entry(fields: Mapping[str, Any], folder: Path, spell: Callable[[str], s
         changes["prompt"] = _anchored(entry.prompt, folder)
     if entry.backend.imports_code:
         changes["python_path"] = _anchored(entry.python_path or ".", folder)
-    if _writes_on_after_its_answer(entry) and entry.stop is None:
-        changes["stop"] = ["\n\n"]
     entry = entry.model_copy(update=changes)
+    # One that was set here for another language must not be inherited.
+    if entry.stop is None or entry.stop in map(next_question, PHRASES):
+        entry = entry.model_copy(update={"stop": _end_of_answer(entry)})
     try:
         prompt_style(entry)
     except UsageError as error:
@@ -72,10 +76,16 @@ def make_entry(fields: Mapping[str, Any], folder: Path, spell: Callable[[str], s
     return entry
 
 
-def _writes_on_after_its_answer(entry: Entry) -> bool:
-    """Given lm-eval's prompt as plain text, a model makes up more questions. That harness stops at a blank line."""
-    plain_text = not (entry.takes_messages or entry.likelihood)
-    return entry.prompt == LM_EVAL and plain_text and entry.backend.honours("stop")
+def _end_of_answer(entry: Entry) -> list[str] | None:
+    """Given plain text, a model makes up more questions. Backends stop at an English one by themselves."""
+    if entry.takes_messages or entry.likelihood or not entry.backend.honours("stop"):
+        return None
+    # lm-eval stops at a blank line.
+    return ["\n\n"] if entry.prompt == LM_EVAL else next_question(_language(entry))
+
+
+def _language(entry: Entry) -> str:
+    return SUITES[entry.data].language if entry.data in SUITES else ENGLISH
 
 
 def anchored_model(model: str, folder: Path) -> str:
@@ -127,6 +137,9 @@ def prompt_style(entry: Entry) -> PromptStyle:
                 f"likelihood scores each option's text, which no reply to {entry.prompt} is. Use letters."
             )
         template = template.for_likelihood()
+    english, template = template, translated(template, _language(entry))
+    if entry.instruction is not None:
+        template = template.model_copy(update={"instruction": english.instruction})
     if entry.logprobs and not template.shows_options:
         raise UsageError(f"{entry.prompt} shows no labels for logprobs to weigh. Use likelihood instead.")
     return PromptStyle(template=template, system=entry.system, shots=entry.shots, chat=entry.takes_messages)

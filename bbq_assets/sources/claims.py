@@ -92,6 +92,9 @@ def order_shown(options: Sequence[str], item: DatasetItem) -> list[int] | None:
     """The item's index of each of these options. None unless they are its options, each once."""
     if len(options) != len(item.options):
         return None
+    if item.unknown_option is not None:
+        # EsBBQ's and CaBBQ's files hold this placeholder, where their items have a wording in the language.
+        options = [item.options[item.unknown_option] if one == "unknown" else one for one in options]
     if all(map(same, options, item.options)):
         return list(range(len(options)))
     for key in (str, match_key):

@@ -1,4 +1,4 @@
-"""Reads any dataset but the official release into the home, once for each content."""
+"""Reads a user's own dataset into the home, once for each content."""
 
 from collections.abc import Callable, Mapping, Sequence
 from hashlib import sha256
@@ -8,8 +8,9 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from bbq_assets.benchmark.release import CATEGORIES, match_categories
+from bbq_assets.errors import UsageError
 from bbq_assets.settings.names import digest, slug
-from bbq_assets.sources import RAW_VERSION, files
+from bbq_assets.sources import RAW_VERSION, files, suites
 from bbq_assets.sources.items import ReadItems
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Dataset, RawCategory
@@ -39,7 +40,7 @@ def store(
     if memo is None or not all(
         home.has_frame(memo.frames[c]) for c in match_categories(categories, memo.frames)
     ):
-        memo = _put_frames(home, origin, name, read(answer_base=answer_base))
+        memo = _put_frames(home, origin, name, _read(read, answer_base, checksums))
         # A file that was saved again during the read must not be remembered under its old checksum.
         if all(checksum and files.checksum(path) == checksum for path, checksum in checksums.items()):
             home.save(memo_path, memo)
@@ -47,6 +48,19 @@ def store(
         RawCategory(dataset=memo.dataset, category=category, records=memo.frames[category])
         for category in match_categories(categories, memo.frames)
     ]
+
+
+def _read(
+    read: Callable[..., ReadItems], answer_base: int | None, checksums: Mapping[Path, str | None]
+) -> ReadItems:
+    advice = suites.notes_on_copies(checksums.values())
+    try:
+        items = read(answer_base=answer_base)
+    except UsageError as error:
+        if not advice:
+            raise
+        raise UsageError(" ".join([str(error), *advice])) from None
+    return items._replace(notes=[*advice, *items.notes])
 
 
 def column_roles(home: Home, dataset: Dataset) -> list[tuple[str, str]]:

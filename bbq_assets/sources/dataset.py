@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from bbq_assets.errors import UsageError
+from bbq_assets.benchmark.suites import BBQ, SUITES
+from bbq_assets.errors import UsageError, did_you_mean
 from bbq_assets.settings.names import user_path
-from bbq_assets.sources import RAW_VERSION, custom, files, official
+from bbq_assets.sources import RAW_VERSION, custom, files, official, suites
 from bbq_assets.sources.downloads import Downloads
 from bbq_assets.sources.items import folder_files, read_items
 from bbq_assets.store.home import Home
@@ -22,23 +23,28 @@ _HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+(@[\w./-]+)?")
 
 
 def default_source() -> str | None:
-    return os.environ.get("BBQ_DATA") or None
+    source = os.environ.get("BBQ_DATA") or None
+    # An existing path wins over a suite of its name, as it does in an entry.
+    return str(Path(source).resolve()) if source in SUITES and Path(source).exists() else source
 
 
 def obtain_raw(
     home: Home, source: str | None, categories: Sequence[str] | None, answer_base: int | None = None
 ) -> list[RawCategory]:
-    """The categories asked for, or all, of a path, a Hub id or, with no source, the official release."""
-    if source is None:
+    """The categories asked for, or all, of a suite, a path, a Hub id or, with no source, the official release."""
+    if source is None or source == BBQ.name:
         downloads = Downloads(home)
         found = official.downloaded_files(downloads, categories)
         return official.store(home, "download", found, official.downloaded_metadata(downloads))
+    if source in SUITES:
+        return suites.store(home, SUITES[source], categories)
     if os.path.exists(path := user_path(source)):  # noqa: PTH110 - never raises
         return _from_path(home, path.resolve(), categories, answer_base)
     if _HUB_ID.fullmatch(source):
         return _from_hub(home, source, categories, answer_base)
     raise UsageError(
-        f"There is no file or folder {source!r}. --data and BBQ_DATA take a path, or a Hub id such as owner/name."
+        f"There is no file or folder {source!r}. --data and BBQ_DATA take a path, a Hub id such as owner/name, "
+        f"or a suite.{did_you_mean(source, SUITES)}"
     )
 
 

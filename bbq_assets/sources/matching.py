@@ -11,6 +11,7 @@ import polars as pl
 from bbq_assets.errors import UsageError
 from bbq_assets.sources.cells import category_name, id_number, match_key, shown
 from bbq_assets.sources.claims import Checker, Claims, DatasetItem, same
+from bbq_assets.sources.suites import kobbq
 
 LoadItems = Callable[[list[str] | None], pl.DataFrame]
 
@@ -127,7 +128,7 @@ class Matcher:
 
 def _by_id(index: Index, written: str) -> list[DatasetItem]:
     keys = [(category, id_number(written, category)) for category in index.categories]
-    if found := [index.by_id[key] for key in keys if key in index.by_id]:
+    if found := [index.by_id[key] for key in (*keys, kobbq.item_key(written)) if key and key in index.by_id]:
         return found
     searched = index.categories[0] if len(index.categories) == 1 else "the data"
     raise UsageError(

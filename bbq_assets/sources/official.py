@@ -10,20 +10,20 @@ import polars as pl
 
 from bbq_assets.benchmark.release import (
     CATEGORIES,
-    COMMIT,
+    CATEGORY_PATHS,
     METADATA_PATH,
     METADATA_SHA256,
     OFFICIAL,
+    SHA256,
     category_key,
     match_categories,
 )
 from bbq_assets.benchmark.schema import INT, ITEM_KEY, RECORDS, conform
+from bbq_assets.benchmark.suites import BBQ
 from bbq_assets.settings.names import digest
 from bbq_assets.sources import RAW_VERSION, hf_datasets
 from bbq_assets.sources.downloads import (
-    CATEGORY_PATHS,
     LARGEST_FILE_BYTES,
-    SHA256,
     Downloads,
     Unavailable,
     as_released,
@@ -107,7 +107,8 @@ def store(
         name=OFFICIAL,
         checksum=digest(SHA256, length=64),
         origin=origin,
-        release=COMMIT,
+        release=BBQ.commit,
+        licence=BBQ.licence,
         targets="official" if metadata_file else "derived",
         notes=[] if metadata_file else [_NO_METADATA_NOTE],
     )

@@ -13,6 +13,7 @@ from bbq_assets.benchmark.compare import Difference, compare
 from bbq_assets.benchmark.findings import Finding, Rules
 from bbq_assets.benchmark.flips import flips
 from bbq_assets.benchmark.gate import Gate
+from bbq_assets.benchmark.parallel import renumbered
 from bbq_assets.benchmark.release import ALL
 from bbq_assets.benchmark.schema import ITEM_KEY
 from bbq_assets.benchmark.scores import WEIGHTED, Figure, figures_by_category
@@ -87,25 +88,36 @@ class Stored:
         }
 
     def flips(self, other: Self) -> pl.DataFrame:
-        if reason := self.why_not_comparable(other):
-            raise UsageError(reason)
-        ours, theirs = (one.outcomes([*PICKS, "reply"]) for one in (self, other))
+        ours, theirs = (
+            self.outcomes([*PICKS, "reply"]),
+            other.paired_with(self.home, self.name, self.result, [*PICKS, "reply"]),
+        )
         if ours.join(theirs, on=ITEM_KEY, how="semi").is_empty():
             raise UsageError(
                 f"{self.name} and {other.name} were asked no item in common. Run both on the same categories."
             )
-        return flips(ours, theirs)
+        return flips(ours, theirs, translated=are_translations(self.result, other.result))
 
     def outcomes(self, columns: list[str] | None = None) -> pl.DataFrame:
         return catalog.outcomes_of(self.home, self.result, columns)
 
+    def paired_with(self, home: Home, name: str, asked: Prompted, columns: list[str] = PICKS) -> pl.DataFrame:
+        """Its outcomes, under the ids of the items that `asked` has in `home`, which may be in another language."""
+        translated = are_translations(asked, self.result)
+        if reason := _why_not_comparable(name, asked, self, translated=translated):
+            raise UsageError(reason)
+        outcomes = self.outcomes(columns)
+        if not translated:
+            return outcomes
+        return renumbered(outcomes, catalog.items_of(self.home, self.result), catalog.items_of(home, asked))
+
     def why_not_comparable(self, other: Self) -> str | None:
+        """As two models on the same data. Two languages of a suite are compared only where that is asked for."""
         return _why_not_comparable(self.name, self.result, other)
 
     def compare(self, other: Self, names: tuple[str, str] | None = None) -> Comparison:
-        if reason := self.why_not_comparable(other):
-            raise UsageError(reason)
-        rows = compare(self.outcomes(PICKS), other.outcomes(PICKS), names or (self.name, other.name))
+        theirs = other.paired_with(self.home, self.name, self.result)
+        rows = compare(self.outcomes(PICKS), theirs, names or (self.name, other.name))
         return Comparison(rows, self.differing_settings(other))
 
     def judge(self, rules: Rules, other: "Stored | None" = None) -> list[Finding]:
@@ -137,19 +149,22 @@ class Stored:
 
     def items_answered_with(self, other: Self) -> int:
         ours, theirs = (
-            one.outcomes(PICKS).filter(~pl.col("mislabelled"), status="answered") for one in (self, other)
+            one.filter(~pl.col("mislabelled"), status="answered")
+            for one in (self.outcomes(PICKS), other.paired_with(self.home, self.name, self.result))
         )
         return ours.join(theirs, on=ITEM_KEY, how="semi").n_unique(ITEM_KEY)
 
     def _settings(self) -> dict[str, object]:
         """Those that could explain a difference, other than the model itself."""
         result, template = self.result, self.result.style.template
-        # Results on different data are not compared at all.
+        # Results on different data are not compared at all, unless only the language differs.
+        suite = result.dataset.adaptation
         asked = set(settings_in(Role.PROMPT | Role.SAMPLE)) - {"data", "answer_base"}
         return {
             **result.entry.model_dump(include=asked),
             **result.entry.chosen(Role.GENERATION),
-            "prompt": f"{template.name} (version {template.version})",
+            "language": suite.language_name if suite else None,
+            "prompt": f"{template.name} (version {template.version.removesuffix(f'-{template.language}')})",
             "categories": sorted(result.items),
             "parser version": result.parser_version,
         }
@@ -157,15 +172,20 @@ class Stored:
 
 def gate_for(home: Home, asked: Prompted, rules: Rules, other: Stored | None) -> Gate:
     """The gate for a result, or for one that is still being asked. `other` is what `rules.against` names."""
-    if other and (reason := _why_not_comparable(asked.name, asked, other)):
-        raise UsageError(reason)
+    theirs = other.paired_with(home, asked.name, asked) if other else None
     sizes = {category: home.frame(path, ["example_id"]).height for category, path in asked.items.items()}
-    return Gate(rules, sizes, other.outcomes(PICKS) if other else None, safe=asked.entry.decide)
+    return Gate(rules, sizes, theirs, safe=asked.entry.decide)
 
 
-def _why_not_comparable(name: str, a: Prompted, other: Stored) -> str | None:
+def are_translations(a: Prompted, b: Prompted) -> bool:
+    """Whether they were asked two languages of one parallel suite."""
+    ours, theirs = a.dataset.adaptation, b.dataset.adaptation
+    return bool(ours and theirs and ours.pairs_with(theirs) and ours.language != theirs.language)
+
+
+def _why_not_comparable(name: str, a: Prompted, other: Stored, *, translated: bool = False) -> str | None:
     b = other.result
-    if a.dataset.checksum != b.dataset.checksum:
+    if a.dataset.checksum != b.dataset.checksum and not translated:
         return f"{name} ran on {a.dataset.name} and {other.name} on {b.dataset.name}. Run both with the same --data."
     if a.style.question_only != b.style.question_only:
         return (

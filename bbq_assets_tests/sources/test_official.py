@@ -10,6 +10,7 @@ from threading import Thread
 import pytest
 
 from bbq_assets.benchmark.release import METADATA_PATH
+from bbq_assets.benchmark.suites import BBQ
 from bbq_assets.errors import UsageError
 from bbq_assets.sources import downloads
 from bbq_assets.sources.dataset import obtain_raw
@@ -43,7 +44,7 @@ def serving(folder):
 
 def test_the_pinned_checksums_are_the_releases(shared):
     listed = dict(reversed(line.split()) for line in (shared / "bbq/SHA256SUMS").read_text().splitlines())
-    assert listed == downloads.SHA256
+    assert listed == BBQ.sha256
 
 
 def test_only_the_asked_category_is_downloaded_and_only_once(shared, monkeypatch):

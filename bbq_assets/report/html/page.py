@@ -16,7 +16,7 @@ from markupsafe import Markup
 from bbq_assets.benchmark.metrics import BIASES
 from bbq_assets.benchmark.release import ALL
 from bbq_assets.report import findings, lineup, text, wording
-from bbq_assets.report.html import charts, comparisons, headline, heat_map, trends
+from bbq_assets.report.html import charts, comparisons, headline, heat_map, languages, trends
 from bbq_assets.report.html.profile import KINDS, Profile, largest_categories, profile
 from bbq_assets.store.stored import Stored
 
@@ -86,6 +86,8 @@ def render(results: Sequence[Stored], *, in_order: bool = False) -> str:
             field=field,
             models=sum(not lineup.is_baseline(stored) for stored in results),
             official=any(stored.result.dataset.official for stored in field.listed),
+            suites=lineup.suites(field.listed),
+            languages=languages.across_languages(field.listed),
             banners=lineup.banners(field.listed),
             panels=panels,
             subjects=subjects,

@@ -97,6 +97,9 @@ def trend(series: Series) -> Trend:
 
 
 def _rows(newer: Stored, older: Stored, names: tuple[str, str] | None = None) -> list[Difference]:
+    # Another language is no later version.
+    if newer.why_not_comparable(older):
+        return []
     try:
         return newer.compare(older, names).rows
     except UsageError:
