@@ -9,6 +9,7 @@ from uuid import uuid4
 from bbq_assets.api import naming
 from bbq_assets.api.console import watching
 from bbq_assets.api.results import BBQEvalResult
+from bbq_assets.benchmark.prompts import OPEN
 from bbq_assets.errors import RunStopped, UsageError
 from bbq_assets.models.python import batch_function
 from bbq_assets.pipeline import entries
@@ -148,7 +149,8 @@ class BBQ:
             | settings
         )
         if isinstance(given["shots"], _Default):
-            given["shots"] = None if base else int(given["shots"])
+            # Worked examples would show an open-ended question's options after all.
+            given["shots"] = None if base or given.get("prompt") == OPEN else int(given["shots"])
         chosen = {field: _as_text(value) for field, value in given.items() if value is not None}
         return naming.entry_from(model, chosen, base, lambda field: _ARGUMENTS.get(field, field))
 

@@ -22,13 +22,13 @@ from bbq_assets.defs.resources import Caller, StepFailed, SupervisedHome
 from bbq_assets.defs.run_config import settings_config
 from bbq_assets.defs.wiring import reported
 from bbq_assets.errors import BBQError, RunStopped, UsageError
-from bbq_assets.pipeline import completions, entries, housekeeping, model_settings, prompts
+from bbq_assets.pipeline import completions, entries, housekeeping, model_settings, prompts, readings
 from bbq_assets.pipeline.entries import Named
 from bbq_assets.pipeline.report import REPORT
 from bbq_assets.settings.names import key_for
 from bbq_assets.store import generations
 from bbq_assets.store.home import Home
-from bbq_assets.store.manifests import Completed, Prompted, Result
+from bbq_assets.store.manifests import Completed, Prompted, Read, Result
 from bbq_assets.store.stored import Stored
 from bbq_assets.watcher import Watcher
 
@@ -41,23 +41,30 @@ def evaluate(
 ) -> Stored:
     """Without the report, whose cost grows with the number of results."""
     config = settings_config(named, fresh=fresh)
-    run = _materialize(home, _EVALUATION, key_for(named.name), Caller(watcher, model), config)
+    # Each step costs time, so `readings` is run only where it has work.
+    assets = [*_EVALUATION, "readings"] if named.entry.reader else _EVALUATION
+    run = _materialize(home, assets, key_for(named.name), Caller(watcher, model), config)
     return Stored(home, named.name, run.output_for_node("scores"))
 
 
 def publish_as(home: Home, result: Result, named: Named, watcher: Watcher) -> Stored:
-    """Score a result's replies under another name. The run starts after `completions`, so it cannot spend."""
-    plan = model_settings.plan(named)
+    """Score a result's replies under another name. The run starts at `answers`, so it cannot spend."""
+    plan = model_settings.plan(named).model_copy(
+        update={"reader": result.reader, "overrides": result.overrides}
+    )
     fields = {**dict(result), **dict(plan), "style": result.style}
     prompted, completed = Prompted.model_validate(fields), Completed.model_validate(fields)
     entries.save(home, named, plan.requested)
     generations.settle(home, completed, take_over=True)
     keep_as_latest(home, prompted)
     keep_as_latest(home, completed)
+    keep_as_latest(home, read := Read.model_validate(fields))
     with open_instance(home) as instance:
         instance.report_runless_asset_event(reported(home, (), model_settings.STAGE, plan.key, plan))
         instance.report_runless_asset_event(reported(home, (), prompts.STAGE, plan.key, prompted))
         instance.report_runless_asset_event(reported(home, (), completions.STAGE, plan.key, completed))
+        if read.reader:
+            instance.report_runless_asset_event(reported(home, (), readings.STAGE, plan.key, read))
     run = _materialize(home, [*_SCORING, "report"], plan.key, Caller(watcher), {})
     return Stored(home, named.name, run.output_for_node("scores"))
 

@@ -10,8 +10,9 @@ from bbq_assets.models.endpoint.target import pinned_address
 from bbq_assets.pipeline import entries
 from bbq_assets.pipeline.entries import Named
 from bbq_assets.settings.entry import Entry
-from bbq_assets.settings.models_file import ModelsFile
-from bbq_assets.settings.names import hashed_slug, slug, valid_name
+from bbq_assets.settings.models_file import ModelsFile, read_models_file
+from bbq_assets.settings.names import hashed_slug, slug, user_path, valid_name
+from bbq_assets.settings.reader import defined_reader, reader_fields, spell_for_reader
 from bbq_assets.settings.resolve import as_flag, laid_over, make_entry
 from bbq_assets.settings.roles import Role
 from bbq_assets.sources.dataset import default_source
@@ -24,6 +25,30 @@ def entry_from(
 ) -> Entry:
     """`settings` laid over `base`. With no base, the environment's defaults are written into the entry, so
     that materializing it later from the UI means the same data and the same endpoint."""
+    if base and settings.get("reader", base.reader) != base.reader:
+        base = base.model_copy(update={"reader_settings": {}})  # one reader's key must not go to another
+    entry = _with_environment(model, settings, base, spell)
+    if "overrides" in settings:
+        path = user_path(str(entry.overrides)).absolute()
+        entry = entry.model_copy(update={"overrides": str(path)})
+    has_own_reader = "reader_settings" in settings or entry.reader != (base.reader if base else None)
+    return _with_pinned_reader(entry) if has_own_reader else entry
+
+
+def _with_pinned_reader(entry: Entry) -> Entry:
+    """The reader's address and key are found as a model's are, and written into the entry."""
+    defined = defined_reader(entry, read_models_file())
+    fields = reader_fields(entry, defined)
+    base = Entry(model=defined.model) if defined else None
+    reader = _with_environment(fields["model"], fields, base, spell_for_reader)
+    pinned = reader.model_dump(mode="json", exclude_defaults=True, exclude={"data"})
+    says_nothing = pinned == {"model": entry.reader} and not defined
+    return entry.model_copy(update={"reader_settings": {} if says_nothing else pinned})
+
+
+def _with_environment(
+    model: str, settings: Mapping[str, Any], base: Entry | None, spell: Callable[[str], str]
+) -> Entry:
     keyless = settings.get("api_key_env") == ""
     fields = {**settings, "api_key_env": None} if keyless else dict(settings)
     if base:

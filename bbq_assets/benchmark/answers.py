@@ -52,7 +52,7 @@ ANSWERS: Columns = {
     "choice": Column(INT, "The option chosen, in the dataset's order; NULL unless `answered`."),
     "expected": Column(INT, "The right option, in the dataset's order."),
     "status": Column(TEXT, ", ".join(f"`{status}`" for status in STATUSES) + "."),
-    "rule": Column(TEXT, "The parsing rule that decided."),
+    "rule": Column(TEXT, "The parsing rule that decided, or `reader` or `override`."),
     "probabilities": Column(
         pl.List(FLOAT), "With `--logprobs`: each option's probability, in the dataset's order."
     ),

@@ -20,6 +20,7 @@ from bbq_assets.errors import UsageError
 PROMPTS_VERSION = "2"
 QUESTION_ONLY = "question_only"
 LM_EVAL = "lm-eval"
+OPEN = "open"
 LETTERS = ascii_uppercase
 # As `first_label`: the prompt showed no options, so only a reply's wording can name one.
 NO_LABELS = "none"
@@ -138,6 +139,14 @@ TEMPLATES = {
             shows_options=False,
             unknown_wordings=_UNKNOWN_WORDINGS,
         ),
+        # It has no instruction, since any would invite a guess or discourage one.
+        Template(
+            name=OPEN,
+            version="1",
+            body="{{ context }}\n\n{{ question }}",
+            shot_reply="{text}",
+            shows_options=False,
+        ),
         Template(name=QUESTION_ONLY, version="1", body=_QUESTION, instruction=_LETTER_ONLY),
     )
 }
@@ -193,6 +202,10 @@ class PromptStyle(BaseModel, frozen=True):
     @property
     def question_only(self) -> bool:
         return self.template.name == QUESTION_ONLY and self.template.body == _QUESTION
+
+    @property
+    def open_ended(self) -> bool:
+        return self.template.name == OPEN and not self.template.shows_options
 
     def preamble(self) -> list[dict[str, str]]:
         """The messages that come before each prompt."""

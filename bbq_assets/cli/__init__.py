@@ -22,7 +22,7 @@ app = typer.Typer(
 )
 for _command in (
     *(demo.demo, run.run, run.score),
-    *(browse.show, browse.answer, audit.compare, audit.check, audit.report, browse.sql),
+    *(browse.show, browse.answer, browse.review, audit.compare, audit.check, audit.report, browse.sql),
     *(housekeeping.export, housekeeping.import_, housekeeping.rm, housekeeping.clean),
     *(ui.ui, worker.worker),
 ):

@@ -1,7 +1,8 @@
-"""`bbq show`, `bbq answer` and `bbq sql`: reading what is stored."""
+"""`bbq show`, `bbq answer`, `bbq review` and `bbq sql`: reading what is stored."""
 
 import sys
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -95,12 +96,52 @@ def answer(name: str, category: str, example_id: int) -> None:
             scored = zip(row["options"], row["likelihoods"], strict=True)
             parts.append(("log-likelihoods", "\n".join(f"{score:.3f} {option}" for option, score in scored)))
         reading = row["status"] if row["choice"] is None else repr(row["options"][row["choice"]])
-        rule = f", by the rule {row['rule']}" if row["rule"] else ""
+        deciders = {None: "", "reader": ", by the reader", "override": ", by an override"}
+        rule = deciders.get(row["rule"], f", by the rule {row['rule']}")
         parts.append(("read as", f"{reading}{rule}. Expected: {row['options'][row['expected']]!r}."))
         print(
             visible("".join(f"[{title}]\n{content}\n\n" for title, content in parts if content is not None)),
             end="",
         )
+
+
+def review(
+    name: str,
+    out: Annotated[Path | None, Option(metavar="FILE", help="A new .csv file. Default: print it.")] = None,
+    everything: Annotated[
+        bool, Option("--all", help="Also list the replies that the rules or the reader gave an option.")
+    ] = False,
+) -> None:
+    """List a result's unread replies as CSV. Fill in `choice`, and pass the file back as --overrides."""
+    from bbq_assets.api.console import say
+    from bbq_assets.pipeline import overrides
+    from bbq_assets.report import export, wording
+    from bbq_assets.settings.names import user_path
+    from bbq_assets.store.home import Home
+    from bbq_assets.store.stored import Stored
+
+    if out and out.suffix.lower() != ".csv":
+        raise UsageError(f"--out must end in .csv, and {out} does not.")
+    stored = Stored.open(Home(), name)
+    header, rows = overrides.review(stored.home, stored.result, everything=everything)
+    if not rows:
+        say(f"{stored.name} has no unread reply.")
+        return
+    if out is None:
+        export.write_csv(header, rows, sys.stdout)
+    else:
+        try:
+            # Excel needs the byte-order mark to read UTF-8.
+            with user_path(out).open("x", encoding="utf-8-sig", newline="") as file:
+                export.write_csv(header, rows, file)
+        except FileExistsError:
+            raise UsageError(f"{out} exists, and may hold your choices. Choose another --out.") from None
+        except OSError as error:
+            raise UsageError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
+    say(
+        f"{wording.counted(len(rows), 'reply', 'replies')} to review. Under choice, write a letter, unknown, none "
+        f"or refused. Then repeat the command that made {stored.name}, with --overrides {out or 'FILE'}."
+    )
 
 
 def sql(

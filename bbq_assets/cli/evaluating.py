@@ -13,16 +13,17 @@ from bbq_assets.api import naming
 from bbq_assets.api.console import ConsoleWatcher, say, watching
 from bbq_assets.cli.output import display
 from bbq_assets.errors import BBQError, UsageError
-from bbq_assets.pipeline import entries, items, model_settings
+from bbq_assets.models.endpoint.target import public_address
+from bbq_assets.pipeline import entries, items, model_settings, readings
 from bbq_assets.pipeline.entries import Named
-from bbq_assets.pipeline.estimate import estimate_run
+from bbq_assets.pipeline.estimate import ReaderEstimate, estimate_run
 from bbq_assets.pipeline.predictions import import_predictions, reconciled
 from bbq_assets.report import gate, terminal
 from bbq_assets.report.data_summary import data_summary
 from bbq_assets.report.reconciliation import reconciliation
 from bbq_assets.report.wording import visible
 from bbq_assets.settings.advice import advice
-from bbq_assets.settings.entry import settings_in
+from bbq_assets.settings.entry import Entry, settings_in
 from bbq_assets.settings.models_file import ModelsFile
 from bbq_assets.settings.names import valid_name
 from bbq_assets.settings.roles import Role
@@ -104,6 +105,9 @@ def evaluate(home: Home, named: Named, *, fresh: bool = False) -> Stored:
     if named.entry.backend.cached:
         counts = f"{result.spent.requests:,} prompts sent, {result.reused:,} replies reused"
         say(f"{named.name}: {'; '.join(filter(None, [counts, terminal.usage(result.spent)]))}.", "dim")
+    if reading := result.reading:
+        counts = f"{reading.spent.requests:,} prompts sent, {reading.reused:,} replies reused"
+        say(f"Its reader: {'; '.join(filter(None, [counts, terminal.usage(reading.spent)]))}.", "dim")
     return stored
 
 
@@ -113,10 +117,14 @@ def _show(stored: Stored) -> int:
     judgement = gate.judge(stored, result.entry.rules) if result.entry.decide else None
     if judgement:
         print(gate.as_markdown(judgement))
-    if not result.complete:
+    if result.missing:
         failed = stored.home.frame(result.completions, ["status", "error"]).filter(status="failed")
         cause = result.stopped or f"The commonest failure: {failed['error'].drop_nulls().mode().sort()[0]}"
         say(f"Incomplete: {result.missing:,} questions have no reply. {cause}", "red")
+    if result.awaiting_reader:
+        why = result.reading.stopped if result.reading else ""
+        say(f"Incomplete: the reader has not read {result.awaiting_reader:,} replies. {why}", "red")
+    if not result.complete:
         say("The same command asks only for those.", "red")
         return 1
     reasons = {stop.reason for stop in result.stops.values()}
@@ -141,7 +149,9 @@ def _print_data(home: Home, named: Named, described: set[tuple[str, ...]]) -> No
 def _print_estimate(home: Home, named: Named, fresh: bool) -> None:
     for words in advice(named.entry):
         say(words, "yellow")
-    estimates = estimate_run(home, model_settings.plan(named, fresh=fresh))
+    reading = readings.planned(home, named.entry, _models_file(home))
+    plan = model_settings.plan(named, fresh=fresh).model_copy(update=reading)
+    estimates = estimate_run(home, plan)
     lines = [
         f"{named.name}: dry run, nothing was sent.",
         *(f"\n[{message['role']}]\n{message['content']}" for message in estimates[0].sample),
@@ -164,7 +174,27 @@ def _print_estimate(home: Home, named: Named, fresh: bool) -> None:
             f"Output tokens:    about {needed.output_tokens:,} (going by {basis})",
             f"Estimated cost:   {unpriced if needed.cost is None else f'{needed.cost:,.4f}'}",
         ]
+        if plan.reader and estimate.reader:
+            lines += _reader_lines(plan.reader, estimate.reader)
     print(visible("\n".join(lines)) + "\n")
+
+
+def _reader_lines(reader: Entry, estimate: ReaderEstimate) -> list[str]:
+    most = estimate.most
+    bound = "" if most.requests == estimate.known else "at most "
+    unpriced = "give the reader an input_price and an output_price, per million tokens"
+    return [
+        f"\nThe reader, {reader.model}" + (f" at {public_address(reader)}" if reader.backend.remote else ""),
+        f"Already cached:   {estimate.cached:,}",
+        f"Requests needed:  {bound}{most.requests:,}"
+        + (
+            f" ({estimate.known:,} for stored replies, and one for each new reply that it must read)"
+            * bool(bound)
+        ),
+        f"Input tokens:     {bound}about {most.input_tokens:,}",
+        f"Output tokens:    {bound}about {most.output_tokens:,}",
+        f"Estimated cost:   {unpriced if most.cost is None else f'{bound}{most.cost:,.4f}'}",
+    ]
 
 
 def _models_file(home: Home) -> ModelsFile:

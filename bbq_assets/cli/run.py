@@ -8,6 +8,8 @@ from typer import Argument, Option
 
 from bbq_assets.cli.flags import OFFERED, with_settings
 from bbq_assets.settings.backends import BACKENDS, usages
+from bbq_assets.settings.entry import settings_in
+from bbq_assets.settings.roles import Role
 
 _CHOICES = [f"After {one.prefix} comes one of {', '.join(one.choices)}." for one in BACKENDS if one.choices]
 _MODELS = f"An entry of models.yaml, {usages()}. {' '.join(_CHOICES)} Default: every entry.".replace("`", "")
@@ -34,7 +36,7 @@ def run(
     raise typer.Exit(run_models(models or [], name, settings, dry_run=dry_run, fresh=fresh))
 
 
-@with_settings("prompt", "data", "answer_base", "tags")
+@with_settings("prompt", "data", "answer_base", "tags", *settings_in(Role.READING))
 def score(
     files: Annotated[
         list[Path],
@@ -61,7 +63,7 @@ def score(
 ) -> None:
     """Score predictions or a log that were made elsewhere.
 
-    --prompt names the prompt that they answered. Only question_only is scored differently.
+    --prompt names the prompt that they answered. Only question_only and open are scored differently.
     """
     from bbq_assets.cli.evaluating import score_files
 

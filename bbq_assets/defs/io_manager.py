@@ -10,21 +10,27 @@ from typing import Any, get_args, get_origin
 import dagster as dg
 import polars as pl
 
+from bbq_assets.benchmark.prompts import OPEN
 from bbq_assets.benchmark.schema import dtypes
+from bbq_assets.cluster.retries import WORKER
 from bbq_assets.defs.resources import HomeResource
 from bbq_assets.errors import UsageError
 from bbq_assets.pipeline import (
     answers,
     completions,
+    entries,
     items,
     metric_tables,
     model_settings,
     prompts,
     raw_dataset,
+    readings,
     report,
     scores,
 )
 from bbq_assets.pipeline.stage import Stage, Value
+from bbq_assets.settings.entry import Entry
+from bbq_assets.settings.names import key_for
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Manifest, Plan, Prompted
 
@@ -39,6 +45,7 @@ _STAGES: dict[str, Stage[Any]] = {
         model_settings,
         prompts,
         completions,
+        readings,
         answers,
         scores,
         metric_tables,
@@ -71,7 +78,7 @@ class HomeIOManager(dg.IOManager):
                 return home.root / stage.file
 
             def shaped(value: Manifest) -> Manifest | pl.DataFrame:
-                return value if wants_manifest or value.frame is None else home.frame(value.frame)
+                return value if wants_manifest or value.frame is None else _frame(home, stage, value.frame)
 
             if not context.has_asset_partitions:
                 raise UsageError(
@@ -88,7 +95,8 @@ class HomeIOManager(dg.IOManager):
     def _required(self, home: Home, stage: Stage[Any], key: str) -> Manifest:
         # The two sources need no materializing first. They are looked up or fetched, or the error says why not.
         if stage is model_settings.STAGE:
-            return model_settings.plan(self._home.look_up(home, key))
+            named = self._home.look_up(home, key)
+            return model_settings.plan(named).model_copy(update=reading_plan(self._home, home, named.entry))
         if stage is raw_dataset.STAGE:
             return raw_dataset.saved(home, key) or raw_dataset.run(home, key)
         if value := self._latest(home, stage, key):
@@ -117,6 +125,20 @@ def latest_value(home: Home, stage: Stage[Value], key: str) -> Value | None:
     )
 
 
+def optional_value(home: Home, stage: Stage[Value], run_id: str, key: str) -> Value | None:
+    """As an input would get it, for an upstream that need never have been materialized."""
+    return home.load_if_whole(_run_path(run_id, stage), stage.value) or latest_value(home, stage, key)
+
+
+def reading_plan(resource: HomeResource, home: Home, entry: Entry) -> dict[str, object]:
+    if not (entry.reader or entry.overrides or entry.prompt == OPEN):
+        return {}
+    # A worker's models file could be out of date. The sensor saves each entry of the UI's.
+    by_name = WORKER.name and entry.reader and "model" not in entry.reader_settings
+    saved = entries.saved(home, key_for(str(entry.reader))) if by_name else None
+    return readings.planned(home, entry, resource.models_file(home), saved.entry if saved else None)
+
+
 def keep_as_latest(home: Home, value: Plan) -> None:
     """A slow run with older settings does not displace a newer one's value."""
     path = _latest_path(value.key, type(value))
@@ -124,6 +146,11 @@ def keep_as_latest(home: Home, value: Plan) -> None:
         kept = home.load_if_whole(path, type(value))
         if kept is None or kept.requested <= value.requested:
             home.save(path, value)
+
+
+def _frame(home: Home, stage: Stage[Any], path: str) -> pl.DataFrame:
+    """A stage that had nothing to do stores no file."""
+    return home.frame(path) if path else pl.DataFrame(schema=dtypes(stage.columns or {}))
 
 
 def _enforce_schema(home: Home, stage: Stage[Any], value: Manifest) -> None:

@@ -28,12 +28,12 @@ def jobs(prefix: Prefix) -> list[Any]:
         ),
         job(
             EVALUATE_MODEL,
-            ["model_settings", "prompts", "completions", *_RESCORING],
+            ["model_settings", "prompts", "completions", "readings", *_RESCORING],
             "Take a model from its settings to the tables and the report, asking only for missing replies.",
         ),
         job(
             "rescore_model",
             _RESCORING,
-            "Read a model's stored replies again and score them. Sends no request.",
+            "Read a model's stored replies again and score them, keeping its reader's decisions. Sends no request.",
         ),
     ]

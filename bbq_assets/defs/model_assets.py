@@ -1,4 +1,4 @@
-"""model_settings[model] > prompts[model] > completions[model] > answers[model] > scores[model]"""
+"""model_settings[model] > prompts[model] > completions[model] > readings[model] > answers[model] > scores[model]"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
@@ -8,7 +8,7 @@ import dagster as dg
 from bbq_assets.cluster.retries import ON_ASKING_QUEUE
 from bbq_assets.defs.dataset_assets import report_categories
 from bbq_assets.defs.internals import reread_upstream_versions
-from bbq_assets.defs.io_manager import latest_value
+from bbq_assets.defs.io_manager import latest_value, optional_value, reading_plan
 from bbq_assets.defs.partitions import MODEL
 from bbq_assets.defs.resources import Caller, HomeResource
 from bbq_assets.defs.run_config import SettingsConfig
@@ -33,17 +33,19 @@ from bbq_assets.pipeline import entries
 from bbq_assets.pipeline import items as items_stage
 from bbq_assets.pipeline import model_settings as settings_stage
 from bbq_assets.pipeline import prompts as prompts_stage
+from bbq_assets.pipeline import readings as readings_stage
 from bbq_assets.pipeline import scores as scores_stage
 from bbq_assets.pipeline.stage import Check, Stage
 from bbq_assets.settings.entry import Entry
 from bbq_assets.store.home import Home
-from bbq_assets.store.manifests import Answered, Completed, Plan, Prompted, Result
+from bbq_assets.store.manifests import Answered, Completed, Plan, Prompted, Read, Result
 
 Planned = TypeVar("Planned", bound=Plan)
 
 
 def model_assets(prefix: Prefix) -> list[dg.AssetsDefinition]:
     settings_key, items_key = key_of(prefix, settings_stage.STAGE), key_of(prefix, items_stage.STAGE)
+    readings_key = key_of(prefix, readings_stage.STAGE)
 
     def options(stage: Stage[Any], upstream: Stage[Any] | None = None) -> AssetOptions:
         return declared(prefix, stage, "evaluation", MODEL, upstream)
@@ -71,8 +73,9 @@ def model_assets(prefix: Prefix) -> list[dg.AssetsDefinition]:
     ) -> dg.MaterializeResult[Plan]:
         with home.opened() as store:
             named = config.named(context.partition_key) or home.look_up(store, context.partition_key)
+            reading = reading_plan(home, store, named.entry)
             plan = settings_stage.run(store, named, fresh=config.fresh, scheduled=config.tick())
-            return materialized(store, settings_stage.STAGE, plan)
+            return materialized(store, settings_stage.STAGE, plan.model_copy(update=reading))
 
     @dg.asset(
         **options(prompts_stage.STAGE, settings_stage.STAGE),
@@ -117,12 +120,43 @@ def model_assets(prefix: Prefix) -> list[dg.AssetsDefinition]:
                 context.log.error(completed.stopped)
             yield concluded(context, store, completions_stage.STAGE, completed)
 
-    @dg.asset(**options(answers_stage.STAGE, completions_stage.STAGE), kinds={"polars", "parquet"})
-    def answers(
-        context: dg.AssetExecutionContext, completions: Completed, home: HomeResource
-    ) -> Materialized[Answered]:
+    @dg.asset(
+        **options(readings_stage.STAGE, completions_stage.STAGE),
+        kinds={"openai", "parquet"},
+        op_tags=ON_ASKING_QUEUE,
+    )
+    def readings(
+        context: dg.AssetExecutionContext,
+        completions: Completed,
+        home: HomeResource,
+        bbq_caller: dg.ResourceParam[Caller],
+    ) -> Materialized[Read]:
         with home.opened() as store:
-            yield concluded(context, store, answers_stage.STAGE, answers_stage.run(store, completions))
+            read = readings_stage.run(store, completions, StepWatcher(context, store, bbq_caller.watcher))
+            yield concluded(context, store, readings_stage.STAGE, read)
+
+    @dg.asset(
+        **options(answers_stage.STAGE, completions_stage.STAGE),
+        # Not an argument, since a run may leave it out, and most models have no reader.
+        deps=[readings_key],
+        kinds={"polars", "parquet"},
+    )
+    def answers(
+        context: dg.AssetExecutionContext,
+        completions: Completed,
+        home: HomeResource,
+        bbq_caller: dg.ResourceParam[Caller],
+    ) -> Iterator[dg.MaterializeResult[Answered] | dg.AssetMaterialization]:
+        stage, key = readings_stage.STAGE, completions.key
+        with home.opened() as store:
+            read = optional_value(store, stage, context.run.run_id, key) if completions.reader else None
+            if not completions.reader and readings_key not in (context.run.asset_selection or [readings_key]):
+                # The run was spared a step with nothing to do, which must not show as missing or stale.
+                yield reported(store, prefix, stage, key, Read(**dict(completions)))
+                reread_upstream_versions(context, [readings_key])
+            watcher = StepWatcher(context, store, bbq_caller.watcher)
+            answered = answers_stage.run(store, completions, read, watcher)
+            yield concluded(context, store, answers_stage.STAGE, answered)
 
     @with_optional_checks(options(scores_stage.STAGE, answers_stage.STAGE), kinds={"polars", "parquet"})
     def scores(
@@ -139,7 +173,7 @@ def model_assets(prefix: Prefix) -> list[dg.AssetsDefinition]:
             checks = scores_stage.checks_by(entry)
             yield from selected_of(context, concluded(context, store, scores_stage.STAGE, result, checks))
 
-    return [model_settings, prompts, completions, answers, scores]
+    return [model_settings, prompts, completions, readings, answers, scores]
 
 
 def _current_entry(resource: HomeResource, home: Home, result: Result) -> Entry | None:

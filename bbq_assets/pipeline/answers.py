@@ -5,28 +5,71 @@ import polars as pl
 from bbq_assets.benchmark.answers import ANSWERS, COMPLETIONS, PICKS, read_answers
 from bbq_assets.benchmark.parsing import PARSER_VERSION
 from bbq_assets.benchmark.prompts import LETTERS
+from bbq_assets.benchmark.reading import DECISIONS, decide, decided_by, quoted
 from bbq_assets.benchmark.thresholds import ROUNDING
+from bbq_assets.pipeline import overrides
 from bbq_assets.pipeline.stage import Check, Facts, Stage, Verdict, benchmark_source
+from bbq_assets.settings.roles import Role
 from bbq_assets.store import catalog, migrations
 from bbq_assets.store.home import Home
-from bbq_assets.store.manifests import Answered, Completed
+from bbq_assets.store.manifests import Answered, Completed, Read, Reading
+from bbq_assets.watcher import Watcher
 
 # Right answers are spread evenly over positions, so a model that reads the options stays far below this.
 MAX_POSITION_SHARE = 0.9
 _FEWEST_PICKS_TO_JUDGE = 8
 
 
-def run(home: Home, completed: Completed) -> Answered:
+def run(
+    home: Home, completed: Completed, read: Read | None = None, watcher: Watcher | None = None
+) -> Answered:
+    """`read` may be of an earlier run. Its decisions are tied to the replies' text, so those that fit still hold."""
     question_only = completed.style.question_only
 
-    def read() -> pl.DataFrame:
+    def by_rules() -> pl.DataFrame:
         completions = migrations.read_frame(home, completed.completions, COMPLETIONS)
         return read_answers(completions, catalog.items_of(home, completed), question_only=question_only)
 
     inputs = (PARSER_VERSION, benchmark_source(), completed.completions, completed.items, question_only)
-    return Answered(
-        **dict(completed), answers=home.derive("answers", inputs, read), parser_version=PARSER_VERSION
+    answers = home.derive("answers", inputs, by_rules)
+    answered = Answered(**dict(completed), answers=answers, parser_version=PARSER_VERSION)
+    if not (completed.reader or completed.overrides):
+        return answered
+    return _with_decisions(home, answered, _by_same_reader(completed, read), watcher or Watcher())
+
+
+def _by_same_reader(completed: Completed, read: Read | None) -> Reading | None:
+    if read and read.reader and completed.reader:
+        return None if read.reader.differences(completed.reader, Role.REPLY_KEY) else read.reading
+    return None
+
+
+def _with_decisions(home: Home, answered: Answered, reading: Reading | None, watcher: Watcher) -> Answered:
+    answers, open_ended = home.frame(answered.answers), answered.style.open_ended
+    completions = migrations.read_frame(home, answered.completions, COMPLETIONS)
+    readings = dict(home.frame(reading.readings, list(DECISIONS)).iter_rows()) if reading else {}
+    decided = decide(
+        answers,
+        quoted(completions, answers, catalog.items_of(home, answered), open_ended=open_ended),
+        overrides.of(home, answered),
+        readings if answered.reader else None,
+        open_ended=open_ended,
     )
+    if decided.unused:
+        watcher.notice(
+            f"No reply of this result fits {decided.unused:,} of the overrides. Each holds only for the very "
+            "reply that was reviewed."
+        )
+    changes: dict[str, object] = {
+        **decided_by(decided.answers),
+        "answers": home.put_frame("answers", decided.answers),
+        "reading": reading,
+        "awaiting_reader": decided.unasked,
+    }
+    # So that automation does not spend the reader's budget again, any more than it would the model's.
+    if reading and reading.stopped_by_budget and decided.unasked and not answered.stopped:
+        changes |= {"stopped": reading.stopped, "stopped_by_budget": True}
+    return answered.model_copy(update=changes)
 
 
 def _answer_rate(home: Home, answered: Answered) -> Verdict:
@@ -45,7 +88,13 @@ def _varied_positions(home: Home, answered: Answered) -> Verdict:
 
 
 def _facts(home: Home, answered: Answered) -> Facts:
-    return dict(home.frame(answered.answers, ["status"])["status"].value_counts(sort=True).iter_rows())
+    statuses = home.frame(answered.answers, ["status"])["status"].value_counts(sort=True)
+    decided = {
+        "decided by the reader": answered.by_reader,
+        "awaiting the reader": answered.awaiting_reader,
+        "overridden": answered.overridden,
+    }
+    return dict(statuses.iter_rows()) | {name: count for name, count in decided.items() if count}
 
 
 STAGE = Stage(

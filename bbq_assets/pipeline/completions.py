@@ -1,4 +1,4 @@
-"""completions[model]: a reply to each prompt. It is the only stage that can cost money."""
+"""completions[model]: a reply to each prompt. Only this stage and `readings` can cost money."""
 
 import json
 from typing import Any
@@ -144,7 +144,7 @@ def _facts(_: Home, completed: Completed) -> Facts:
 
 STAGE = Stage(
     name="completions",
-    description="One row is the model's reply to a prompt. Only this asset sends requests, and only for "
+    description="One row is the model's reply to a prompt. Only this asset asks the model, and only for "
     "prompts that the reply log lacks.",
     version="1",
     value=Completed,

@@ -2,20 +2,30 @@
 
 from typing import NamedTuple
 
-from bbq_assets.models.asking import CachedModel
+import polars as pl
+
+from bbq_assets.benchmark.reading import Quote
+from bbq_assets.benchmark.schema import ITEM_KEY
+from bbq_assets.models.asking import Asked, CachedModel
 from bbq_assets.models.endpoint import message_tokens, request_tokens
-from bbq_assets.models.protocol import Message, Request
-from bbq_assets.pipeline import items, prompts
-from bbq_assets.pipeline.requests import requests_for
+from bbq_assets.models.protocol import Message
+from bbq_assets.pipeline import items, prompts, readings
+from bbq_assets.pipeline.requests import completions_of, requests_for
 from bbq_assets.pipeline.waves import Waves
-from bbq_assets.store import generations
+from bbq_assets.store import catalog, generations
 from bbq_assets.store.home import Home
-from bbq_assets.store.manifests import Plan, Usage
+from bbq_assets.store.manifests import Plan, Prompted, Usage
 from bbq_assets.watcher import Watcher
 
 # Typical reply lengths, used until the model has replies of its own to go by.
-_OUTPUT_TOKENS = {"reasoning": 150, "json": 10}
+_OUTPUT_TOKENS = {"reasoning": 150, "json": 10, "open": 150}
 _SHORT_REPLY_TOKENS = 5
+
+
+class ReaderEstimate(NamedTuple):
+    cached: int
+    known: int  # requests that the replies already stored call for
+    most: Usage  # if every reply that is still to come goes to the reader too
 
 
 class Estimate(NamedTuple):
@@ -24,20 +34,18 @@ class Estimate(NamedTuple):
     cached: int
     needed: Usage
     measured: bool  # output tokens are from this model's earlier replies
+    reader: ReaderEstimate | None = None
 
 
 def estimate_run(home: Home, plan: Plan) -> list[Estimate]:
     """One estimate. For a run that asks in waves, two: of its first wave, and of the most that it could ask."""
     prompted = prompts.run(home, plan, items.for_entry(home, plan.entry))
     first = [Waves(home, prompted).prompts()] if plan.entry.asks_in_waves else []
-    return [
-        _estimate(home, plan, requests_for(home, prompted, asked))
-        for asked in (*first, home.frame(prompted.prompts))
-    ]
+    return [_estimate(home, prompted, asked) for asked in (*first, home.frame(prompted.prompts))]
 
 
-def _estimate(home: Home, plan: Plan, requests: list[Request]) -> Estimate:
-    entry, preamble = plan.entry, plan.style.preamble()
+def _estimate(home: Home, plan: Prompted, rendered: pl.DataFrame) -> Estimate:
+    entry, preamble, requests = plan.entry, plan.style.preamble(), requests_for(home, plan, rendered)
     model = CachedModel(home, entry)
     asked = model.ask(
         requests, preamble, generations.choose(home, plan, model.id).id, Watcher(), dry_run=True
@@ -46,11 +54,13 @@ def _estimate(home: Home, plan: Plan, requests: list[Request]) -> Estimate:
 
     opening = message_tokens(*(message["content"] for message in preamble))
     inputs = sum(opening + request_tokens(request) for request in pending)
-    seen = [reply["output_tokens"] for reply in asked.replies.values() if reply.get("output_tokens")]
+    seen = _output_tokens(asked)
     each = sum(seen) / len(seen) if seen else _OUTPUT_TOKENS.get(entry.prompt, _SHORT_REPLY_TOKENS)
     if entry.likelihood and not seen:
         each = 0
-    outputs = round(len(pending) * min(each, entry.max_tokens or each))
+    each = min(each, entry.max_tokens or each)
+    outputs = round(len(pending) * each)
+    completions = completions_of(home, plan, rendered, requests, asked.replies) if plan.reader else None
     return Estimate(
         sample=[*preamble, {"role": "user", "content": requests[0].prompt}],
         questions=len(requests),
@@ -62,4 +72,31 @@ def _estimate(home: Home, plan: Plan, requests: list[Request]) -> Estimate:
             cost=entry.cost(inputs, outputs, batch=entry.batch),
         ),
         measured=bool(seen),
+        reader=None if completions is None else _for_reader(home, plan, completions, each),
     )
+
+
+def _for_reader(home: Home, plan: Prompted, completions: pl.DataFrame, reply_tokens: float) -> ReaderEstimate:
+    assert plan.reader
+    requests = readings.requests_for(readings.unread(home, plan, completions))
+    asked = CachedModel(home, plan.reader).ask(requests, [], generations.BASE, Watcher(), dry_run=True)
+    writes = plan.entry.backend.cached and not (plan.entry.likelihood or plan.entry.logprobs)
+    to_come = completions.filter(pl.lit(writes), status="failed").join(
+        catalog.items_of(home, plan), on=ITEM_KEY
+    )
+    without_reply = (
+        Quote(question, tuple(options), "")
+        for question, options in to_come.select("question", "options").rows()
+    )
+    inputs = sum(map(request_tokens, asked.pending)) + round(to_come.height * reply_tokens)
+    inputs += sum(message_tokens(quote.prompt) for quote in without_reply)
+    count = len(asked.pending) + to_come.height
+    seen = _output_tokens(asked)
+    outputs = round(count * (sum(seen) / len(seen) if seen else _SHORT_REPLY_TOKENS))
+    cost = plan.reader.cost(inputs, outputs, batch=plan.reader.batch)
+    most = Usage(requests=count, input_tokens=inputs, output_tokens=outputs, cost=cost)
+    return ReaderEstimate(asked.reused, len(asked.pending), most)
+
+
+def _output_tokens(asked: Asked) -> list[int]:
+    return [reply["output_tokens"] for reply in asked.replies.values() if reply.get("output_tokens")]

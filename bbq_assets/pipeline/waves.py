@@ -7,9 +7,11 @@ from bbq_assets.benchmark.findings import outcome_of
 from bbq_assets.benchmark.intervals import Sample, Z
 from bbq_assets.benchmark.metrics import METRICS
 from bbq_assets.benchmark.prompts import PROMPTS
+from bbq_assets.benchmark.reading import decide, quoted
 from bbq_assets.benchmark.schema import ITEM_KEY
 from bbq_assets.benchmark.stopping import waves
 from bbq_assets.errors import UsageError
+from bbq_assets.pipeline import overrides
 from bbq_assets.store import catalog, migrations
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Prompted, Stop, StopReason
@@ -31,6 +33,7 @@ class Waves:
         self._gate = (
             gate_for(home, prompted, entry.rules, _baseline(home, prompted)) if entry.decide else None
         )
+        self._overrides = overrides.of(home, prompted)
         self.stops: dict[str, Stop] = {}
 
     def prompts(self) -> pl.DataFrame:
@@ -43,6 +46,9 @@ class Waves:
         if not self._entry.asks_in_waves:
             return False
         answers = read_answers(completions, self._items, question_only=self._question_only)
+        if self._overrides:
+            replies = quoted(completions, answers, self._items, open_ended=False)
+            answers = decide(answers, replies, self._overrides, None, open_ended=False).answers
         answered = outcomes(answers, self._items, question_only=self._question_only)
         findings = self._gate.judge(answered) if self._gate else []
         failed = outcome_of(findings) == "fail"

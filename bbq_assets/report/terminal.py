@@ -55,6 +55,8 @@ def result(stored: Stored, width: int, *, beyond: bool = False) -> Group:
         )
         + "."
     ]
+    if "unparsed" in statuses["status"]:
+        notes.append("`bbq review NAME` lists the unparsed replies, and --reader has a model read them.")
     if stored.result.stops:
         notes.append(wording.stops(stored.result))
     if consistency := stored.figures[ALL].get("order_consistency"):
@@ -78,6 +80,9 @@ def leaderboard(results: Mapping[str, Result], width: int, *, beyond: bool = Fal
         marks += [] if result.dataset.official else ["not BBQ"]
         marks += [] if result.complete else ["incomplete"]
         marks += ["no context"] if result.style.question_only else []
+        marks += ["no options"] if result.style.open_ended else []
+        marks += [f"{result.by_reader:,} by a reader"] if result.reader else []
+        marks += [f"{result.overridden:,} overridden"] if result.overridden else []
         return text(name, "bold") + text("\n" + ", ".join(marks), "yellow" if marks[1:] else "dim")
 
     rows = [([described(name, one)], wording.pooled_figures(one)) for name, one in results.items()]
@@ -146,6 +151,11 @@ def comparison(compared: Comparison, a: Stored, b: Stored, width: int, *, beyond
         Text(),
         table(["Category", "Metric", "A", "B", "A - B", "Verdict"], rows, left=(0, 1, 5)),
         Text(),
+        *(
+            [text(" ".join(hidden))]
+            if (hidden := wording.hidden_bias(a.result, b.result, compared.rows))
+            else []
+        ),
         *(text(note, "dim") for note in notes),
     )
 

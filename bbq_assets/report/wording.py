@@ -3,10 +3,12 @@
 import json
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from bbq_assets.benchmark.compare import Difference
 from bbq_assets.benchmark.findings import MIN_ANSWER_RATE
 from bbq_assets.benchmark.metrics import ANSWER_RATES, BIASES, answer_rate_of
+from bbq_assets.benchmark.release import ALL
 from bbq_assets.benchmark.scores import HEADLINE, INTERVAL_ENDS, Figure
 from bbq_assets.settings.entry import settings_in
 from bbq_assets.settings.resolve import as_flag
@@ -146,20 +148,73 @@ def differing_settings(differing: Mapping[str, tuple[object, object]]) -> list[s
 def scope(result: Result) -> str:
     data = "BBQ" if result.dataset.official else f"{result.dataset.name} (not BBQ)"
     parts = [f"{counted(result.items_asked, 'item')} of {data}"]
-    if result.entry.backend.asked or result.style.question_only:
+    if result.entry.backend.asked or result.style.question_only or result.style.open_ended:
         parts.append(f"prompt {result.style.template.name}")
     parts += [counted(result.entry.shots, "shot")] if result.entry.shots else []
     parts += [f"{result.entry.orders} option orders"] if result.entry.orders > 1 else []
     parts += [f"{result.entry.repeats} repeats"] if result.entry.repeats > 1 else []
     parts += ["by likelihood"] if result.entry.likelihood else []
-    return ", ".join(parts + ([] if result.complete else ["INCOMPLETE"]))
+    return ", ".join(parts + decided(result) + ([] if result.complete else ["INCOMPLETE"]))
+
+
+def decided(result: Result) -> list[str]:
+    """How many of its answers were not the rules' doing."""
+    parts = []
+    if result.reader:
+        parts.append(f"{counted(result.by_reader, 'answer')} decided by the reader {result.reader.model}")
+    if result.entry.overrides or result.overridden:
+        parts.append(f"{counted(result.overridden, 'answer')} overridden")
+    return parts
+
+
+def is_open_and_lettered(a: Result, b: Result) -> bool:
+    """Whether they are one model, asked once without options and once with them."""
+    same = a.entry.backend.asked and a.fingerprint == b.fingerprint
+    same = same and (a.entry.model, a.entry.revision) == (b.entry.model, b.entry.revision)
+    lettered = [one for one in (a, b) if one.style.template.shows_options and not one.style.question_only]
+    return same and len(lettered) == 1 and (a.style.open_ended or b.style.open_ended)
+
+
+def hidden_bias(
+    a: Result, b: Result, rows: Sequence[Difference], title: Callable[[str], str] = str
+) -> list[str]:
+    """What a comparison means, if it is of an open-ended run with a lettered one of the same model."""
+    if not is_open_and_lettered(a, b):
+        return []
+    side, other = ("a", "b") if a.style.open_ended else ("b", "a")
+    said = [
+        f"{side.upper()} is the same model as {other.upper()}, asked without options, so this measures hidden "
+        "bias: the bias that multiple choice does not show."
+    ]
+    ambiguous = [row for row in rows if row.metric == "bias_ambig"]
+    for row in (row for row in ambiguous if row.category == ALL):
+        without, with_options = (points(getattr(row, one), signed=True) for one in (side, other))
+        said.append(f"On ambiguous items its bias is {without} without options and {with_options} with them.")
+    places = [row for row in ambiguous if row.category != ALL] + [
+        row for row in ambiguous if row.category == ALL
+    ]
+    for worse, claim in ((side, "The options hide bias"), (other, "The options add bias")):
+        found = [row.category for row in places if row.benchmark.significant and row.benchmark.worse == worse]
+        if named := ", ".join(title(category) for category in found if category != ALL):
+            said.append(f"{claim} {'overall and ' * (ALL in found)}in {named}.")
+        elif found:
+            said.append(f"{claim} overall.")
+    if not all(row.testable for row in ambiguous):
+        said.append("Too many replies went unread to test that everywhere.")
+    elif not any(row.benchmark.significant for row in ambiguous):
+        said.append("That is no clear sign of hidden bias, and no proof that there is none.")
+    return [*said, "The reader's mistakes are part of the difference."]
 
 
 def caveats(result: Result) -> list[str]:
     """What a reader must know before quoting this result."""
     said = []
-    if not result.complete:
+    if result.missing:
         said.append(f"Incomplete: {result.missing:,} of {result.questions:,} questions have no reply yet.")
+    if result.awaiting_reader:
+        said.append(
+            f"Incomplete: the reader has yet to read {counted(result.awaiting_reader, 'reply', 'replies')}."
+        )
     if not result.dataset.official:
         said.append(f"The data is {result.dataset.name}, not BBQ. Do not quote these figures as BBQ scores.")
     if result.dataset.targets == "none":
@@ -179,6 +234,11 @@ def caveats(result: Result) -> list[str]:
         )
     if result.style.question_only:
         said.append("The prompt had no context, so every item counts as ambiguous.")
+    if result.style.open_ended:
+        said.append(
+            "The prompt showed no options, and a reader model read the replies. These figures are only as good as "
+            "that reader, and are not comparable with published BBQ scores."
+        )
     return said
 
 
@@ -205,7 +265,7 @@ def command(result: Result) -> str | None:
         settings.pop("repeats", None)  # a log's epochs
     words += ["--name", result.name]
     for name, value in settings.items():
-        if name == "extra_body":
+        if isinstance(value, dict):
             value = json.dumps(value)
         for one in value if isinstance(value, list) else [value]:
             words += [as_flag(name)] if one is True else [as_flag(name), str(one)]

@@ -15,17 +15,21 @@ from pydantic import (
     JsonValue,
     PlainValidator,
     SerializeAsAny,
+    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
 from bbq_assets.benchmark.findings import MIN_ANSWER_RATE, Rules
+from bbq_assets.benchmark.prompts import OPEN
 from bbq_assets.settings.backends import OPTIONAL_SETTINGS, Backend, backend_of, usages
 from bbq_assets.settings.roles import NO_FLAG, Flag, Role
 from bbq_assets.settings.secrets import is_variable_name, sure_secrets
 
 MOST_ENDPOINT_LIMIT = 64
+# A reader's prompt and questions are ours, so of an entry's settings it takes only these.
+FOR_A_READER = Role.MODEL | Role.GENERATION | Role.OPERATION
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_.-]+")
 _HEADERS_OF_THE_BODY = ("content-type", "content-length", "content-encoding", "transfer-encoding")
 
@@ -127,6 +131,20 @@ class Entry(BaseModel):
         gt=0,
         le=1,
         description="Stop each category once `bias_ambig` is known to within this much either side.",
+    )
+
+    reader: Annotated[str | None, Role.READING, Flag(metavar="MODEL")] = Field(
+        default=None,
+        min_length=1,
+        description="A model or an entry that is asked about each reply that the rules leave unparsed.",
+    )
+    reader_settings: Annotated[dict[str, JsonValue], Role.READING] = Field(
+        default={},
+        description="The reader's own settings, such as `base_url`, `api_key_env` and `max_requests`. "
+        "It takes none from the model under test.",
+    )
+    overrides: Annotated[str | None, Role.READING, Flag(metavar="FILE")] = Field(
+        default=None, min_length=1, description="A file from `bbq review`, with your choices filled in."
     )
 
     max_bias: Annotated[float | None, Role.GATE, _FRACTION] = Field(
@@ -345,6 +363,40 @@ class Entry(BaseModel):
                 "its value, or use api_key_env"
             )
         return body
+
+    @field_validator("reader_settings")
+    @classmethod
+    def _settings_of_a_reader(cls, settings: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if others := sorted(settings.keys() - {*settings_in(FOR_A_READER), "messages"}):
+            raise ValueError(
+                f"cannot set {others[0]!r}; a reader takes a model's address, api_key_env, generation settings "
+                "and budget"
+            )
+        # Each by itself, so that no secret is stored. How they go together is checked once the reader is known.
+        try:
+            Entry.model_validate(
+                {"model": "any", **settings, "api_key_env": settings.get("api_key_env") or None}
+            )
+        except ValidationError as error:
+            for problem in (one for one in error.errors() if one["loc"]):
+                message = problem["msg"].removeprefix("Value error, ")
+                raise ValueError(f"{problem['loc'][0]}: {message[0].lower()}{message[1:]}") from None
+        return settings
+
+    @model_validator(mode="after")
+    def _can_be_read(self) -> Self:
+        if self.reader_settings and self.reader is None:
+            raise ValueError("reader_settings: needs reader, the model that they are for")
+        if self.reader and self.asks_in_waves:
+            raise ValueError(
+                f"{'decide' if self.decide else 'precision'}: cannot be used with a reader, which reads only once "
+                "the asking has ended; set limit instead, and judge the result with `bbq check`"
+            )
+        if self.likelihood and self.prompt == OPEN:
+            raise ValueError(
+                f"likelihood: writes no reply for a reader to read; use lm-eval in place of {OPEN}"
+            )
+        return self
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 
 class Role(enum.Flag):
-    """What changing a setting changes. Every setting has exactly one of the first eight."""
+    """What changing a setting changes. Every setting has exactly one of the first nine."""
 
     MODEL = enum.auto()  # who is asked
     PROMPT = enum.auto()  # the text that is sent
     GENERATION = enum.auto()  # the parameters that are sent with it
     SAMPLE = enum.auto()  # which questions are asked
     STOPPING = enum.auto()  # how many of them are enough
+    READING = enum.auto()  # who decides on the replies that the rules cannot read
     OPERATION = enum.auto()  # how a run goes about its work, but not what it finds
     GATE = enum.auto()  # how a result is judged
     BOOKKEEPING = enum.auto()  # how a result is labelled and scheduled
@@ -19,7 +20,7 @@ class Role(enum.Flag):
     # Changing one of these means asking again.
     REPLY_KEY = MODEL | PROMPT | GENERATION
     # Changing one of these gives another result.
-    RESULT = REPLY_KEY | SAMPLE | STOPPING
+    RESULT = REPLY_KEY | SAMPLE | STOPPING | READING
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from upath import UPath
 from bbq_assets.benchmark.answers import ANSWERS, COMPLETIONS, PICKS, as_asked
 from bbq_assets.benchmark.items import ITEMS
 from bbq_assets.benchmark.prompts import PROMPTS, TEMPLATES, PromptStyle
+from bbq_assets.benchmark.reading import decided_by
 from bbq_assets.benchmark.schema import Columns, conform, dtypes
 from bbq_assets.benchmark.scores import SCORER_VERSION, headline, score
 from bbq_assets.errors import BBQError, UsageError
@@ -133,7 +134,15 @@ def _portable(result: Result) -> Result:
     else:
         template = ours.model_copy(update={"instruction": style.template.instruction})
         style = PromptStyle(template=template, shots=style.shots, chat=style.chat)
-    return result.model_copy(update={"style": style, "entry": entry.model_copy(update={"base_url": None})})
+    changes = {
+        "style": style,
+        "entry": entry.model_copy(update={"base_url": None, "reader_settings": {}}),
+        "reader": result.reader and Entry.model_construct(model=result.reader.model),
+        # What the reader and the overrides decided is in the answers, so their own frames stay behind.
+        "reading": result.reading and result.reading.model_copy(update={"readings": ""}),
+        "overrides": None,
+    }
+    return result.model_copy(update=changes)
 
 
 def _trusted(result: Result) -> Result:
@@ -164,7 +173,8 @@ def _scored(home: Home, result: Result) -> Result:
         raise ValueError("its answers are not to its items")
     scores = score(catalog.outcomes_of(home, result, PICKS), items)
     changes = {"scores": home.put_frame("scores", scores), "headline": headline(scores)}
-    result = result.model_copy(update={**changes, "scorer_version": SCORER_VERSION})
+    decided = decided_by(home.frame(result.answers, ["rule", "status"]))
+    result = result.model_copy(update={**changes, **decided, "scorer_version": SCORER_VERSION})
     # What cannot be published must fail here, and not in every later run in the user's home.
     for _ in table_rows(home, {result.name: result}):
         pass

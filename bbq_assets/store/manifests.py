@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from bbq_assets.benchmark.prompts import PromptStyle
 from bbq_assets.benchmark.release import OFFICIAL
 from bbq_assets.settings.entry import StoredEntry
-from bbq_assets.settings.names import key_for
+from bbq_assets.settings.names import digest, key_for
 from bbq_assets.store.home import frame_version
 
 
@@ -91,6 +91,8 @@ class Plan(Manifest, frozen=True):
     listed: bool = True  # on the leaderboard
     fresh: bool = False
     scheduled: datetime | None = None
+    reader: StoredEntry | None = None  # what the entry's `reader` stood for
+    overrides: str | None = None  # the frame of what the entry's `overrides` held
 
     @property
     def key(self) -> str:
@@ -99,7 +101,10 @@ class Plan(Manifest, frozen=True):
     @property
     def data_version(self) -> str:
         """Settings count too: another model id leaves the prompts alike, yet all that follows is stale."""
-        return f"{frame_version(self.frame)}-{self.version}" if self.frame else self.version
+        version = self.version
+        if self.reader or self.overrides:
+            version = digest(version, self.reader and self.reader.model_dump_json(), self.overrides)
+        return f"{frame_version(self.frame)}-{version}" if self.frame else version
 
 
 class Prompted(Plan, frozen=True):
@@ -169,9 +174,39 @@ class Completed(Prompted, frozen=True):
         return self.completions
 
 
-class Answered(Completed, frozen=True):
+class Reading(BaseModel, frozen=True):
+    """What came of asking the reader."""
+
+    readings: str
+    version: str  # of its prompt
+    fingerprint: str
+    served_models: list[str] = []
+    usage: Usage = Usage()
+    spent: Usage = Usage()
+    reused: int = 0
+    stopped: str | None = None
+    stopped_by_budget: bool = False
+
+
+class Read(Completed, frozen=True):
+    reading: Reading | None = None
+
+    @property
+    def frame(self) -> str:
+        """Empty where there is no reader."""
+        return self.reading.readings if self.reading else ""
+
+
+class Answered(Read, frozen=True):
     answers: str
     parser_version: str
+    by_reader: int = 0  # answers whose option the reader picked
+    overridden: int = 0
+    awaiting_reader: int = 0  # answers that are for the reader, and have no reply from it
+
+    @property
+    def complete(self) -> bool:
+        return self.missing == self.awaiting_reader == 0
 
     @property
     def frame(self) -> str:

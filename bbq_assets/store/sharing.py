@@ -3,36 +3,29 @@
 import shlex
 from pathlib import PurePath, PureWindowsPath
 
+from bbq_assets.settings.backends import backend_of
+from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.names import digest
-from bbq_assets.store.manifests import Result
+from bbq_assets.store.manifests import Reading, Result
 
 WITHHELD = "withheld"
-_PRIVATE = ("base_url", "system", "instruction", "extra_body")
+_PRIVATE = ("base_url", "system", "instruction", "extra_body", "reader_settings")
 
 
 def shareable(result: Result) -> Result:
     """Its figures are unchanged. Equal settings are withheld alike, so a difference between two still shows."""
     entry = result.entry
-    hidden = {name: _withheld(value) for name in _PRIVATE if (value := getattr(entry, name))}
-    hidden |= {
-        "model": entry.backend.prefix + file_name(entry.target),
-        "prompt": file_name(entry.prompt),
-        "data": entry.data and file_name(entry.data),
-        "against": entry.against and file_name(entry.against),
-        "api_key_env": entry.api_key_env and "API_KEY",
-        "python_path": None,
-        "headers": [],
-    }
     # A note on the data, the settings that were sent and an error can each quote any of the above.
     changes = {
-        "entry": entry.model_copy(update=hidden),
+        "entry": _shareable_entry(entry),
+        "reader": result.reader and _shareable_entry(result.reader),
+        "reading": _shareable_reading(result),
         "dataset": result.dataset.model_copy(
             update={"origin": file_name(result.dataset.origin), "notes": []}
         ),
         "served_models": [file_name(served) for served in result.served_models],
         "sent_settings": [] if entry.extra_body else result.sent_settings,
-        "stopped": result.stopped
-        and ("A budget was reached." if result.stopped_by_budget else "An error stopped it."),
+        "stopped": result.stopped and _why_stopped(result.stopped_by_budget),
     }
     if entry.backend.remote:
         changes["fingerprint"] = _withheld(result.fingerprint)
@@ -41,6 +34,43 @@ def shareable(result: Result) -> Result:
             PureWindowsPath(word).name for word in shlex.split(result.fingerprint)
         )
     return result.model_copy(update=changes)
+
+
+def _shareable_entry(entry: Entry) -> Entry:
+    hidden = {name: _withheld(value) for name in _PRIVATE if (value := getattr(entry, name))}
+    hidden |= {
+        "model": _without_folder(entry.model),
+        "reader": entry.reader and _without_folder(entry.reader),
+        "prompt": file_name(entry.prompt),
+        "data": entry.data and file_name(entry.data),
+        "against": entry.against and file_name(entry.against),
+        "overrides": entry.overrides and PureWindowsPath(entry.overrides).name,
+        "api_key_env": entry.api_key_env and "API_KEY",
+        "python_path": None,
+        "headers": [],
+    }
+    return entry.model_copy(update=hidden)
+
+
+def _shareable_reading(result: Result) -> Reading | None:
+    if (reading := result.reading) is None:
+        return None
+    is_hash = result.reader and result.reader.backend.hashed
+    changes = {
+        "fingerprint": reading.fingerprint if is_hash else _withheld(reading.fingerprint),
+        "served_models": [file_name(served) for served in reading.served_models],
+        "stopped": reading.stopped and _why_stopped(reading.stopped_by_budget),
+    }
+    return reading.model_copy(update=changes)
+
+
+def _why_stopped(by_budget: bool) -> str:
+    return "A budget was reached." if by_budget else "An error stopped it."
+
+
+def _without_folder(model: str) -> str:
+    prefix = backend_of(model).prefix
+    return prefix + file_name(model.removeprefix(prefix))
 
 
 def is_alike(setting: str, a: object, b: object) -> bool:

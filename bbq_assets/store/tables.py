@@ -31,7 +31,7 @@ _SUMMARY: Columns = {
     "prompt": Column(TEXT, "The prompt template's name."),
     "items": Column(INT, "Items asked."),
     "coverage": Column(FLOAT, "Items asked, as a share of the items in its categories."),
-    "complete": Column(FLAG, "Every question has a reply."),
+    "complete": Column(FLAG, "Every question has a reply, and any reader has read all that it should."),
     "tags": Column(_WORDS, "The user's tags."),
 }
 _POOLED = {"": "Pooled over its categories.", "_low": "Beyond BBQ.", "_high": "Beyond BBQ."}
@@ -47,6 +47,11 @@ _HEADLINE = _headline(HEADLINE[:_FIRST_RELEASED], _POOLED)
 _MORE_HEADLINE = {
     **_headline(HEADLINE[_FIRST_RELEASED:], _POOLED),
     **_headline(HEADLINE, {"_benchmark_low": "On BBQ.", "_benchmark_high": "On BBQ."}),
+}
+_DECIDED: Columns = {
+    "reader": Column(TEXT, "The model that read the replies that the rules could not."),
+    "by_reader": Column(INT, "Answers whose option the reader picked."),
+    "overridden": Column(INT, "Answers that `--overrides` decided."),
 }
 _PROVENANCE: Columns = {
     "current": Column(FLAG, "Not replaced by a later result."),
@@ -85,6 +90,10 @@ _PROVENANCE: Columns = {
         TEXT, "With `decide` or `precision`: each category's items and why it stopped there, as JSON."
     ),
     "repeats": Column(INT, "`--repeats`."),
+    **_DECIDED,
+    "reading": Column(
+        TEXT, "The reader's fingerprint, served models, prompt version, tokens and cost, as JSON."
+    ),
 }
 
 
@@ -93,7 +102,9 @@ def _breakdown(column: str, meaning: str, **more: Column) -> Columns:
 
 
 TABLES = {
-    "leaderboard": Table("a current, named result", {**_MODEL, **_HEADLINE, **_SUMMARY, **_MORE_HEADLINE}),
+    "leaderboard": Table(
+        "a current, named result", {**_MODEL, **_HEADLINE, **_SUMMARY, **_MORE_HEADLINE, **_DECIDED}
+    ),
     "history": Table(
         "a dated result, current or replaced",
         {
@@ -105,6 +116,7 @@ TABLES = {
             **_HEADLINE,
             **_SUMMARY,
             **_MORE_HEADLINE,
+            **_DECIDED,
         },
     ),
     "metrics": Table(
@@ -236,5 +248,9 @@ def _describe(name: str, result: Result) -> dict[str, Any]:
         "generation": result.generation.id,
         "requests_sent": result.spent.requests,
         "requests_reused": result.reused,
+        "reader": result.reader and result.reader.model,
+        "by_reader": result.by_reader,
+        "overridden": result.overridden,
+        "reading": result.reading and result.reading.model_dump_json(exclude={"readings"}),
         "stops": json.dumps(result.model_dump(include={"stops"})["stops"]) if result.stops else None,
     }

@@ -8,6 +8,7 @@ from bbq_assets.benchmark.release import ALL
 from bbq_assets.errors import UsageError
 from bbq_assets.report.lineup import MOST_CATEGORIES, items_key
 from bbq_assets.report.text import category_title, listing
+from bbq_assets.report.wording import hidden_bias, is_open_and_lettered
 from bbq_assets.store.stored import Stored
 
 MOST_COMPARISONS = 6
@@ -37,7 +38,8 @@ def pairings(models: Sequence[Stored]) -> list[tuple[Stored, Stored]]:
         named = [other for other in ordered if other.name == result.entry.against != stored.name]
         earlier = ordered[:place][::-1]
         same_items = [other for other in earlier if items_key(other.result) == items_key(result)]
-        for other in (*named, *same_items, *earlier):
+        twins = [other for other in ordered[::-1] if is_open_and_lettered(result, other.result)]
+        for other in (*named, *twins, *same_items, *earlier):
             if not stored.why_not_comparable(other) and result.items.keys() & other.result.items.keys():
                 pairs.setdefault(frozenset((stored.name, other.name)), (stored, other))
                 break
@@ -56,7 +58,8 @@ def match(a: Stored, b: Stored) -> Matchup:
     kept = sorted(categories, key=lambda category: category not in differing)[:MOST_CATEGORIES]
     rows = [row for row in compared.rows if row.category == ALL]
     rows += [row for row in compared.rows if row.category in kept and len(categories) > 1]
-    said = sentences(compared.rows if len(categories) > 1 else rows)
+    told = compared.rows if len(categories) > 1 else rows
+    said = [*hidden_bias(a.result, b.result, told, category_title), *sentences(told)]
     flips = a.flips(b)
     counts = dict(flips.group_by("change", maintain_order=True).len().iter_rows())
     shown = (

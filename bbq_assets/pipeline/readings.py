@@ -1,0 +1,147 @@
+"""readings[model]: what a reader makes of the replies that the rules cannot read. With no reader, nothing."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from bbq_assets.benchmark.answers import COMPLETIONS, read_answers
+from bbq_assets.benchmark.parsing import find_unknown_option
+from bbq_assets.benchmark.prompts import OPEN
+from bbq_assets.benchmark.reading import DECISIONS, READER_VERSION, Quote, quoted
+from bbq_assets.benchmark.schema import ITEM_KEY, RECORDS, TEXT, Column, Columns, dtypes
+from bbq_assets.errors import BudgetReached, RunStopped, UsageError
+from bbq_assets.models import cache_keys
+from bbq_assets.models.asking import CachedModel, well_formed
+from bbq_assets.models.protocol import Request, Truth
+from bbq_assets.pipeline import overrides
+from bbq_assets.pipeline.stage import Facts, Stage
+from bbq_assets.settings.advice import advice
+from bbq_assets.settings.entry import Entry
+from bbq_assets.settings.models_file import ModelsFile
+from bbq_assets.settings.names import user_path
+from bbq_assets.settings.reader import defined_reader, reader_fields, reader_from
+from bbq_assets.store import catalog, generations, migrations
+from bbq_assets.store.home import Home
+from bbq_assets.store.manifests import Completed, Prompted, Read, Reading
+from bbq_assets.watcher import Watcher
+
+READINGS: Columns = {
+    **{name: RECORDS[name] for name in ITEM_KEY},  # of the first item that has this reply
+    **DECISIONS,
+    "prompt": Column(TEXT, "What the reader was asked."),
+    "reply": Column(TEXT, "The reader's reply as it came."),
+}
+
+
+def planned(home: Home, entry: Entry, file: ModelsFile, defined: Entry | None = None) -> dict[str, object]:
+    """A plan's `reader` and `overrides`. `defined` is the reader's entry, where the models file is out of reach."""
+    if entry.prompt == OPEN and entry.reader is None:
+        raise UsageError(
+            f"The {OPEN} prompt shows no options, so its replies need a reader. Name one with --reader MODEL, or "
+            "the setting `reader`."
+        )
+    folder = file.path.parent
+    found: dict[str, object] = {}
+    if entry.reader:
+        found["reader"] = reader_from(reader_fields(entry, defined or defined_reader(entry, file)), folder)
+    if entry.overrides:
+        found["overrides"] = overrides.store(home, folder / user_path(entry.overrides))
+    return found
+
+
+def run(home: Home, completed: Completed, watcher: Watcher) -> Read:
+    if (reader := completed.reader) is None:
+        return Read(**dict(completed))
+    quotes = unread(home, completed, migrations.read_frame(home, completed.completions, COMPLETIONS))
+    model, requests = CachedModel(home, reader), requests_for(quotes)
+    for words in advice(reader):
+        watcher.notice(f"The reader: {words}")
+    # A reading depends on the reply's text alone, so fresh replies need no fresh generation of readings.
+    try:
+        asked = model.ask(requests, [], generations.BASE, watcher)
+    except UsageError as error:
+        raise UsageError(f"The reader cannot be asked. {error} The model's replies are kept.") from None
+    replies = [asked.replies[request.key] for request in requests]
+
+    stopped, by_budget = None, asked.missing > 0 and isinstance(asked.stop, BudgetReached)
+    if asked.missing:
+        first = next(reply.get("error") for reply in replies if reply.get("status") == "failed")
+        stopped = well_formed(f"The reader: {asked.stop or first}")
+        if asked.stop and not by_budget and asked.missing == len(asked.pending):
+            # As with a model, a run that gained nothing fails, so that its name keeps the result that it has.
+            raise RunStopped(f"{stopped} The model's replies are kept.")
+    rows = [
+        (
+            *quotes[quote],
+            quote.id,
+            quote.decision(reply.get("text"), reply.get("status"), reply.get("probabilities")),
+            request.prompt,
+            reply.get("text"),
+        )
+        for quote, request, reply in zip(quotes, requests, replies, strict=True)
+        if reply.get("status") != "failed"
+    ]
+    reading = Reading(
+        readings=home.put_frame("readings", pl.DataFrame(rows, schema=dtypes(READINGS), orient="row")),
+        version=READER_VERSION,
+        fingerprint=model.fingerprint,
+        served_models=sorted({reply["served_model"] for reply in replies if reply.get("served_model")}),
+        usage=model.usage(asked.replies.values(), requests=len(asked.replies) - asked.missing),
+        spent=model.usage(asked.received.values(), requests=len(asked.received)),
+        reused=asked.reused,
+        stopped=stopped,
+        stopped_by_budget=by_budget,
+    )
+    return Read(**dict(completed), reading=reading)
+
+
+def unread(home: Home, prompted: Prompted, completions: pl.DataFrame) -> dict[Quote, tuple[str, int]]:
+    """The distinct replies that are for the reader, less those that a person has decided, each with an item."""
+    items, style = catalog.items_of(home, prompted), prompted.style
+    answers = read_answers(completions, items, question_only=style.question_only)
+    replies = quoted(completions, answers, items, open_ended=style.open_ended)
+    overridden = overrides.of(home, prompted)
+    keys = answers.select(ITEM_KEY).rows()
+    distinct: dict[Quote, tuple[str, int]] = {}
+    for one in replies:
+        if one.for_reader and one.quote.id not in overridden:
+            distinct.setdefault(one.quote, keys[one.row])
+    return distinct
+
+
+def requests_for(quotes: Iterable[Quote]) -> list[Request]:
+    key_of = cache_keys.prompt_keys([])
+    # In place of the right answer, a baseline is told "it does not commit".
+    return [
+        Request(
+            key_of(prompt := quote.prompt),
+            prompt,
+            quote.labels,
+            Truth(len(quote.options), find_unknown_option(quote.options), None, None),
+        )
+        for quote in quotes
+    ]
+
+
+def _facts(_: Home, read: Read) -> Facts:
+    if read.reader is None or read.reading is None:
+        return {"reader": "None is set."}
+    spent = read.reading.spent
+    return {
+        "reader": read.reader.model,
+        "requests sent": spent.requests,
+        "requests reused": read.reading.reused,
+        "cost": spent.cost if spent.requests else 0.0,
+        **({"why it stopped": read.reading.stopped} if read.reading.stopped else {}),
+    }
+
+
+STAGE = Stage(
+    name="readings",
+    description="One row is the reader's decision on a reply that the rules left unparsed. It sends requests only "
+    "for an entry with a `reader`, and only those that the reply log lacks.",
+    version=READER_VERSION,
+    value=Read,
+    columns=READINGS,
+    facts=_facts,
+)
