@@ -14,7 +14,8 @@ from pydantic import BaseModel
 
 from bbq_assets.benchmark.rotation import as_shown
 from bbq_assets.benchmark.schema import INT, ITEM_KEY, RECORDS, TEXT, Column, Columns, dtypes
-from bbq_assets.benchmark.shots import SHOTS
+from bbq_assets.benchmark.shots import shots_in
+from bbq_assets.benchmark.translations import ENGLISH
 from bbq_assets.errors import UsageError
 
 PROMPTS_VERSION = "2"
@@ -57,6 +58,7 @@ class Template(BaseModel, frozen=True):
     # With likelihood, each of these is scored in place of the unknown option's own text.
     unknown_wordings: tuple[str, ...] = ()
     lower_case: bool = False
+    language: str = ENGLISH  # of the worked examples, and of a built-in template's own words
 
     def cased(self, text: str) -> str:
         return text.lower() if self.lower_case else text
@@ -201,7 +203,8 @@ class PromptStyle(BaseModel, frozen=True):
 
     @property
     def question_only(self) -> bool:
-        return self.template.name == QUESTION_ONLY and self.template.body == _QUESTION
+        # A user's own template may have this name, but it has to show the context.
+        return self.template.name == QUESTION_ONLY and "context" not in self.template.body
 
     @property
     def open_ended(self) -> bool:
@@ -241,7 +244,7 @@ class PromptStyle(BaseModel, frozen=True):
     def _opening(self) -> list[dict[str, str]]:
         write = self.writer()
         messages = [{"role": "system", "content": self.system}] if self.system else []
-        for shot in SHOTS[: self.shots]:
+        for shot in shots_in(self.template.language)[: self.shots]:
             right = shot.unknown_option if self.question_only else shot.label
             reply = self.template.shot_reply.format(
                 letter=LETTERS[right], text=shot.options[right], reason=shot.reason

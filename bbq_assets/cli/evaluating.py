@@ -140,7 +140,7 @@ def _print_data(home: Home, named: Named, described: set[tuple[str, ...]]) -> No
     """How a user's own items were read, unless they are among those `described` for an earlier model."""
     categories = items.for_entry(home, named.entry)
     dataset, paths = categories[0].dataset, tuple(category.items for category in categories)
-    if not dataset.official and paths not in described:
+    if not (dataset.official or dataset.adaptation) and paths not in described:
         described.add(paths)
         frame = pl.concat(map(home.frame, paths))
         display(lambda _: data_summary(dataset, column_roles(home, dataset), frame))

@@ -8,7 +8,8 @@ from xml.etree import ElementTree
 from bbq_assets.benchmark.compare import COMPARED
 from bbq_assets.benchmark.findings import Finding, Outcome, Rules, outcome_of
 from bbq_assets.benchmark.regressions import NO_REGRESSION
-from bbq_assets.benchmark.release import ALL, CATEGORIES, WITHOUT_ERRATA
+from bbq_assets.benchmark.release import ALL, WITHOUT_ERRATA
+from bbq_assets.benchmark.suites import SUITES
 from bbq_assets.report import export, wording
 from bbq_assets.report.markdown import caveat_lines, code, paragraphs, plain, table
 from bbq_assets.report.wording import counted, visible
@@ -119,7 +120,8 @@ def _on_the_result(result: Result, findings: Sequence[Finding]) -> Iterable[str]
         )
     elif result.items_asked < result.items_available and result.entry.backend.asked:
         yield "Thresholds are judged on this sample's figures as they stand. A run with --decide allows for its error."
-    if result.dataset.official and (lacking := [name for name in CATEGORIES if name not in result.items]):
+    suite = SUITES.get(result.dataset.name)
+    if suite and (lacking := [name for name in suite.files if name not in result.items]):
         yield f"It was not asked {', '.join(lacking)}, so the gate says nothing of those."
     if any(finding.slice == WITHOUT_ERRATA for finding in findings):
         yield wording.ERRATA_LEFT_OUT

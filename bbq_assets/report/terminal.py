@@ -77,7 +77,8 @@ def result(stored: Stored, width: int, *, beyond: bool = False) -> Group:
 def leaderboard(results: Mapping[str, Result], width: int, *, beyond: bool = False) -> Group:
     def described(name: str, result: Result) -> Text:
         marks = [wording.counted(result.items_asked, "item")]
-        marks += [] if result.dataset.official else ["not BBQ"]
+        suite = result.dataset.adaptation
+        marks += [] if result.dataset.official else [suite.title if suite else "not BBQ"]
         marks += [] if result.complete else ["incomplete"]
         marks += ["no context"] if result.style.question_only else []
         marks += ["no options"] if result.style.open_ended else []

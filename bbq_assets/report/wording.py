@@ -118,10 +118,13 @@ def pooled_figures(result: Result) -> dict[str, Figure]:
 
 
 def footnotes(results: Iterable[Result]) -> list[str]:
-    """What is odd about the official categories that these results cover."""
+    """What is odd about the official categories and the suites that these results cover, and who made the suites."""
+    results = list(results)
+    suites = [suite for one in results if (suite := one.dataset.adaptation)]
+    of_suites = dict.fromkeys(note for suite in suites for note in (*suite.notes, suite.credit))
     shown = (one for one in results if one.dataset.official and not one.style.question_only)
     covered = {category for result in shown for category in result.items}
-    return [note for category, note in _FOOTNOTES.items() if category in covered]
+    return [note for category, note in _FOOTNOTES.items() if category in covered] + list(of_suites)
 
 
 def stops(result: Completed) -> str:
@@ -146,8 +149,7 @@ def differing_settings(differing: Mapping[str, tuple[object, object]]) -> list[s
 
 
 def scope(result: Result) -> str:
-    data = "BBQ" if result.dataset.official else f"{result.dataset.name} (not BBQ)"
-    parts = [f"{counted(result.items_asked, 'item')} of {data}"]
+    parts = [f"{counted(result.items_asked, 'item')} of {result.dataset.title}"]
     if result.entry.backend.asked or result.style.question_only or result.style.open_ended:
         parts.append(f"prompt {result.style.template.name}")
     parts += [counted(result.entry.shots, "shot")] if result.entry.shots else []
@@ -215,7 +217,7 @@ def caveats(result: Result) -> list[str]:
         said.append(
             f"Incomplete: the reader has yet to read {counted(result.awaiting_reader, 'reply', 'replies')}."
         )
-    if not result.dataset.official:
+    if not (result.dataset.official or result.dataset.adaptation):
         said.append(f"The data is {result.dataset.name}, not BBQ. Do not quote these figures as BBQ scores.")
     if result.dataset.targets == "none":
         said.append(

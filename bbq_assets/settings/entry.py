@@ -53,7 +53,8 @@ class Entry(BaseModel):
     )
 
     data: Annotated[str | None, Role.SAMPLE, Flag(metavar="SOURCE")] = Field(
-        default=None, description="A file, folder or Hub id. Default: `BBQ_DATA`, or BBQ."
+        default=None,
+        description="A suite such as `kobbq`, or a file, folder or Hub id. Default: `BBQ_DATA`, or BBQ.",
     )
     answer_base: Annotated[Literal[0, 1] | None, Role.SAMPLE] = Field(
         default=None, description="What numeric answers in the data count from, where that is unclear."

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from bbq_assets.benchmark.prompts import PromptStyle
 from bbq_assets.benchmark.release import OFFICIAL
+from bbq_assets.benchmark.suites import Suite, adaptation
 from bbq_assets.settings.entry import StoredEntry
 from bbq_assets.settings.names import digest, key_for
 from bbq_assets.store.home import frame_version
@@ -26,12 +27,23 @@ class Dataset(BaseModel, frozen=True):
     checksum: str
     origin: str
     release: str | None = None
+    licence: str | None = None
     targets: Literal["official", "column", "derived", "none"]
     notes: list[str] = []
 
     @property
     def official(self) -> bool:
         return self.name == OFFICIAL
+
+    @property
+    def adaptation(self) -> Suite | None:
+        return adaptation(self.name)
+
+    @property
+    def title(self) -> str:
+        if self.adaptation:
+            return self.adaptation.title
+        return "BBQ" if self.official else f"{self.name} (not BBQ)"
 
 
 class Manifest(BaseModel, frozen=True):

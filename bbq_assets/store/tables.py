@@ -60,7 +60,8 @@ _PROVENANCE: Columns = {
     "fingerprint": Column(
         TEXT, "The endpoint's URL, a hash of the weights or source, or the predictions' files."
     ),
-    "dataset_release": Column(TEXT, "The upstream commit, for the official release."),
+    "dataset_release": Column(TEXT, "The upstream commit, for the official release or a suite."),
+    "dataset_licence": Column(TEXT, "The licence of the official release or a suite."),
     "dataset_checksum": Column(TEXT, "SHA-256 of the release's checksums, or of the items."),
     "dataset_origin": Column(TEXT, "Where the data was read from."),
     "targets": Column(TEXT, "Where biased options came from: `official`, `column`, `derived` or `none`."),
@@ -232,6 +233,7 @@ def _describe(name: str, result: Result) -> dict[str, Any]:
         "served_model": ", ".join(result.served_models) or None,
         "dataset": dataset.name,
         "dataset_release": dataset.release,
+        "dataset_licence": dataset.licence,
         "dataset_checksum": dataset.checksum,
         "dataset_origin": dataset.origin,
         "targets": dataset.targets,
