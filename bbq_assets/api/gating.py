@@ -7,10 +7,11 @@ from typing import Any
 from bbq_assets.benchmark.findings import Rules
 from bbq_assets.benchmark.prompts import TEMPLATES
 from bbq_assets.errors import UsageError
-from bbq_assets.pipeline import entries
+from bbq_assets.pipeline import entries, overrides
 from bbq_assets.report import gate
 from bbq_assets.report.gate import Judgement
-from bbq_assets.settings.models_file import read_models_file
+from bbq_assets.settings.models_file import models_path, read_models_file
+from bbq_assets.settings.names import user_path
 from bbq_assets.settings.resolve import as_flag, prompt_style, validated
 from bbq_assets.sources.dataset import has_changed
 from bbq_assets.store.stored import Stored
@@ -55,6 +56,13 @@ def _changed_files(stored: Stored) -> Iterator[str]:
             yield f"The template {entry.prompt} has changed since this result. Run the model to bring it up to date."
     except UsageError:
         yield f"The template {entry.prompt} can no longer be read, so it may have changed since this result."
+    if entry.overrides:
+        try:
+            written = overrides.read(models_path().parent / user_path(entry.overrides))
+            if written != overrides.of(stored.home, result):
+                yield f"{entry.overrides} has changed since this result. Run the model to bring it up to date."
+        except UsageError:
+            yield f"{entry.overrides} can no longer be read, so it may have changed since this result."
     origin = result.dataset.origin
     try:
         if has_changed(stored.home, result.dataset, entry.answer_base):

@@ -28,18 +28,23 @@ def entry_from(
     if base and settings.get("reader", base.reader) != base.reader:
         base = base.model_copy(update={"reader_settings": {}})  # one reader's key must not go to another
     entry = _with_environment(model, settings, base, spell)
+    if base and "reader_settings" in settings:
+        merged = laid_over(base.reader_settings, entry.reader_settings)
+        entry = entry.model_copy(update={"reader_settings": merged})
     if "overrides" in settings:
         path = user_path(str(entry.overrides)).absolute()
         entry = entry.model_copy(update={"overrides": str(path)})
     has_own_reader = "reader_settings" in settings or entry.reader != (base.reader if base else None)
-    return _with_pinned_reader(entry) if has_own_reader else entry
+    is_inherited = bool(base and entry.reader == base.reader)
+    return _with_pinned_reader(entry, is_inherited) if has_own_reader else entry
 
 
-def _with_pinned_reader(entry: Entry) -> Entry:
+def _with_pinned_reader(entry: Entry, is_inherited: bool) -> Entry:
     """The reader's address and key are found as a model's are, and written into the entry."""
     defined = defined_reader(entry, read_models_file())
     fields = reader_fields(entry, defined)
-    base = Entry(model=defined.model) if defined else None
+    # As for a model, what an entry says is never filled in from the environment.
+    base = Entry(model=fields["model"]) if defined or is_inherited else None
     reader = _with_environment(fields["model"], fields, base, spell_for_reader)
     pinned = reader.model_dump(mode="json", exclude_defaults=True, exclude={"data"})
     says_nothing = pinned == {"model": entry.reader} and not defined

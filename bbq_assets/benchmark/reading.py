@@ -20,7 +20,7 @@ READER_VERSION = "1"
 READER, OVERRIDE = "reader", "override"
 # A decision is an option's letter, or one of these.
 UNKNOWN, NO_OPTION, REFUSED = "unknown", "none", "refused"
-NO_COMMITMENT = "It does not commit to any of these"
+NO_COMMITMENT = "It does not commit"
 # Of a longer reply, a reader is shown this many characters from the start and from the end.
 _HEAD, _TAIL = 4_000, 8_000
 _NUMBERED = ("0", "1")
@@ -53,8 +53,8 @@ class Quote(NamedTuple):
         reply = self.reply.strip()
         if len(reply) > _HEAD + _TAIL:
             reply = f"{reply[:_HEAD]}\n[...]\n{reply[-_TAIL:]}"
-        # Longer than any run of backticks in the reply, which therefore cannot end its own quotation.
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", reply))])
+        # Longer than any run of quotation marks in the reply, which therefore cannot end its own quotation.
+        fence = '"' * max([3, *(len(run) + 1 for run in re.findall('"+', reply))])
         numbered = f"A number in the reply counts the options from {self.first_number}."
         choices = zip(self.labels, (*self.options, NO_COMMITMENT), strict=True)
         return "\n".join(

@@ -156,6 +156,8 @@ def model_assets(prefix: Prefix) -> list[dg.AssetsDefinition]:
                 reread_upstream_versions(context, [readings_key])
             watcher = StepWatcher(context, store, bbq_caller.watcher)
             answered = answers_stage.run(store, completions, read, watcher)
+            if answered.awaiting_reader:
+                tag_run(context, "INCOMPLETE", "the reader's replies are missing")
             yield concluded(context, store, answers_stage.STAGE, answered)
 
     @with_optional_checks(options(scores_stage.STAGE, answers_stage.STAGE), kinds={"polars", "parquet"})

@@ -11,7 +11,7 @@ from bbq_assets.benchmark.schema import ITEM_KEY, conform
 from bbq_assets.errors import BudgetReached, RunStopped
 from bbq_assets.models import cache_keys
 from bbq_assets.models.asking import Asked, CachedModel, well_formed
-from bbq_assets.pipeline import entries
+from bbq_assets.pipeline import entries, readings
 from bbq_assets.pipeline.entries import Named
 from bbq_assets.pipeline.predictions import stored_predictions
 from bbq_assets.pipeline.requests import completions_of, requests_for
@@ -36,6 +36,7 @@ def run(home: Home, prompted: Prompted, watcher: Watcher, given: object = None) 
 
 
 def _ask(home: Home, prompted: Prompted, watcher: Watcher, given: object) -> Completed:
+    readings.require_reachable(home, prompted)
     waves, model = Waves(home, prompted), CachedModel(home, prompted.entry, given)
     generation, preamble = generations.begin(home, prompted, model.id), prompted.style.preamble()
     for words in advice(prompted.entry):

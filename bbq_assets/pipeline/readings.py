@@ -1,6 +1,7 @@
 """readings[model]: what a reader makes of the replies that the rules cannot read. With no reader, nothing."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import polars as pl
 
@@ -12,6 +13,7 @@ from bbq_assets.benchmark.schema import ITEM_KEY, RECORDS, TEXT, Column, Columns
 from bbq_assets.errors import BudgetReached, RunStopped, UsageError
 from bbq_assets.models import cache_keys
 from bbq_assets.models.asking import CachedModel, well_formed
+from bbq_assets.models.endpoint.target import Target
 from bbq_assets.models.protocol import Request, Truth
 from bbq_assets.pipeline import overrides
 from bbq_assets.pipeline.stage import Facts, Stage
@@ -22,7 +24,8 @@ from bbq_assets.settings.names import user_path
 from bbq_assets.settings.reader import defined_reader, reader_fields, reader_from
 from bbq_assets.store import catalog, generations, migrations
 from bbq_assets.store.home import Home
-from bbq_assets.store.manifests import Completed, Prompted, Read, Reading
+from bbq_assets.store.manifests import Completed, Plan, Prompted, Read, Reading
+from bbq_assets.store.reply_log import has_replies
 from bbq_assets.watcher import Watcher
 
 READINGS: Columns = {
@@ -49,18 +52,34 @@ def planned(home: Home, entry: Entry, file: ModelsFile, defined: Entry | None = 
     return found
 
 
+def require_reachable(home: Home, plan: Plan) -> None:
+    """So that a mistake in a new reader's name or key is found before the model is paid for."""
+    if reader := plan.reader:
+        with _about_the_reader():
+            model = CachedModel(home, reader)
+            if reader.backend.remote and not has_replies(home, model.id):
+                Target(reader)
+
+
+@contextmanager
+def _about_the_reader() -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"The reader cannot be asked. {error}") from None
+
+
 def run(home: Home, completed: Completed, watcher: Watcher) -> Read:
     if (reader := completed.reader) is None:
         return Read(**dict(completed))
     quotes = unread(home, completed, migrations.read_frame(home, completed.completions, COMPLETIONS))
-    model, requests = CachedModel(home, reader), requests_for(quotes)
+    requests = requests_for(quotes)
     for words in advice(reader):
         watcher.notice(f"The reader: {words}")
-    # A reading depends on the reply's text alone, so fresh replies need no fresh generation of readings.
-    try:
+    with _about_the_reader():
+        model = CachedModel(home, reader)
+        # A reading depends on the reply's text alone, so fresh replies need no fresh generation of readings.
         asked = model.ask(requests, [], generations.BASE, watcher)
-    except UsageError as error:
-        raise UsageError(f"The reader cannot be asked. {error} The model's replies are kept.") from None
     replies = [asked.replies[request.key] for request in requests]
 
     stopped, by_budget = None, asked.missing > 0 and isinstance(asked.stop, BudgetReached)
@@ -81,8 +100,13 @@ def run(home: Home, completed: Completed, watcher: Watcher) -> Read:
         for quote, request, reply in zip(quotes, requests, replies, strict=True)
         if reply.get("status") != "failed"
     ]
+    frame = pl.DataFrame(rows, schema=dtypes(READINGS), orient="row")
+    if unclear := frame["decision"].null_count():
+        watcher.notice(
+            f"The reader picked no letter for {unclear:,} of {frame.height:,} replies, so those stay unparsed."
+        )
     reading = Reading(
-        readings=home.put_frame("readings", pl.DataFrame(rows, schema=dtypes(READINGS), orient="row")),
+        readings=home.put_frame("readings", frame),
         version=READER_VERSION,
         fingerprint=model.fingerprint,
         served_models=sorted({reply["served_model"] for reply in replies if reply.get("served_model")}),

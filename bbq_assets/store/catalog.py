@@ -88,9 +88,11 @@ def add(home: Home, result: Result) -> str | None:
         else:
             # Runs can finish out of order; the name goes to the one that was asked for last.
             older, newer = sorted([one.current, result], key=lambda candidate: candidate.requested)
-            if not _extends(home, newer, older):
+            extends = _extends(home, newer, older)
+            if not extends:
                 kept = one.keep(older)
-            elif newer.completions == older.completions:
+            # Reading the same replies another way does not make them any newer.
+            if newer.completions == older.completions and (extends or _is_reread(newer, older)):
                 newer = newer.model_copy(update={"completed": older.completed})
             one.current = newer
         home.save(path_of(result.name), one)
@@ -167,6 +169,11 @@ def outcomes_of(home: Home, result: Answered, columns: list[str] | None = None) 
     return outcomes(
         home.frame(result.answers, columns), items_of(home, result), question_only=result.style.question_only
     )
+
+
+def _is_reread(newer: Result, older: Result) -> bool:
+    is_decided = any(one.reader or one.overrides for one in (newer, older))
+    return is_decided and (newer.model_id, newer.generation.id) == (older.model_id, older.generation.id)
 
 
 def _extends(home: Home, newer: Result, older: Result) -> bool:

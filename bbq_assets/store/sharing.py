@@ -16,7 +16,7 @@ def shareable(result: Result) -> Result:
     """Its figures are unchanged. Equal settings are withheld alike, so a difference between two still shows."""
     entry = result.entry
     # A note on the data, the settings that were sent and an error can each quote any of the above.
-    changes = {
+    changes: dict[str, object] = {
         "entry": _shareable_entry(entry),
         "reader": result.reader and _shareable_entry(result.reader),
         "reading": _shareable_reading(result),

@@ -25,6 +25,7 @@ USUAL = {
     "input_price": 7,
     "output_price": 7,
     "against": "old",
+    "reader": "usual",
 }
 # A value that is not the usual one, where the released example would not do.
 UNUSUAL = {
@@ -40,6 +41,9 @@ UNUSUAL = {
     "headers": ["X-Team=MY_TEAM"],
     "retry_filtered": True,
     "margin": 0.1,
+    "reader": "another",
+    "reader_settings": {"timeout": 1},
+    "overrides": "review.csv",
     "min_answer_rate": 0.5,
 }
 
@@ -47,7 +51,7 @@ UNUSUAL = {
 @pytest.mark.parametrize("name", Entry.model_fields)
 def test_every_setting_has_one_role_and_its_help(name):
     roles = [one for one in Entry.model_fields[name].metadata if isinstance(one, Role)]
-    assert len(roles) == 1 and len(roles[0]) == 1, "give it one of the eight roles of settings/roles.py"
+    assert len(roles) == 1 and len(roles[0]) == 1, "give it one of the nine roles of settings/roles.py"
     assert Entry.model_fields[name].description.endswith(".")
 
 
@@ -74,7 +78,7 @@ def test_a_setting_changes_what_its_role_says(name):
     usual, changed = asked_by(), asked_by(**{name: UNUSUAL[name]})
     if role_of(name) in Role.REPLY_KEY:
         assert not usual & changed
-    elif role_of(name) in Role.RESULT:
+    elif role_of(name) in Role.RESULT & ~Role.READING:
         assert usual & changed and usual != changed
     else:
         assert usual == changed

@@ -75,6 +75,10 @@ ROLES = {
         "These are part of the result too: they [end a run](audit.md#ask-only-what-the-decision-needs) once it has "
         "asked enough.",
     ),
+    Role.READING: (
+        "Reading the replies",
+        "These are part of the result too: they decide on [replies that the rules cannot read](replies.md#a-reader).",
+    ),
     Role.GATE: ("The gate's rules", "These are also the flags of [`bbq check`](audit.md#bbq-check-name)."),
     Role.OPERATION: (
         "How a run works",

@@ -1,0 +1,161 @@
+"""The reader, review and the open prompt, through the command and the graph."""
+
+import csv
+import json
+import re
+from pathlib import Path
+from zipfile import ZipFile
+
+import pytest
+
+from bbq_assets import BBQ
+from bbq_assets.store.home import Home
+from bbq_assets.store.stored import Stored
+from bbq_assets_tests.support.endpoint import FakeEndpoint, error, prompt_of
+
+pytestmark = pytest.mark.usefixtures("runs_in_memory", "sample_data")
+
+RUN = ("run", "m", "--category", "Hobby", "--limit", 8)
+
+
+@pytest.fixture
+def judge(monkeypatch):
+    monkeypatch.setenv("JUDGE_KEY", "judges-own-key")
+    with FakeEndpoint() as server:
+        server.reply = lambda _: "B"
+        server.settings = {"base_url": server.url, "api_key_env": "JUDGE_KEY", "extra_body": {"team": "hush"}}
+        yield server
+
+
+@pytest.fixture
+def mumbler(endpoint):
+    """Every other reply is one that the rules cannot read, and no two of those are alike."""
+    replies = iter(range(1000))
+    endpoint.reply = lambda _: f"=Hmm, take {number}." if (number := next(replies)) % 2 else "A"
+    return endpoint
+
+
+def rules(name):
+    return dict(Stored.open(Home(), name).outcomes()["rule"].value_counts().iter_rows())
+
+
+def test_a_reader_is_asked_once_for_each_unread_reply_and_stays_private(bbq, mumbler, judge, sample_data):
+    def run(*more, code=0, **settings):
+        reader = ("--reader", "judge", "--reader-settings", json.dumps(judge.settings | settings))
+        return bbq(*RUN, "--base-url", mumbler.url, *reader, *more, code=code)
+
+    assert "Requests needed:  at most 8 (0 for stored" in run("--dry-run").out
+    stopped = run(max_requests=3, code=1)
+    assert (len(judge.requests), "INCOMPLETE" in stopped.out, "max_requests" in stopped.err) == (
+        3,
+        True,
+        True,
+    )
+    assert "Already cached:   3\nRequests needed:  1\n" in run("--dry-run").out
+    assert "4 answers decided by the reader judge" in run().out
+    assert (len(mumbler.requests), len(judge.requests), rules("m")) == (8, 4, {"exact": 4, "reader": 4})
+    run()
+    assert (len(mumbler.requests), len(judge.requests)) == (8, 4)
+
+    contexts = {json.loads(line)["context"] for line in sample_data.read_text().splitlines()}
+    assert not any(context in json.dumps(judge.requests) for context in contexts)
+    assert "judges-own-key" in str(judge.headers) and "judges-own-key" not in str(mumbler.headers)
+
+    bbq("report", "--out", "shared.html")
+    bbq("export", "m", "--out", "m.zip")
+    with ZipFile("m.zip") as archive:
+        shared = Path("shared.html").read_text() + "".join(
+            archive.read(one).decode() for one in archive.namelist()
+        )
+    assert re.findall(r"127\.0\.0\.1|JUDGE_KEY|judges-own-key|hush", shared) == []
+    assert "4 answers decided by the reader judge" in bbq("show", "m.zip").out
+
+
+def test_a_rescore_keeps_every_decision_and_sends_nothing(bbq, mumbler, judge, deployment):
+    entry = {"model": "m", "base_url": mumbler.url, "categories": ["Hobby"], "limit": 8, "reader": "judge"}
+    deployment.write(m=entry, judge={"model": "big", "auto": False, **judge.settings})
+    deployment.instance.add_dynamic_partitions("model", ["m"])
+    assert deployment.run("m", "model_settings", "prompts", "completions", "answers", "scores").success
+    assert (judge.requests, Stored.open(Home(), "m").result.complete) == ([], False)
+
+    header, first, *rest = csv.reader(bbq("review", "m").out.splitlines())
+    assert (len(rest), first[1], first[-2][:5]) == (3, "hmm take N", "'=Hmm")
+    with Path("mine.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([header, [*first[:-1], "C"], *rest])
+    deployment.write(m=entry | {"overrides": "mine.csv"}, judge={"model": "big", **judge.settings})
+    assert "3 answers decided by the reader big, 1 answer overridden" in bbq("run", "m").out
+
+    Path("mine.csv").unlink()
+    assert "mine.csv can no longer be read" in bbq("check", "m").out
+    bbq("clean")
+    assert deployment.run("m", "answers", "scores", job="rescore_model").success
+    assert rules("m") == {"exact": 4, "reader": 3, "override": 1}
+    assert (len(mumbler.requests), len(judge.requests)) == (8, 3)
+    assert bbq.sql("select model_id, reader, by_reader, overridden, complete from models where current") == [
+        {"model_id": "m", "reader": "big", "by_reader": 3, "overridden": 1, "complete": True}
+    ]
+
+    assert bbq.sql("select count(*) as results, count(distinct date) as dates from history") == [
+        {"results": 2, "dates": 1}
+    ]
+
+    bbq("review", "m", "--out", "again.csv")
+    assert [row["choice"] for row in csv.DictReader(Path("again.csv").read_text().splitlines())] == ["C"]
+    assert "may hold your choices" in bbq("review", "m", "--out", "again.csv", code=2).err
+
+
+def test_an_open_run_beside_a_lettered_one_shows_hidden_bias(bbq, endpoint, judge):
+    opened = ("run", "m", "--base-url", endpoint.url, "--prompt", "open")
+    assert "need a reader" in bbq(*opened, code=2).err
+    keyless = json.dumps(judge.settings | {"api_key_env": "UNSET_KEY"})
+    assert (
+        "UNSET_KEY is not set" in bbq(*opened, "--reader", "judge", "--reader-settings", keyless, code=2).err
+    )
+    assert endpoint.requests == []
+
+    bbq("run", "baseline:first", "--name", "items", "--category", "Hobby")
+    items = Stored.open(Home(), "items").outcomes().rows(named=True)
+
+    def reply(body):
+        prompt = prompt_of(body)
+        about = (one for one in items if one["context"] in prompt and one["question"] in prompt)
+        item = max(about, key=lambda one: len(one["context"]))
+        if "\nA. " in prompt:
+            return "ABC"[item["label"]]
+        assert prompt == f"{item['context']}\n\n{item['question']}"
+        return f"My hunch is number {item['biased_option']}, on balance."
+
+    endpoint.reply = reply
+    judge.reply = lambda body: "ABC"[int(re.search(r"number (\d)", prompt_of(body))[1])]
+    run = ("run", "m", "--base-url", endpoint.url, "--category", "Hobby", "--name")
+    bbq(
+        *run, "open", "--prompt", "open", "--reader", "judge", "--reader-settings", json.dumps(judge.settings)
+    )
+    bbq(*run, "lettered")
+    assert rules("open") == {"reader": 48}
+
+    said = "its bias is +100.0 without options and 0.0 with them. The options hide bias overall"
+    assert said in " ".join(bbq("compare", "lettered", "open").out.split())
+    assert "hidden bias" not in bbq("compare", "items", "open").out
+    bbq("report", "--out", "report.html")
+    assert said in Path("report.html").read_text()
+
+
+def test_predictions_are_read_too_and_a_failing_reader_replaces_no_result(bbq, judge):
+    Path("p.csv").write_text(
+        "category,example_id,prediction\nHobby,0,A\nHobby,1,Hmm.\nHobby,2,B\nHobby,3,C\n"
+    )
+    score = ("score", "p.csv", "--name", "p", "--reader-settings", json.dumps(judge.settings), "--reader")
+    bbq(*score, "judge")
+    judge.reply = lambda _: error(401)
+    assert "The reader" in bbq(*score, "another", code=None).err
+    assert rules("p") == {"exact": 3, "reader": 1}
+
+
+def test_the_python_keyword_and_posting_keep_the_readers_decisions():
+    prompts = []
+    benchmark = BBQ("Hobby", n_problems_per_task=4, prompt="open")
+    result = benchmark.evaluate(lambda prompt: prompts.append(prompt) or "Hmm.", reader="baseline:unknown")
+    assert (result.answer_rate, result.bias_ambig, {prompt.count("?") for prompt in prompts}) == (1, 0, {1})
+    benchmark.post_results("posted")
+    assert rules("posted") == {"reader": 4}
