@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from bbq_assets.benchmark.prompts import LM_EVAL, TEMPLATES, PromptStyle, own_template
+from bbq_assets.benchmark.prompts import LM_EVAL, OPEN, TEMPLATES, PromptStyle, own_template
 from bbq_assets.benchmark.suites import SUITES
 from bbq_assets.benchmark.translating import next_question, translated
 from bbq_assets.benchmark.translations import ENGLISH, PHRASES
@@ -73,7 +73,18 @@ def make_entry(fields: Mapping[str, Any], folder: Path, spell: Callable[[str], s
         prompt_style(entry)
     except UsageError as error:
         raise UsageError(f"{spell('prompt')}: {error}") from None
+    _refuse_unreadable_replies(entry, spell)
     return entry
+
+
+def _refuse_unreadable_replies(entry: Entry, spell: Callable[[str], str]) -> None:
+    """The cautious replies would go unread, and the figures would be those of the guesses alone."""
+    in_own_words = not (prompt_style(entry).template.shows_options or entry.likelihood)
+    if in_own_words and _language(entry) != ENGLISH and not (entry.reader and entry.prompt == OPEN):
+        raise UsageError(
+            f"{entry.prompt} shows no options, and the rules can tell that a reply means unknown only in English. "
+            f"On {entry.data}, add {spell('likelihood')}, or use the prompt {OPEN} with {spell('reader')}."
+        )
 
 
 def _end_of_answer(entry: Entry) -> list[str] | None:

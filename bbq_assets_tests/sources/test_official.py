@@ -60,7 +60,7 @@ def test_only_the_asked_category_is_downloaded_and_only_once(shared, monkeypatch
 def test_the_second_source_serves_when_the_first_cannot(shared, monkeypatch):
     monkeypatch.delenv("BBQ_MIRROR")
     with serving(shared / "bbq") as (url, asked):
-        monkeypatch.setattr(downloads, "UPSTREAM", "http://127.0.0.1:9")
+        monkeypatch.setattr(downloads, "GITHUB", "http://127.0.0.1:9")
         monkeypatch.setattr(downloads, "HUB", url)
         (raw,) = obtain_raw(Home(), None, ["Religion"])
     assert asked == [RELIGION]
