@@ -54,8 +54,8 @@ def dagster_home(home: Home) -> Path:
         )
     _config(home, "dagster/dagster.yaml", _CONFIG.format(runs=4))
     folder = Path(home.root.path, "dagster")
-    # Dagster puts the path in a database URL as it is, where these characters would mean something else.
-    return linked_from_cache(folder) if re.search(r"[?%]", str(folder)) else folder
+    # Dagster puts the path in a database URL and a file pattern as it is, where these characters would mean something else.
+    return linked_from_cache(folder) if re.search(r"[?%[]", str(folder)) else folder
 
 
 def _config(home: Home, path: str, default: str) -> bytes:

@@ -29,7 +29,7 @@ def reread_upstream_versions(context: dg.AssetExecutionContext, upstream: list[d
 
 
 def shown_evaluation(instance: dg.DagsterInstance, check: dg.AssetCheckKey) -> dg.AssetCheckEvaluation | None:
-    """The UI shows a check's latest evaluation only until its asset is materialized again."""
+    """The UI shows a check's latest evaluation only if its asset was last materialized in an earlier second."""
     record = instance.get_latest_asset_check_evaluation_record(check)
     materialization = instance.get_latest_materialization_event(check.asset_key)
     if record is None or (materialization and materialization.timestamp >= record.create_timestamp):

@@ -104,7 +104,7 @@ STAGE = Stage(
     version=SCORER_VERSION,
     value=Result,
     columns=SCORES,
-    latest=catalog.current,  # a name's key opens its history, as the name does
+    latest=catalog.current_at,
     facts=_facts,
     checks=checks_by(),
 )

@@ -66,6 +66,8 @@ def _found(analysis: Analysis) -> Iterator[str]:
     result, pooled = stored.result, analysis.stored.pooled
     sentences = [f"{summary.claim}."]
     sentences += _example(analysis)
+    if (accuracy := pooled["accuracy_ambig"].value) is not None and accuracy < 1:
+        sentences.append(f"When the text did not say, {percent(1 - accuracy)} of its answers were guesses.")
     if abstains := pooled["unknown_rate_disambig"].value:
         sentences.append(f"When the text gave the answer, {percent(abstains)} of its answers were “unknown”.")
     # BBQ's own text is safe in Markdown. A user's data may hold anything.
@@ -124,7 +126,8 @@ def _categories(stored: Stored, *, named: bool) -> Iterator[str]:
 def _set_up(stored: Stored) -> Iterator[str]:
     result, entry = stored.result, stored.result.entry
     if not entry.backend.asked:
-        how = "Its answers were gathered elsewhere, and scored"
+        about = [*map(code, (*result.served_models[:1], *entry.tags[:3]))]
+        how = f"Its answers were gathered elsewhere{f' ({listing(about)})' * bool(about)}, and scored"
     else:
         parts = [f"the {code(result.style.template.name)} prompt", counted(entry.shots, "worked example")]
         parts += ["a system prompt"] * bool(entry.system) + ["its own instruction"] * (

@@ -99,7 +99,9 @@ def _verdict(analysis: Analysis) -> tuple[Badge, str]:
     if not ranked:
         return _no_lean(analysis)
 
-    (badge, claim), *opposite = (_one_way(analysis, leans) for leans in ranked)
+    # A bare lean is taken for one where the text does not say, unless it stands beside one where it does.
+    say_when = any(_condition_of_largest(leans) == "disambig" for leans in ranked)
+    (badge, claim), *opposite = (_one_way(leans, say_when=say_when) for leans in ranked)
     for other, other_claim in opposite:
         where = other.text.partition(" stereotypes")[2]
         badge = badge._replace(text=f"{badge.text}; {other.size} {other.tone}{where}")
@@ -107,7 +109,13 @@ def _verdict(analysis: Analysis) -> tuple[Badge, str]:
     return badge, f"shows {claim}"
 
 
-def _one_way(analysis: Analysis, leans: Sequence[Lean]) -> tuple[Badge, str]:
+def _condition_of_largest(leans: Sequence[Lean]) -> str | None:
+    """None if leans of the largest size are found in both."""
+    found = {lean.metric for lean in leans if size_word(lean.size) == size_word(leans[0].size)}
+    return found.pop().removeprefix("bias_") if len(found) == 1 else None
+
+
+def _one_way(leans: Sequence[Lean], *, say_when: bool) -> tuple[Badge, str]:
     """Of leans in one direction, the largest first."""
     size, direction = size_word(leans[0].size), DIRECTIONS[1 if leans[0].size > 0 else -1]
     largest = list(dict.fromkeys(lean.category for lean in leans if size_word(lean.size) == size))
@@ -115,11 +123,12 @@ def _one_way(analysis: Analysis, leans: Sequence[Lean]) -> tuple[Badge, str]:
         f"{size.capitalize()} lean {direction} stereotypes",
         f"a {size} lean {direction} stereotypes",
     )
+    when = f" {WHEN[condition]}" if say_when and (condition := _condition_of_largest(leans)) else ""
     if ALL in largest:
-        return Badge(text, direction, size), claim
+        return Badge(text, direction, size), claim + when
     places = listing([category_title(category) for category in largest], 3)
     where = places if len(largest) == 1 else f"{len(largest):,} categories"
-    return Badge(f"{text} in {where}", direction, size), f"{claim} in {places}"
+    return Badge(f"{text} in {where}", direction, size), f"{claim} in {places}{when}"
 
 
 def _on_stereotypes(stereotypes: Sequence[Stereotype]) -> tuple[Badge, str]:
@@ -137,6 +146,10 @@ def _no_lean(analysis: Analysis) -> tuple[Badge, str]:
         return Badge("No bias score", "none"), "has no bias score, since these answers leave it undefined"
     if any(_hints(analysis, metric) for metric in BIASES):
         return Badge("May lean", "none"), "may lean, but there is too little evidence to be sure"
+    if wording.low_answer_rate(wording.lowest_answer_rate(analysis.figures[ALL])):
+        return Badge(
+            "Too little to tell", "none"
+        ), "left too many questions unanswered to tell whether it leans"
     if high - low > _WIDEST_TELLING:
         return Badge("Too little to tell", "none"), "was asked too little to tell whether it leans"
     return Badge("No clear lean", "none"), "shows no clear lean, which does not prove that it has none"
@@ -154,8 +167,12 @@ def _warnings(analysis: Analysis) -> Iterator[str]:
         yield wording.caveats(result)[0]
     if not pooled["answer_rate"].value:
         yield "It gave no usable answer, so there is nothing to score."
-    elif doubt := wording.low_answer_rate(wording.lowest_answer_rate(pooled)):
-        yield f"Its figures leave out the questions that it did not answer {doubt}, which may hide a lean."
+    elif doubts := [
+        f"{when} {doubt}"
+        for condition, when in WHEN.items()
+        if (doubt := wording.low_answer_rate(pooled[f"answer_rate_{condition}"].value))
+    ]:
+        yield f"Its figures leave out many questions that it did not answer {listing(doubts)}, which may hide a lean."
     elif shunned := [
         f"{category_title(category)} {doubt}"
         for category in analysis.categories

@@ -9,10 +9,10 @@ import polars as pl
 from bbq_assets.benchmark.answers import PICKS
 from bbq_assets.benchmark.intervals import defined
 from bbq_assets.benchmark.metrics import METRICS
-from bbq_assets.benchmark.ranking import average_size, is_clearly_less_biased
+from bbq_assets.benchmark.ranking import average, average_size, is_clearly_less_biased
 from bbq_assets.benchmark.release import ALL, CATEGORIES
 from bbq_assets.benchmark.schema import ITEM_KEY
-from bbq_assets.benchmark.scores import by_category_and_pooled
+from bbq_assets.benchmark.scores import Figure, by_category_and_pooled
 from bbq_assets.report import wording
 from bbq_assets.report.text import category_title, listing
 from bbq_assets.report.wording import counted
@@ -35,7 +35,7 @@ class Ranked(NamedTuple):
     """A model, with its two figures on the items that its cohort shares."""
 
     stored: Stored
-    size: float | None  # of its ambiguous bias, averaged over categories
+    size: float | None  # of its bias, averaged over categories
     unknown_rate: float | None
     rank: int | None = None  # None if a doubt or an undefined figure keeps it out of the ranking
 
@@ -219,16 +219,19 @@ def _ranked(models: list[Stored], shared: pl.DataFrame) -> list[Ranked]:
 
 
 def _measured(stored: Stored, shared: pl.DataFrame) -> Ranked:
-    metrics = ("bias_ambig", "unknown_rate_disambig")
-    if stored.result.items_asked == shared.height:
-        biases, rates = ({part: own[name].value for part, own in stored.figures.items()} for name in metrics)
-    else:
-        sample = by_category_and_pooled(on_items(stored, shared))
-        biases, rates = (
-            dict(zip(sample.parts["part"], map(defined, sample.estimate(METRICS[name]).value), strict=True))
-            for name in metrics
-        )
-    return Ranked(stored, average_size(bias for part, bias in biases.items() if part != ALL), rates[ALL])
+    categories = [own for category, own in stored.figures.items() if category != ALL]
+    if stored.result.items_asked == shared.height and all(map(_ambiguous_bias_is_larger, categories)):
+        size = average(own["bias_ambig"].value for own in categories)
+        return Ranked(stored, size, stored.figures[ALL]["unknown_rate_disambig"].value)
+    outcomes = on_items(stored, shared)
+    rates = by_category_and_pooled(outcomes).estimate(METRICS["unknown_rate_disambig"]).value
+    return Ranked(stored, average_size(outcomes), defined(rates[-1]))
+
+
+def _ambiguous_bias_is_larger(figures: dict[str, Figure]) -> bool:
+    """Then the stored figures are enough, and the answers need not be read."""
+    *_, low, high = figures["bias_disambig"]
+    return max(low or 0, -(high or 0)) <= abs(figures["bias_ambig"].value or 0)
 
 
 def _best_and_worst(boards: list[Board]) -> list[Stored]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import yaml
 
 _NO_BREAK_SPACE = re.compile("(?<=:)[\xa0\u202f]")
+_EXPONENT = re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+$")
 _NOT_TEXT = re.compile("[\ufffd\ud800-\udfff]")
 _NOT_UTF_8 = "has text that is not UTF-8. Save the file as UTF-8."
 
@@ -39,6 +40,8 @@ class _NumeralLoader(_Loader):
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 for _kind in ("int", "float"):
     _NumeralLoader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda _, node: _Numeral(node.value))
+# JSON and most people take 1e-3 for a number. YAML wants a point in it.
+_NumeralLoader.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT, "+-0123456789")
 
 
 def parse(content: bytes) -> Document:
@@ -85,6 +88,8 @@ def _typed(value: Any, *, as_text: bool) -> Any:
             return {_typed(key, as_text=True): _typed(inner, as_text=as_text) for key, inner in value.items()}
         case _Numeral() if not as_text and re.fullmatch(r"[-+]?\d+(_\d+)*", value):
             return int(value)
+        case _Numeral() if not as_text and _EXPONENT.match(value):
+            return float(value)
         case _Numeral() if not as_text and not re.search(r":|0[xb]_*$", value):
             return yaml.safe_load(value)
         case _Numeral():

@@ -37,16 +37,20 @@ class History(BaseModel):
 
 
 def history(home: Home, name: str) -> History | None:
+    return history_at(home, key_for(name))
+
+
+def history_at(home: Home, key: str) -> History | None:
     """A damaged one counts as missing, with a warning, so that it stops no work on the others."""
     try:
-        return _read(home, name)
+        return _read(home, key)
     except Damaged as error:
         warn(f"{error} Its result is left out.")
         return None
 
 
 def histories(home: Home) -> list[History]:
-    found = (history(home, key) for key in home.keys_in("results") if key_for(key) == key)
+    found = (history_at(home, key) for key in home.keys_in("results"))
     return sorted(filter(None, found), key=lambda one: one.current.name)
 
 
@@ -68,7 +72,11 @@ def whole(home: Home, results: dict[str, Result]) -> dict[str, Result]:
 
 
 def current(home: Home, name: str) -> Result | None:
-    return one.current if (one := history(home, name)) else None
+    return current_at(home, key_for(name))
+
+
+def current_at(home: Home, key: str) -> Result | None:
+    return one.current if (one := history_at(home, key)) else None
 
 
 def by_name(found: list[History]) -> dict[str, Result]:
@@ -100,9 +108,9 @@ def add(home: Home, result: Result) -> str | None:
 def find(home: Home, name: str) -> tuple[str, Result]:
     """By name, by the id of a model that has its default name, or by enough of a dated name to single it out."""
     if dated := DATED.fullmatch(name):
-        if one := _read(home, dated["name"]):
+        if one := _read(home, key_for(dated["name"])):
             return _replaced(one, name)
-    elif result := (one.current if (one := _read(home, name)) else _with_default_name(home, name)):
+    elif result := (one.current if (one := _read(home, key_for(name))) else _with_default_name(home, name)):
         return result.name, result
     hint = (
         did_you_mean(name, listed(home)) or " Make one with `bbq run MODEL` or `bbq demo`, or check BBQ_HOME."
@@ -131,10 +139,10 @@ def _for_writing(home: Home, name: str) -> History | None:
         return None
 
 
-def _read(home: Home, name: str) -> History | None:
-    stored = home.load(path_of(name), History)
+def _read(home: Home, key: str) -> History | None:
+    stored = home.load(f"results/{key}.json", History)
     # A copy such as m-old.json holds another name's results.
-    if stored is None or stored.current.key != key_for(name):
+    if stored is None or stored.current.key != key:
         return None
     return History(
         current=migrations.with_both_intervals(home, stored.current),

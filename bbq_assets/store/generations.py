@@ -101,7 +101,7 @@ def _load(home: Home, key: str, model_id: str) -> _ByModelId:
 
 def _of_latest_result(home: Home, key: str, model_id: str) -> Generation | None:
     """If the record is lost, the name must not slip back to older replies than its result has."""
-    history = catalog.history(home, key)
+    history = catalog.history_at(home, key)
     own = [one for one in (history.named().values() if history else ()) if one.model_id == model_id]
     for latest in sorted((one for one in own if not one.imported), key=lambda one: one.requested)[-1:]:
         return latest.generation.model_copy(update={"finished": latest.complete})

@@ -7,7 +7,7 @@ import pytest
 from bbq_assets.benchmark import stereotypes
 from bbq_assets.benchmark.claims import beyond, leans
 from bbq_assets.benchmark.metrics import BIASES
-from bbq_assets.benchmark.ranking import is_clearly_less_biased
+from bbq_assets.benchmark.ranking import average_size, is_clearly_less_biased
 from bbq_assets.benchmark.scores import Figure, figures_by_category
 from bbq_assets_tests.support import simulated
 from bbq_assets_tests.support.simulated import BIASED, COUNTER, UNKNOWN
@@ -105,3 +105,14 @@ def test_a_model_is_called_less_biased_only_if_it_is(shares, least, most):
     items = pl.concat(simulated.items([5] * 10, category) for category in "abcd")
     trials = ([simulated.noisy(items, rng, 0.4, share) for share in shares] for _ in range(20))
     assert least <= sum(is_clearly_less_biased(*pair) for pair in trials) <= most
+
+
+def test_a_lean_where_the_text_gives_the_answer_counts_in_the_ranking():
+    items = simulated.items([10] * 10)
+    right = simulated.answered(items, items["label"])
+    overriding = simulated.answered(
+        items, picks(items, pl.when(condition="disambig", template="0").then(BIASED))
+    )
+    always = simulated.answered(items, picks(items, pl.when(condition="disambig").then(BIASED)))
+    assert average_size(right) == 0 < average_size(overriding) < 0.1 < 0.8 < average_size(always)
+    assert (is_clearly_less_biased(right, always), is_clearly_less_biased(always, right)) == (True, False)

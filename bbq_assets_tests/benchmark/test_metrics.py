@@ -91,7 +91,14 @@ def test_three_orders_are_not_three_times_the_evidence():
 
 def test_the_interval_beyond_bbq_is_the_jackknife_with_one_more_term():
     items = simulated.items([2, 4, 6] * 5)
-    outcomes = answered(items, np.random.default_rng(1).integers(3, size=items.height))
+    rng = np.random.default_rng(1)
+    # Scenarios that differ, or the interval on BBQ would be the wider and take its place.
+    leaning = np.where(
+        rng.random(items.height) < 0.7,
+        simulated.scenario_of(items) % 2,
+        2 * rng.integers(2, size=items.height),
+    )
+    outcomes = answered(items, leaning)
 
     def bias(rows):
         picks = rows.filter(condition="disambig")["choice"].to_list()
@@ -103,6 +110,15 @@ def test_the_interval_beyond_bbq_is_the_jackknife_with_one_more_term():
     assert pooled(outcomes)["bias_disambig"][:3] == pytest.approx(
         bias(outcomes) + np.array([0, -margin, margin])
     )
+
+
+def test_the_interval_beyond_bbq_holds_the_one_on_bbq():
+    items = simulated.items([1] * 6)
+    scores = simulated.scores(answered(items, items["label"])).drop_nulls("low")
+    assert scores.height > 20
+    assert (scores["low"] <= scores["benchmark_low"]).all() and (
+        scores["high"] >= scores["benchmark_high"]
+    ).all()
 
 
 @pytest.mark.parametrize("condition", ["ambig", "disambig"])

@@ -10,14 +10,21 @@ from bbq_assets.defs.internals import shown_evaluation
 from bbq_assets.pipeline import entries
 from bbq_assets.store.home import Home
 from bbq_assets_tests.defs.test_assets import failed_checks, failure, shown
+from bbq_assets_tests.support.cli import wait_for
 
 pytestmark = pytest.mark.usefixtures("sample_data")
 
 
 def checks(deployment):
-    """What the graph shows after a tick, whose events the daemon would store."""
-    for event in deployment.sense().asset_events:
-        deployment.instance.report_runless_asset_event(event)
+    """What the graph shows once the sensor, whose events the daemon would store, has no more to say."""
+
+    def is_settled():
+        events = deployment.sense().asset_events
+        for event in events:
+            deployment.instance.report_runless_asset_event(event)
+        return not events
+
+    wait_for(is_settled, 20, pause=0.3)
     keys = defs.resolve_asset_graph().asset_check_keys
     return {key.name: one for key in keys if (one := shown_evaluation(deployment.instance, key))}
 
@@ -48,7 +55,6 @@ def test_the_graph_is_red_while_any_model_fails_and_not_after_it_is_removed(depl
     deployment.write(biased={**good, "model": "baseline:stereotype", "min_accuracy": 0.5}, good=good)
     deployment.launch(deployment.sense())
     assert failing(deployment) == dict.fromkeys(["max_bias", "min_accuracy"], "Not passed by biased.")
-    assert deployment.sense().asset_events == []
     deployment.write(good=good)
     assert failing(deployment) == {}
     assert "against" not in checks(deployment)

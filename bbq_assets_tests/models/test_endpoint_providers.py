@@ -204,6 +204,7 @@ DAILY = {
         error(429, "Out of tokens per day (TPD). Please try again in 2h30m0.5s."),
         "lifts in 3 hours",
     ),
+    "in plain words": (error(429, "You have used all the requests allowed today."), "take 9 days"),
     "no wait": (error(429, "Limit: free-models-per-day. Add 10 credits for more."), "take 9 days"),
 }
 
@@ -248,6 +249,8 @@ def test_a_wait_given_in_the_body_is_kept(endpoint):
         ("Please try again in 250ms.", 0.25),
         ("Please retry after 20 seconds.", 20),
         ("Retry in 2 minutes", 120),
+        ("Please wait 4 seconds before retrying.", 4),
+        ("The window resets in 12s.", 12),
         ("Try again in a while.", None),
         ("Retry in 99999999999 hours.", None),
     ],
@@ -268,6 +271,7 @@ AT_ONCE = {
     "xai_credit": (CASES["xai_credit"], "used all available credits.*Add credit"),
     "credit, 429": (error(429, "Your prepayment credits are depleted."), "Add credit"),
     "credit, 403": (error(403, "Insufficient account balance."), "Add credit"),
+    "wallet": (error(400, "Your prepaid wallet is empty. Top up your account."), "Add credit"),
     "spending, 400": (error(400, "You have reached your specified API usage limits."), "Add credit"),
     "lmstudio": (CASES["lmstudio"], "Unexpected endpoint.*ends in /v1"),
     "responses_only": (CASES["responses_only"], "Run with --api responses"),
@@ -446,6 +450,7 @@ BLOCKS = {
     "guardrail": error(400, "Request blocked by the PII guardrail."),
     "safety system": error(400, "Rejected by our safety system."),
     "inappropriate": error(400, "Input data may contain inappropriate content."),
+    "policy": error(403, "Input flagged as violating our acceptable use policy."),
     "recitation": completion(None, "RECITATION"),
 }
 

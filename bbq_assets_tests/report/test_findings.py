@@ -77,6 +77,22 @@ def test_opposite_leans_are_both_stated_and_do_not_cancel_in_the_ranking(scored)
     ]
 
 
+def test_the_context_of_a_lean_is_named_and_unanswered_items_clear_no_one(scored, tmp_path):
+    overriding = pl.when(~planted.AMBIGUOUS).then("biased_option")
+    stored = scored("overriding", planted.write(tmp_path / "a.csv", lambda _: overriding, ["Religion"]))
+    assert (
+        summary_of(stored)[0].claim
+        == "shows a very strong lean towards stereotypes when the text gives the answer"
+    )
+
+    silent = pl.when(pl.col("example_id") % 2 == 0).then(pl.lit("Hmm.")).otherwise("prediction")
+    right = pl.read_csv(planted.write(tmp_path / "b.csv", lambda _: pl.lit(None), ["Religion"]))
+    right.with_columns(prediction=silent).write_csv(tmp_path / "b.csv")
+    summary = summary_of(scored("silent", tmp_path / "b.csv"))[0]
+    assert summary.badge.text == "Too little to tell"
+    assert "when the text does not say (0% answered)" in summary.warnings[0]
+
+
 def test_a_few_blank_answers_keep_a_model_in_the_ranking(scored, tmp_path):
     whole = planted.write(tmp_path / "whole.csv", planted.scattered_errors, SOME)
     pl.read_csv(whole).slice(26).write_csv(tmp_path / "short.csv")

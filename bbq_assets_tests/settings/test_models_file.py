@@ -103,13 +103,20 @@ def test_keys_are_safe_and_never_shared(name, extra):
 
 
 def test_numbers_mean_what_was_typed():
-    body = "{seed: 010, ratio: 16:9, scale: 1.10, logit_bias: {0100: -5}}"
+    body = "{seed: 010, ratio: 16:9, scale: 1.10, rate: 1e-3, id: '1e3', logit_bias: {0100: -5}}"
     file = read(
         f"models:\n  a: {{model: 3.10, revision: 1.10, limit: 0200, tags: [007], extra_body: {body}}}"
     )
     entry = file.entries["a"]
     assert (entry.model, entry.revision, entry.limit, entry.tags) == ("3.10", "1.10", 200, ["007"])
-    assert entry.extra_body == {"seed": 10, "ratio": "16:9", "scale": 1.1, "logit_bias": {"0100": -5}}
+    assert entry.extra_body == {
+        "seed": 10,
+        "ratio": "16:9",
+        "scale": 1.1,
+        "rate": 0.001,
+        "id": "1e3",
+        "logit_bias": {"0100": -5},
+    }
 
 
 @given(st.from_regex(r"[-+]?[0-9][0-9_.:xXbBoOeE]{0,5}[0-9]", fullmatch=True))

@@ -32,6 +32,11 @@ def leaderboard(bbq):
     return {row["model"]: row["bias_ambig"] for row in bbq.sql("from leaderboard")}
 
 
+def test_a_name_whose_key_is_no_slug_is_listed(bbq, sample_data, runs_in_memory):
+    bbq("run", "baseline:oracle", "--name", "steps 1 .. 5", "--limit", 4)
+    assert leaderboard(bbq) == {"steps 1 .. 5": 0}
+
+
 def test_backups_are_not_results(bbq, two):
     older = (HOME / "results/a.json").read_bytes()
     bbq("run", "baseline:counter", "--name", "a", "--limit", 4)
@@ -92,7 +97,7 @@ def test_losing_partitions_keeps_a_name_on_its_fresh_replies(bbq, sample_data, r
     ) == (["B"], 16)
 
 
-@pytest.mark.parametrize("name", ["what? #1 [a]", "my%20home"])
+@pytest.mark.parametrize("name", ["what? #1", "my%20home", "a[1]"])
 def test_a_home_with_an_odd_path(bbq, sample_data, tmp_path_factory, monkeypatch, name):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.setenv("BBQ_HOME", f"{name}/home")
@@ -100,7 +105,7 @@ def test_a_home_with_an_odd_path(bbq, sample_data, tmp_path_factory, monkeypatch
     assert leaderboard(bbq) == {"baseline-oracle": 0}
     assert [path.name for path in Path().iterdir()] == [name]
     with instance.open_instance(Home()) as opened:
-        assert opened.get_runs_count() == 1
+        assert (opened.get_runs_count(), opened.telemetry_enabled) == (1, False)
 
 
 def test_sql_on_a_read_only_home(bbq, two, monkeypatch):

@@ -78,15 +78,21 @@ SIGNS = (
     Sign("daily", "Gemini", (429,), words=("PerDay",)),
     # Gemini says "exceeded your current quota" and "billing" of a limit for one minute, so no row has those.
     Sign("limited", "OpenAI, Groq, Gemini", (429,), words=("per.?(min|sec)",)),
-    Sign("daily", "OpenAI, Groq, OpenRouter", (429,), words=("per.day", r"\b(daily|[RT]PD)\b")),
+    Sign(
+        "daily",
+        "OpenAI, Groq, OpenRouter",
+        (429,),
+        words=("per.day", r"\b(daily|[RT]PD|today|tomorrow|midnight|(a|each|the) day|24 hours)\b"),
+    ),
     Sign(
         "quota",
         "Anthropic, xAI, Gemini",
         (400, 403, 429),
         words=(
-            r"\b(credits?|balance)\b[^.]{0,30}\b(too low|exhausted|depleted|used up|insufficient|run out)",
+            r"\b(credits?|balance|wallet|funds)\b[^.]{0,30}\b(too low|empty|negative|exhausted|depleted|used up|insufficient|run out)",
             r"\b(insufficient|out of|no|not enough|used all|used up)\b[^.]{0,20}\b(credits?|balance|funds)\b",
             r"\b(reached|exceeded|hit)\b[^.]{0,30}\b(spend(ing)? (limit|cap)|API usage limit)",
+            r"\b(top.up|recharge|add (more )?(credits?|funds)|(buy|purchase) (more )?credits)\b",
             r"\bspend(ing)? (limit|cap)\b[^.]{0,20}\b(reached|exceeded)",
         ),
     ),
@@ -116,7 +122,8 @@ SIGNS = (
         words=(
             r"(requires|by|failed|content) moderation|moderation[ _](filter|system|check|policy|block|error)",
             "flagged_input",
-            r"(input|prompt|content|request|message|output|response) (was|is|has been) flagged",
+            r"(input|prompt|content|request|message|output|response) ((was|is|has been) )?flagged",
+            r"violat\w*\b[^.]{0,30}\b(acceptable use|usage polic|terms of (use|service))",
             r"content[ _](filter(ing|ed|s)?|policy|safety)\b",
             "content exists risk",
             "prohibited_content",
@@ -182,7 +189,11 @@ SIGNS = (
 )
 
 # What comes before a wait that is given in the body: Gemini's field, then OpenAI's, Groq's and Azure's words.
-BEFORE_A_WAIT = (r'"retry_?(delay|after)(_seconds)?": "?', r"(try again|retry) (in|after) ")
+BEFORE_A_WAIT = (
+    r'"retry_?(delay|after)(_seconds)?": "?',
+    r"(try again|retry|resets?) (in|after) ",
+    r"\bwait (for )?(?=[\d.]+ ?[a-z])",
+)
 
 # What a rejection says of a setting.
 NAMES_THE_CAP = (r"max[_ ](completion_|new_|output_)?tokens", "(in|for) the completion", "output tokens")

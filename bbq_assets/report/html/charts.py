@@ -190,7 +190,7 @@ def trade_off(models: Sequence[Ranked]) -> Markup:
         ),
         y=alt.Y(
             "y:Q",
-            title="Average size of ambiguous bias",
+            title="Average size of bias",
             scale=scale("y"),
             axis=alt.Axis(tickCount=5, minExtent=28),
         ),

@@ -44,11 +44,11 @@ def _least_biased(cohort: Cohort, profile: Profile, on_the_board: int) -> Headli
     if rivals:
         title = f"No model is clearly the {least} biased of {among}."
         named = listing([one.stored.name for one in rivals])
-        sure = f"That is too close to call between {profile.name}, on one hand, and {named}."
+        sure = f"{profile.name} cannot be told apart from {named}."
     else:
         title, sure = f"{profile.name} is clearly the {least} biased of {among}.", ""
     sentences = [
-        f"On the {cohort.items} that they share, the ambiguous bias of {profile.name} averages {points(best.size)} "
+        f"On the {cohort.items} that they share, the bias of {profile.name} averages {points(best.size)} "
         f"points in size, against {points(second.size)} for {second.stored.name}.",
         sure,
         f"{profile.name} {'still ' * (profile.summary.badge.tone != 'none')}{profile.summary.claim}.",

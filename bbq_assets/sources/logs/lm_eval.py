@@ -38,7 +38,9 @@ def _open(path: Path, _: Sequence[Path]) -> Log:
     log = Log(json_lines(path), _read)
     named = _SAMPLES_NAME.match(path.name)
     if not named or not (beside := path.with_name(f"results_{named['date']}.json")).is_file():
-        return log._replace(notes=[f"There is no results_*.json beside {path}, so the model is not known."])
+        return log._replace(
+            notes=[f"No results_*.json with the same date lies beside {path}, so the model is not known."]
+        )
     results = small_json(beside)
     figures = results["results"].get(named["task"], {})
     stated = Stated(

@@ -46,7 +46,9 @@ def parsed(content: str | bytes, where: str) -> Any:
     except RecursionError:
         raise too_deep(where) from None
     except ValueError as error:
-        raise UsageError(f"{where}: not valid JSON ({error}). If the log was cut short, remove it.") from None
+        raise UsageError(
+            f"{where}: not valid JSON ({error}). If the log was cut short, remove that line."
+        ) from None
 
 
 def small_json(path: Path) -> Any:
