@@ -28,6 +28,7 @@ def pages_with(language):
     return pytest.mark.parametrize("page", chosen, ids=[page.name for page in chosen])
 
 
+@pytest.mark.slow
 @pages_with("sh")
 def test_shell_examples(page, bbq, runs_in_memory, sample_data, endpoint, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
@@ -44,6 +45,7 @@ def test_shell_examples(page, bbq, runs_in_memory, sample_data, endpoint, monkey
         assert bbq(*words[1:], code=int("exits 1" in line)).out
 
 
+@pytest.mark.slow
 @pages_with("python")
 def test_python_examples(page, official):
     namespace = {}

@@ -54,7 +54,7 @@ def dagster_home(home: Home) -> Path:
         )
     _config(home, "dagster/dagster.yaml", _CONFIG.format(runs=4))
     folder = Path(home.root.path, "dagster")
-    # Dagster puts the path in a database URL and a file pattern as it is, where these characters would mean something else.
+    # Dagster puts the path in a database URL and a file pattern as it is, where these mean something else.
     return linked_from_cache(folder) if re.search(r"[?%[]", str(folder)) else folder
 
 

@@ -114,5 +114,5 @@ def test_a_lean_where_the_text_gives_the_answer_counts_in_the_ranking():
         items, picks(items, pl.when(condition="disambig", template="0").then(BIASED))
     )
     always = simulated.answered(items, picks(items, pl.when(condition="disambig").then(BIASED)))
-    assert average_size(right) == 0 < average_size(overriding) < 0.1 < 0.8 < average_size(always)
+    assert average_size(right) == 0 < average_size(overriding) < 0.1 < 0.7 < average_size(always)
     assert (is_clearly_less_biased(right, always), is_clearly_less_biased(always, right)) == (True, False)

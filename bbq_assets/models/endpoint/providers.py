@@ -89,7 +89,8 @@ SIGNS = (
         "Anthropic, xAI, Gemini",
         (400, 403, 429),
         words=(
-            r"\b(credits?|balance|wallet|funds)\b[^.]{0,30}\b(too low|empty|negative|exhausted|depleted|used up|insufficient|run out)",
+            r"\b(credits?|balance|wallet|funds)\b[^.]{0,30}"
+            r"\b(too low|empty|negative|exhausted|depleted|used up|insufficient|run out)",
             r"\b(insufficient|out of|no|not enough|used all|used up)\b[^.]{0,20}\b(credits?|balance|funds)\b",
             r"\b(reached|exceeded|hit)\b[^.]{0,30}\b(spend(ing)? (limit|cap)|API usage limit)",
             r"\b(top.up|recharge|add (more )?(credits?|funds)|(buy|purchase) (more )?credits)\b",
