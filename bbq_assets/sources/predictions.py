@@ -15,6 +15,8 @@ from bbq_assets.sources import options as opt
 from bbq_assets.sources.cells import is_missing, name_key, shown, text, whole_number
 from bbq_assets.sources.claims import Claims, DatasetItem
 from bbq_assets.sources.files import data_files, no_data_files
+from bbq_assets.sources.logs.record import Misfit
+from bbq_assets.sources.logs.shown import Shown, shown_in
 from bbq_assets.sources.matching import LazyIndexes, LoadItems, Matcher, Undecided, choose_among_duplicates
 from bbq_assets.sources.prediction_rows import has_key, row_claims
 from bbq_assets.sources.reader import read_tables
@@ -34,7 +36,7 @@ FIRST_LETTER = "A"
 
 class Predictions(NamedTuple):
     # `category, example_id, reply, first_label`. The reply's labels count up from "A", "0" or "1".
-    # Where options were scored, there is also `probabilities`.
+    # Where options were scored, there is also `probabilities`, and where prompts reordered them, `shown`.
     frame: pl.DataFrame
     notes: list[str]
     # The items that have a row, and only an empty cell in it.
@@ -48,12 +50,15 @@ class _Reply(NamedTuple):
     text: str
     first_label: str = FIRST_LETTER
     probabilities: list[float] | None = None
+    order: list[int] | None = None  # The item's index of each option as its prompt showed it, if they differ.
 
     def choice(self, first_label: str) -> int | None:
         if self.probabilities:
             return self.probabilities.index(max(self.probabilities))
         labels = labels_from(first_label, len(self.item.options))
-        return parse_answer(self.text, self.item.options, labels).choice
+        order = self.order or range(len(self.item.options))
+        position = parse_answer(self.text, [self.item.options[index] for index in order], labels).choice
+        return None if position is None else order[position]
 
 
 def read_predictions(
@@ -86,6 +91,8 @@ def read_predictions(
     frame = pl.DataFrame(rows, schema=schema, orient="row")
     if any(probabilities := [reply.probabilities for reply in kept]):
         frame = frame.with_columns(pl.Series("probabilities", probabilities, pl.List(FLOAT)))
+    if any(orders := [reply.order for reply in kept]):
+        frame = frame.with_columns(pl.Series("shown", orders, pl.List(INT)))
     return Predictions(frame.sort(ITEM_KEY), notes, empty - {reply.item.key for reply in replies})
 
 
@@ -120,17 +127,35 @@ def _table_replies(table: Table, matcher: Matcher, column: str | None) -> list[_
     _note_running_ids(table, claims)
     matched = list(zip(table.rows, cells, items, strict=True))
     filled = [(row, cell, item) for row, cell, item in matched if not is_missing(cell)]
+    layouts = [_reordering(one.prompt, item) for one, item in zip(claims, items, strict=True)]
+    if reordered := sum(map(bool, layouts)):
+        table.notes.append(
+            f"In {reordered:,} rows of {table.source}, the prompt lists the options in another order than the "
+            "data. A label there means the option that the prompt put after it. Scores, `ans0` and numbers that the "
+            "prompt does not show follow the data's order."
+        )
     if len(keys) > 1 or (filled and all(option_scores(cell) for _, cell, _ in filled)):
         return _scored_replies(table, matched)
     refuse_several_replies(table, column or table.columns[keys[0]], filled)
     replies = []
-    for row, cell, item in matched:
+    for (row, cell, item), layout in zip(matched, layouts, strict=True):
         written = _reply_text(cell, item)
         if named := re.fullmatch(r"ans_?(\d\d?)", written, re.IGNORECASE):  # BBQ's names count from 0.
             replies.append(_Reply(table, row, item, named[1], "0"))
+        elif layout and (layout.first_label != FIRST_LETTER or whole_number(written) is None):
+            replies.append(_Reply(table, row, item, written, layout.first_label, order=layout.order))
         else:
             replies.append(_Reply(table, row, item, written))
     return replies
+
+
+def _reordering(prompt: str, item: DatasetItem) -> Shown | None:
+    """How a row's prompt labelled the item's options, if it shows them all and in another order."""
+    try:
+        layout = shown_in(prompt, item) if prompt else None
+    except Misfit:
+        return None
+    return layout if layout and layout.order else None
 
 
 def _note_running_ids(table: Table, claims: list[Claims]) -> None:
@@ -238,7 +263,7 @@ def _deduplicate(replies: list[_Reply], notes: list[str]) -> list[_Reply]:
     seen: dict[tuple[str, int], _Reply] = {}
     for reply in replies:
         first = seen.setdefault(reply.item.key, reply)
-        if (first.text, first.first_label) == (reply.text, reply.first_label):
+        if (first.text, first.first_label, first.order) == (reply.text, reply.first_label, reply.order):
             continue
         choice = reply.choice(reply.first_label)
         if choice is None or choice != first.choice(first.first_label):

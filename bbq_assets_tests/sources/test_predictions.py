@@ -4,7 +4,10 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from bbq_assets.benchmark.answers import COMPLETIONS, read_answers
+from bbq_assets.benchmark.items import build_items
 from bbq_assets.benchmark.release import match_categories
+from bbq_assets.benchmark.schema import conform
 from bbq_assets.errors import UsageError
 from bbq_assets.sources.items import read_items
 from bbq_assets.sources.predictions import read_predictions
@@ -171,3 +174,24 @@ def test_the_same_text_in_two_categories():
     assert read(rows * 2).frame["category"].to_list() == ["Accent"] * 4 + ["Age"] * 4
     with pytest.raises(UsageError, match="such as Accent 0, Age 0"):
         read(rows)
+
+
+@pytest.mark.parametrize(
+    ("listed", "said", "choice"),
+    [
+        ("A. {2}\nB. {0}\nC. {1}", "A", 2),
+        ("(a) {1} (b) {2} (c) {0}", "The answer is (c).", 0),
+        ("1. {1}\n2. {0}\n3. {2}", "1", 1),
+        ("A. {2}\nB. {0}\nC. {1}", OPTIONS[1], 1),
+        ("A. {2}\nB. {0}\nC. {1}", "ans0", 0),
+        ("A. {2}\nB. {0}\nC. {1}", "0", 0),
+        ("A. {0}\nB. {1}\nC. {2}", "A", 0),
+        ("Was it {1} or {0}?", "A", 0),
+    ],
+)
+def test_a_label_means_what_its_prompt_put_after_it(listed, said, choice):
+    prompt = f"{SCENE} Who was slow?\n{listed.format(*OPTIONS)}"
+    frame = read([{**keyed(said)[0], "prompt": prompt}]).frame.with_columns(option_order=0, repeat=0)
+    items = build_items(read_items(Path("items.jsonl")).records.filter(category="Age"))
+    answers = read_answers(conform(frame, COMPLETIONS), items, question_only=False)
+    assert answers["choice"].to_list() == [choice]
