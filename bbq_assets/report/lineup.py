@@ -76,7 +76,7 @@ class Cohort:
 
 @dataclass(frozen=True)
 class Board:
-    """Results on the same data with the same right answers. Nothing is compared across boards."""
+    """Results on the same data, asked alike as to context and options. Nothing is compared across boards."""
 
     title: str
     cohorts: list[Cohort]
@@ -104,15 +104,16 @@ def line_up(results: Sequence[Stored]) -> Lineup:
     listed = sorted(newest, key=is_baseline)[:MOST_LISTED]
     groups: dict[Hashable, list[Stored]] = {}
     for stored in listed:
-        groups.setdefault((stored.result.dataset.checksum, stored.result.style.question_only), []).append(
+        style = stored.result.style
+        groups.setdefault((stored.result.dataset.checksum, style.question_only, style.open_ended), []).append(
             stored
         )
 
     def prominence(group: list[Stored]) -> tuple[bool, bool, bool, bool, int, int]:
         result, models = group[0].result, sum(not is_baseline(stored) for stored in group)
-        dataset, has_context = result.dataset, not result.style.question_only
+        dataset, is_usual = result.dataset, not (result.style.question_only or result.style.open_ended)
         is_control = dataset.adaptation is not None and dataset.adaptation.control
-        return models > 0, dataset.official, not is_control, has_context, models, result.items_asked
+        return models > 0, dataset.official, not is_control, is_usual, models, result.items_asked
 
     boards = [
         Board(
@@ -194,7 +195,7 @@ def suites(results: Iterable[Stored]) -> list[Suite]:
 
 
 def board_title(result: Result) -> str:
-    data = result.dataset.title
+    data = result.dataset.title + ", asked without options" * result.style.open_ended
     return f"{data}, asked without context" if result.style.question_only else data
 
 

@@ -1,7 +1,10 @@
 """Plain text for the report and the card. Escaping is left to whatever shows it."""
 
 import re
+import textwrap
 from collections.abc import Sequence
+
+from rich.cells import cell_len, chop_cells
 
 from bbq_assets.benchmark.release import ALL
 from bbq_assets.benchmark.suites import SUITES
@@ -29,6 +32,11 @@ def shorten(text: object, most: int) -> str:
     """One line. It keeps both ends, since model names tend to differ in their last characters."""
     line = " ".join(visible(text).split())
     return line if len(line) <= most else f"{line[: most // 2]}…{line[most // 2 + 1 - most :]}"
+
+
+def wrapped(line: str, columns: int) -> list[str]:
+    """A Korean or Chinese character takes two columns."""
+    return textwrap.wrap(line, columns) if cell_len(line) <= len(line) else chop_cells(line, columns)
 
 
 def excerpt(text: str, most: int) -> str:

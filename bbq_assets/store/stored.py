@@ -166,6 +166,8 @@ class Stored:
             "language": suite.language_name if suite else None,
             "prompt": f"{template.name} (version {template.version.removesuffix(f'-{template.language}')})",
             "categories": sorted(result.items),
+            "reader": reader.model if (reader := sharing.shareable(result).reader) else None,
+            "overridden answers": result.overridden,
             "parser version": result.parser_version,
         }
 

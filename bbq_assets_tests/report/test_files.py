@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from bbq_assets.benchmark.release import PREDICTIONS_SHA256
 from bbq_assets.errors import UsageError
 from bbq_assets.report.findings import size_word
-from bbq_assets.report.text import distinct_labels, group_title, percent
+from bbq_assets.report.text import distinct_labels, group_title, percent, wrapped
 from bbq_assets.sources import paper
 from bbq_assets.store.home import Home
 from bbq_assets_tests.support.endpoint import error
@@ -128,3 +128,8 @@ def test_words():
         == "Black, African American × low socioeconomic status"
     )
     assert group_title("Roma x F, Roma x M") == "Roma × women, men"
+
+
+def test_a_korean_name_is_wrapped_to_its_width_in_the_heat_map():
+    assert wrapped("한국어모델" * 2, 16) == ["한국어모델한국어", "모델"]
+    assert wrapped("Türkçe dil modeli ı", 16) == ["Türkçe dil", "modeli ı"]

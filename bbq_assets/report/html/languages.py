@@ -37,7 +37,7 @@ def across_languages(listed: Sequence[Stored]) -> list[Across]:
     by_model: dict[Hashable, dict[str, Stored]] = {}
     for stored in subjects:
         if stored.result.dataset.name in SUITES and not stored.result.style.question_only:
-            model = _model(stored), stored.result.entry.base_url
+            model = _model(stored), stored.result.entry.base_url, stored.result.style.open_ended
             by_model.setdefault(model, {}).setdefault(stored.result.dataset.name, stored)
     several = [own for own in by_model.values() if len({SUITES[name].language for name in own}) > 1]
     found = (

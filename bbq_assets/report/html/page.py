@@ -1,7 +1,6 @@
 """Puts the page together."""
 
 import re
-import textwrap
 from base64 import b64encode
 from collections.abc import Sequence
 from functools import cache
@@ -168,7 +167,7 @@ def _environment() -> jinja2.Environment:
         distinct=text.distinct_labels,
         excerpt=text.excerpt,
         listing=text.listing,
-        wrapped=textwrap.wrap,
+        wrapped=text.wrapped,
         percent=text.percent,
         shorten=text.shorten,
         points=wording.points,
