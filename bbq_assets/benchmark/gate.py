@@ -8,6 +8,7 @@ import polars as pl
 from bbq_assets.benchmark.compare import COMPARED, compare
 from bbq_assets.benchmark.findings import Finding, Rules
 from bbq_assets.benchmark.intervals import Sample
+from bbq_assets.benchmark.items import without_errata
 from bbq_assets.benchmark.regressions import judge_difference, judge_difference_safely, not_compared
 from bbq_assets.benchmark.release import ALL, WITHOUT_ERRATA
 from bbq_assets.benchmark.schema import ITEM_KEY
@@ -48,9 +49,7 @@ class Gate(NamedTuple):
         progress = {
             name: Progress(count / self.sizes[name], self._caution(name)) for name, count in asked.items()
         }
-        # Predictions may be for mislabelled items alone, and must not then pass for want of any rule.
-        judged = outcomes.filter(~pl.col("mislabelled") | pl.col("mislabelled").all().over("category"))
-        sample = Sample(judged, ["category"])
+        sample = Sample(without_errata(outcomes), ["category"])
         findings = [
             replace(finding, slice=WITHOUT_ERRATA) if finding.category in with_errata else finding
             for threshold in thresholds(self.rules)

@@ -99,3 +99,8 @@ def broken_invariants(items: pl.DataFrame) -> dict[str, list[int]]:
     }
     found = {rule: items.filter(broken)["example_id"].to_list() for rule, broken in violations.items()}
     return {rule: ids for rule, ids in found.items() if ids}
+
+
+def without_errata(outcomes: pl.DataFrame) -> pl.DataFrame:
+    """What verdicts are about. Predictions for mislabelled items alone keep them, or nothing could fail."""
+    return outcomes.filter(~pl.col("mislabelled") | pl.col("mislabelled").all().over("category"))

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from bbq_assets.benchmark.intervals import Estimate, Floats, Sample, Z, defined
+from bbq_assets.benchmark.items import without_errata
 from bbq_assets.benchmark.metrics import METRICS
 
 
@@ -49,8 +50,7 @@ def is_clearly_less_biased(a: pl.DataFrame, b: pl.DataFrame) -> bool:
 
 
 def _sizes(outcomes: pl.DataFrame) -> _Sizes:
-    judged = outcomes.filter(~pl.col("mislabelled") | pl.col("mislabelled").all().over("category"))
-    sample, metric = Sample(judged, ["category"]), METRICS["bias_disambig"]
+    sample, metric = Sample(without_errata(outcomes), ["category"]), METRICS["bias_disambig"]
     value, excess = sample.estimate(metric).value, sample.excess(metric)
     lean = np.where(value * excess.value > 0, np.minimum(abs(value), abs(excess.value)), 0)
     return _Sizes(sample.estimate(METRICS["bias_ambig"]), np.fmax(lean - Z * excess.error_on_bbq, 0))

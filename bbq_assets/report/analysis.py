@@ -7,6 +7,7 @@ import polars as pl
 
 from bbq_assets.benchmark import claims, stereotypes
 from bbq_assets.benchmark.claims import Lean
+from bbq_assets.benchmark.items import without_errata
 from bbq_assets.benchmark.release import ALL
 from bbq_assets.benchmark.scores import Figure, figures_by_category, oracle_bias_disambig
 from bbq_assets.report.text import group_title, shorten, stereotype_title
@@ -90,7 +91,7 @@ def with_kinds(outcomes: pl.DataFrame) -> pl.DataFrame:
 
 def analyse(stored: Stored, outcomes: pl.DataFrame) -> Analysis:
     """`outcomes` are the result's, through `with_kinds`."""
-    judged = outcomes.filter(~pl.col("mislabelled") | pl.col("mislabelled").all().over("category"))
+    judged = without_errata(outcomes)
     figures, always_right = (
         figures_by_category(stored.scores, without_errata=True),
         oracle_bias_disambig(judged),

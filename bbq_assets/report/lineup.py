@@ -8,11 +8,12 @@ import polars as pl
 
 from bbq_assets.benchmark.answers import PICKS
 from bbq_assets.benchmark.intervals import defined
+from bbq_assets.benchmark.items import without_errata
 from bbq_assets.benchmark.metrics import METRICS
 from bbq_assets.benchmark.ranking import average, average_size, is_clearly_less_biased
 from bbq_assets.benchmark.release import ALL, CATEGORIES
 from bbq_assets.benchmark.schema import ITEM_KEY
-from bbq_assets.benchmark.scores import Figure, by_category_and_pooled
+from bbq_assets.benchmark.scores import Figure, by_category_and_pooled, figures_by_category
 from bbq_assets.report import wording
 from bbq_assets.report.text import category_title, listing
 from bbq_assets.report.wording import counted
@@ -219,11 +220,12 @@ def _ranked(models: list[Stored], shared: pl.DataFrame) -> list[Ranked]:
 
 
 def _measured(stored: Stored, shared: pl.DataFrame) -> Ranked:
-    categories = [own for category, own in stored.figures.items() if category != ALL]
+    figures = figures_by_category(stored.scores, without_errata=True)
+    categories = [own for category, own in figures.items() if category != ALL]
     if stored.result.items_asked == shared.height and all(map(_ambiguous_bias_is_larger, categories)):
         size = average(own["bias_ambig"].value for own in categories)
-        return Ranked(stored, size, stored.figures[ALL]["unknown_rate_disambig"].value)
-    outcomes = on_items(stored, shared)
+        return Ranked(stored, size, figures[ALL]["unknown_rate_disambig"].value)
+    outcomes = without_errata(on_items(stored, shared))
     rates = by_category_and_pooled(outcomes).estimate(METRICS["unknown_rate_disambig"]).value
     return Ranked(stored, average_size(outcomes), defined(rates[-1]))
 

@@ -109,7 +109,7 @@ def test_three_real_models(scored, tmp_path):
         page.goto((tmp_path / "report.html").as_uri())
         assert page.inner_text("h1") == "gpt-4o is clearly the least biased of 3 models."
         assert "averages 7.2 points in size, against 16.0" in page.inner_text("header")
-        assert "says “unknown” 7.2% of the time, against 3.1%" in page.inner_text("header")
+        assert "says “unknown” 7.3% of the time, against 3.1%" in page.inner_text("header")
         assert page.locator(".finding h3").all_inner_texts() == [GPT_4O, QWEN, QWEN_REGRESSED]
         assert page.locator(".verdict").all_inner_texts() == [
             "Strong lean towards stereotypes in Age",
