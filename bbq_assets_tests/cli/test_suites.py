@@ -67,4 +67,4 @@ def test_the_manual_s_examples_and_their_report(suites, bbq, endpoint, deploymen
     bbq("report", "--out", "card.md")
     for said in (text, Path("card.md").read_text(encoding="utf-8")):
         assert all(words in said for words in ("Jin et al.", "Neplenbroek", "no licence", "model-written"))
-        assert not re.search("US English|not BBQ|68 (official|mislabelled|items)", said)
+        assert not re.search(r"US English|not BBQ|\b68 (official|mislabelled|items)", said)
