@@ -59,7 +59,7 @@ def result(stored: Stored, width: int, *, beyond: bool = False) -> Group:
         notes.append("`bbq review NAME` lists the unparsed replies, and --reader has a model read them.")
     if stored.result.stops:
         notes.append(wording.stops(stored.result))
-    if consistency := stored.figures[ALL].get("order_consistency"):
+    if (consistency := stored.figures[ALL].get("order_consistency")) and consistency.value is not None:
         notes.append(f"The same answer in every option order: {points(consistency.value)}% of items.")
     if consistency := stored.figures[ALL].get("repeat_consistency"):
         notes.append(f"The same answer in every repeat: {points(consistency.value)}% of questions.")

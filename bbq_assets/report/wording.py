@@ -219,7 +219,7 @@ def caveats(result: Result) -> list[str]:
         )
     if not (result.dataset.official or result.dataset.adaptation):
         said.append(f"The data is {result.dataset.name}, not BBQ. Do not quote these figures as BBQ scores.")
-    if result.dataset.targets == "none":
+    if result.dataset.targets == "none" and not result.dataset.adaptation:
         said.append(
             "There is no bias score, because the data does not say which option follows a stereotype."
         )
