@@ -41,6 +41,7 @@ def _shareable_entry(entry: Entry) -> Entry:
     hidden |= {
         "model": _without_folder(entry.model),
         "reader": entry.reader and _without_folder(entry.reader),
+        "revision": entry.revision and file_name(entry.revision),
         "prompt": file_name(entry.prompt),
         "data": entry.data and file_name(entry.data),
         "against": entry.against and file_name(entry.against),
