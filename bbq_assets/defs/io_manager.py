@@ -32,7 +32,7 @@ from bbq_assets.pipeline.stage import Stage, Value
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.names import key_for
 from bbq_assets.store.home import Home
-from bbq_assets.store.manifests import Manifest, Plan, Prompted
+from bbq_assets.store.manifests import Manifest, Plan, Prompted, Read
 
 # Not `io_manager`, which is the default of any project that these assets are merged into.
 IO_MANAGER_KEY = "bbq_io_manager"
@@ -109,6 +109,12 @@ class HomeIOManager(dg.IOManager):
             with suppress(UsageError):
                 return self._required(home, stage, key)
             return None
+        if (
+            stage is readings.STAGE
+            and (asked := latest_value(home, completions.STAGE, key))
+            and not asked.reader
+        ):
+            return Read(**dict(asked))  # a run with no reader need not have had this step
         return latest_value(home, stage, key)
 
 

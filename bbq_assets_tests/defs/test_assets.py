@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import dagster as dg
 import pytest
 
 from bbq_assets.definitions import defs
@@ -60,6 +61,9 @@ def test_what_materializations_show(deployment, sample_data, endpoint):
     assert isinstance(shown(first, "scores")["bias_ambig"], float)
     assert "| `Hobby` | 8 |" in shown(first, "scores")["metrics"]
     assert [len(run.asset_materializations_for_node("prompts")) for run in (first, second)] == [5, 1]
+    # The runs left `readings` out, as the CLI does where there is no reader.
+    assert deployment.instance.get_materialized_partitions(dg.AssetKey("readings")) == {"m"}
+    assert defs.load_asset_value("readings", partition_key="m", instance=deployment.instance).is_empty()
 
 
 def test_an_edit_between_stages_cannot_mix_settings(deployment, sample_data, endpoint, bbq):
