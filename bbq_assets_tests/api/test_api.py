@@ -76,6 +76,7 @@ def test_the_interface_of_the_other_sdk(deployment, official, bbq):
             if "my-model" in instance.get_materialized_partitions(key)
         )
         assert {key.path[0] for key in keys} == {
+            "readings",
             "model_settings",
             "prompts",
             "completions",

@@ -87,7 +87,7 @@ def test_a_rescore_keeps_every_decision_and_sends_nothing(bbq, mumbler, judge, d
     assert "3 answers decided by the reader big, 1 answer overridden" in bbq("run", "m").out
 
     Path("mine.csv").unlink()
-    assert "csv can no longer be read" in bbq("check", "m").out
+    assert "can no longer be read" in bbq("check", "m").out
     bbq("clean")
     assert deployment.run("m", "answers", "scores", job="rescore_model").success
     assert rules("m") == {"exact": 4, "reader": 3, "override": 1}
