@@ -6,12 +6,13 @@ never a field, a key or part of an expression, and two names that shorten alike 
 
 import math
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any, NamedTuple
 
 import altair as alt
 import vl_convert
 from markupsafe import Markup
+from rich.cells import cell_len
 
 from bbq_assets.benchmark.claims import excludes_no_lean
 from bbq_assets.benchmark.scores import Figure
@@ -271,4 +272,8 @@ def _svg(
     spec["datasets"] = {"values": values}
     spec["params"] = [{"name": name, "value": value} for name, value in lookups.items()]
     spec["config"] = _CONFIG
+    # Labels are measured with this machine's fonts. Without a Korean one, a wide character counts as half its width.
+    labels = map(str, chain(*lookups.values(), (value.get("label", "") for value in values)))
+    if spare := 6 * max((max(0, cell_len(label) - len(label)) for label in labels), default=0):
+        spec["padding"] = {"top": 5, **dict.fromkeys(["left", "right", "bottom"], 5 + spare)}
     return Markup(vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]))
