@@ -120,11 +120,8 @@ def model_assets(prefix: Prefix) -> list[dg.AssetsDefinition]:
                 context.log.error(completed.stopped)
             yield concluded(context, store, completions_stage.STAGE, completed)
 
-    @dg.asset(
-        **options(readings_stage.STAGE, completions_stage.STAGE),
-        kinds={"openai", "parquet"},
-        op_tags=ON_ASKING_QUEUE,
-    )
+    # Not on a cluster's asking queue, where a model with no reader would wait behind every other model's requests.
+    @dg.asset(**options(readings_stage.STAGE, completions_stage.STAGE), kinds={"openai", "parquet"})
     def readings(
         context: dg.AssetExecutionContext,
         completions: Completed,
