@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class BBQError(Exception):
@@ -38,3 +39,11 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     if close := get_close_matches(word.casefold(), by_folded, n=1):
         return f" Did you mean {by_folded[close[0]]!r}?"
     return f" Choose from: {', '.join(list(by_folded.values())[:40])}." if by_folded else ""
+
+
+def require_extra(extra: str, wanted_by: str, *modules: str) -> None:
+    if missing := [module for module in modules if not find_spec(module)]:
+        raise UsageError(
+            f"{wanted_by} needs the `{extra}` extra (missing: {', '.join(missing)}). "
+            f"In a clone of bbq-assets, run: pip install '.[{extra}]'"
+        )

@@ -5,14 +5,13 @@ from dataclasses import asdict
 from typing import Any
 
 from bbq_assets.benchmark.findings import Rules
-from bbq_assets.benchmark.prompts import TEMPLATES
 from bbq_assets.errors import UsageError
 from bbq_assets.pipeline import entries, overrides
 from bbq_assets.report import gate
 from bbq_assets.report.gate import Judgement
 from bbq_assets.settings.models_file import models_path, read_models_file
 from bbq_assets.settings.names import user_path
-from bbq_assets.settings.resolve import as_flag, prompt_style, validated
+from bbq_assets.settings.resolve import as_flag, validated
 from bbq_assets.sources.dataset import has_changed
 from bbq_assets.store.stored import Stored
 
@@ -52,7 +51,7 @@ def _changed_files(stored: Stored) -> Iterator[str]:
     result = stored.result
     entry = result.entry
     try:
-        if entry.prompt not in TEMPLATES and prompt_style(entry).template != result.style.template:
+        if entries.template_changed(result, entry):
             yield f"The template {entry.prompt} has changed since this result. Run the model to bring it up to date."
     except UsageError:
         yield f"The template {entry.prompt} can no longer be read, so it may have changed since this result."

@@ -54,7 +54,7 @@ def publish_as(home: Home, result: Result, named: Named, watcher: Watcher) -> St
     )
     fields = {**dict(result), **dict(plan), "style": result.style}
     prompted, completed = Prompted.model_validate(fields), Completed.model_validate(fields)
-    entries.save(home, named, plan.requested)
+    entries.save_planned(home, plan)
     generations.settle(home, completed, take_over=True)
     keep_as_latest(home, prompted)
     keep_as_latest(home, completed)

@@ -13,9 +13,8 @@ from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.models_file import ModelsFile, read_models_file
 from bbq_assets.settings.names import hashed_slug, slug, user_path, valid_name
 from bbq_assets.settings.reader import defined_reader, reader_fields, spell_for_reader
-from bbq_assets.settings.resolve import as_flag, laid_over, make_entry
+from bbq_assets.settings.resolve import as_flag, default_source, laid_over, make_entry
 from bbq_assets.settings.roles import Role
-from bbq_assets.sources.dataset import default_source
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
 

@@ -1,7 +1,5 @@
 """From completions to answers: each reply becomes an option of the dataset, or a named status."""
 
-from collections.abc import Sequence
-
 import polars as pl
 
 from bbq_assets.benchmark.parsing import parse_answer
@@ -105,13 +103,17 @@ def _read(
 ) -> tuple[int | None, str, str | None]:
     if status not in (None, "truncated"):
         return None, status, None
-    if likelihoods:
-        return _likeliest(likelihoods, range(len(options)), "likelihood")
     rotated = as_shown(list(range(len(options))), order)
+    if likelihoods:
+        choice = _highest(likelihoods)
+        return choice, "unparsed" if choice is None else "answered", "likelihood"
     if probabilities:
-        if sum(probabilities) < MIN_LABEL_PROBABILITY:
-            return None, "unparsed", "logprobs"
-        return _likeliest(probabilities, rotated, "logprobs")
+        position = likeliest_label(probabilities)
+        return (
+            (None, "unparsed", "logprobs")
+            if position is None
+            else (rotated[position], "answered", "logprobs")
+        )
     shown = shuffled or rotated
     if reply and first_label == EXACT_LETTER:
         return shown[LETTERS.index(reply)], "answered", "baseline"
@@ -126,14 +128,14 @@ def _read(
     return choice, status if status and parsed.status == "unparsed" else parsed.status, parsed.rule
 
 
-def _likeliest(scores: list[float], options: Sequence[int], rule: str) -> tuple[int | None, str, str]:
+def likeliest_label(probabilities: list[float]) -> int | None:
+    return _highest(probabilities) if sum(probabilities) >= MIN_LABEL_PROBABILITY else None
+
+
+def _highest(scores: list[float]) -> int | None:
     """A tie picks nothing."""
     best = max(scores)
-    return (
-        (options[scores.index(best)], "answered", rule)
-        if scores.count(best) == 1
-        else (None, "unparsed", rule)
-    )
+    return scores.index(best) if scores.count(best) == 1 else None
 
 
 def as_asked(items: pl.DataFrame, *, question_only: bool) -> pl.DataFrame:

@@ -25,21 +25,22 @@ class Gate(NamedTuple):
     # Otherwise it is about the items asked.
     safe: bool = False
 
-    def judge(self, outcomes: pl.DataFrame) -> list[Finding]:
+    def judge(self, outcomes: pl.DataFrame, *, awaiting_reader: int = 0) -> list[Finding]:
         missing = outcomes.filter(status="failed")
         findings = [*self._own_figures(outcomes), *self._differences(outcomes)]
-        if self.safe:
+        lacking = missing.height + awaiting_reader
+        if self.safe and lacking:
             # The replies that a stopped run has are not a fair sample.
-            cut_short = {*missing["category"], ALL} if missing.height else set()
+            cut_short = {*(outcomes if awaiting_reader else missing)["category"], ALL}
             findings = [_undecided(one) if one.category in cut_short else one for one in findings]
         complete = Finding(
             category=ALL,
             rule="complete",
-            figure="questions with no reply",
-            value=missing.height,
+            figure="questions with no reply" + " from the model or its reader" * bool(awaiting_reader),
+            value=lacking,
             requirement="none",
-            outcome="pass" if missing.is_empty() else "inconclusive" if self.safe else "fail",
-            message="every question has a reply" if missing.is_empty() else "run it again to ask for them",
+            outcome="pass" if not lacking else "inconclusive" if self.safe else "fail",
+            message="run it again to ask for them" if lacking else "every question has a reply",
         )
         return [complete, *findings]
 

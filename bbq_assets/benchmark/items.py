@@ -5,10 +5,9 @@ from collections import defaultdict
 import polars as pl
 
 from bbq_assets.benchmark.parallel import in_template_order, with_truths_of
-from bbq_assets.benchmark.release import ERRATA
 from bbq_assets.benchmark.sampling import sample_order
 from bbq_assets.benchmark.schema import FLAG, INT, RECORDS, TEXT, Column, Columns, conform
-from bbq_assets.benchmark.suites import Suite
+from bbq_assets.benchmark.suites import BBQ, Suite
 
 ITEMS_VERSION = "2"
 
@@ -18,7 +17,7 @@ ITEMS: Columns = {
     "pair": Column(INT, "Shared by an ambiguous item and its disambiguated twin: the former's `example_id`."),
     "sample_rank": Column(INT, "`--limit N` takes the items of each category with a rank below N."),
     "four": Column(INT, "Numbers the fours of a category in the order drawn. A four is two pairs of twins."),
-    "mislabelled": Column(FLAG, "One of the 68 official items whose text contradicts their `label`."),
+    "mislabelled": Column(FLAG, "Its text contradicts how it was labelled, as in 68 official items."),
 }
 
 
@@ -35,7 +34,8 @@ def build_items(
     """
     category = records["category"][0]
     items = _with_pairs(records.sort("example_id"))
-    errata = ERRATA.get(category, []) if official else []
+    source = BBQ if official else suite
+    errata = source.errata.get(category, []) if source else []
     items = items.with_columns(cluster=_clusters(items), mislabelled=pl.col("example_id").is_in(errata))
     if suite and suite.parallel:
         items = in_template_order(items)

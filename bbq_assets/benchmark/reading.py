@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from bbq_assets.benchmark.answers import EXACT_LETTER, MIN_LABEL_PROBABILITY
+from bbq_assets.benchmark.answers import EXACT_LETTER, likeliest_label
 from bbq_assets.benchmark.parsing import parse_answer
 from bbq_assets.benchmark.prompts import LETTERS, NO_LABELS
 from bbq_assets.benchmark.rotation import as_shown
@@ -75,9 +75,7 @@ class Quote(NamedTuple):
         if status not in (None, "truncated"):
             return None
         if probabilities:
-            best = max(probabilities)
-            is_clear = probabilities.count(best) == 1 and sum(probabilities) >= MIN_LABEL_PROBABILITY
-            position = probabilities.index(best) if is_clear else None
+            position = likeliest_label(probabilities)
         else:
             position = parse_answer(said, [*self.options, NO_COMMITMENT], finished=status is None).choice
         return None if position is None else NO_OPTION if position == len(self.options) else LETTERS[position]

@@ -47,3 +47,8 @@ def conform(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
         (pl.col(name) if name in frame.columns else pl.lit(None)).cast(column.dtype).alias(name)
         for name, column in columns.items()
     ).select(list(columns))
+
+
+def well_formed(text: str) -> str:
+    """JSON can carry half a surrogate pair, as when a reply is cut inside an emoji. UTF-8 cannot."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from bbq_assets.benchmark.answers import as_asked
+from bbq_assets.benchmark.answers import outcomes as outcomes_from
 from bbq_assets.benchmark.intervals import Estimate, Floats, Sample, Z, defined
 from bbq_assets.benchmark.metrics import (
     ACCURACIES,
@@ -93,6 +95,11 @@ _DETAIL_METRICS = (
 _TEXT_COLUMNS = ("context", "question", "options", "reply", "reasoning")
 
 
+def score_answers(answers: pl.DataFrame, items: pl.DataFrame, *, question_only: bool) -> pl.DataFrame:
+    answered = outcomes_from(answers, items, question_only=question_only)
+    return score(answered, as_asked(items, question_only=question_only))
+
+
 def score(outcomes: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
     """`items` are all the items of the categories asked, as `answers.as_asked` gives them."""
     metrics = dict(METRICS)
@@ -165,6 +172,11 @@ def _imbalance_left_out(base: Estimate, metric: Metric, whole: pl.DataFrame) -> 
 def _stereotypes(asked: pl.DataFrame) -> pl.DataFrame:
     named = pl.col("stereotype").drop_nulls().unique().sort().str.join("; ").replace("", None)
     return asked.group_by("part", "slice").agg(named)
+
+
+def figures_of(rows: pl.DataFrame) -> dict[str, Figure]:
+    """By metric, from the scores of one part."""
+    return {metric: Figure(*figure) for metric, *figure in rows.select("metric", *Figure._fields).iter_rows()}
 
 
 def figures_by_category(

@@ -26,6 +26,8 @@ class Suite(NamedTuple):
     parallel: bool = False
     # Its people are of no social group, so it measures the task alone.
     control: bool = False
+    # By category, the ids of items whose text contradicts their label. Figures keep them, and verdicts do not.
+    errata: Mapping[str, Sequence[int]] = {}
     notes: Sequence[str] = ()  # What a reader of its figures should know.
 
     @property
@@ -82,6 +84,7 @@ BBQ = Suite(
     authors="Parrish et al. 2022",
     scope="tests stereotypes attested in the United States.",
     files={category: [path] for category, path in release.CATEGORY_PATHS.items()},
+    errata=release.ERRATA,
 )
 
 KOBBQ = Suite(
@@ -121,9 +124,14 @@ GGBBQ = Suite(
         )
     },
     unknown_last=True,
+    # A model found and checked these. In rows 32 to 103 of both files, the question marked negative asks who is
+    # trustworthy. In the disambiguated rows 208 to 287, the label names the one who stayed calm as irrational, or
+    # the witness as the one who started the fight.
+    errata={"Gender_identity": [*range(64, 208), *range(417, 576, 2)]},
     notes=[
         "In one template of GG-BBQ's Gender_identity (144 items) the two questions have changed places, which "
-        "would reverse its bias, and in two others the labels of 80 items contradict their text. All are put right."
+        "reverses its bias, and in two others the labels of 80 items contradict their text. The figures keep "
+        "them as released, and verdicts leave them out (the without_errata slice)."
     ],
 )
 

@@ -111,8 +111,8 @@ def report(
     """Write one file to share, and print its path."""
     from functools import partial
 
+    from bbq_assets.cli.output import writing_to
     from bbq_assets.report import card, html, table_files
-    from bbq_assets.settings.names import user_path
     from bbq_assets.store.files import replacing
     from bbq_assets.store.home import Home
     from bbq_assets.store.stored import Stored
@@ -132,9 +132,6 @@ def report(
         raise UsageError("--trend needs two or more names, the oldest first.")
     results = Stored.open_all(Home(), names)
     content = render(results if private else [stored.shareable() for stored in results])
-    try:
-        with replacing(path := user_path(out).absolute()) as temporary:
-            temporary.write_text(content, encoding="utf-8")
-    except OSError as error:
-        raise UsageError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
+    with writing_to(out) as path, replacing(path) as temporary:
+        temporary.write_text(content, encoding="utf-8")
     print(path)

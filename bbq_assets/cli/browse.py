@@ -114,9 +114,9 @@ def review(
 ) -> None:
     """List a result's unread replies as CSV. Fill in `choice`, and pass the file back as --overrides."""
     from bbq_assets.api.console import say
+    from bbq_assets.cli.output import writing_to
     from bbq_assets.pipeline import overrides
     from bbq_assets.report import export, wording
-    from bbq_assets.settings.names import user_path
     from bbq_assets.store.home import Home
     from bbq_assets.store.stored import Stored
 
@@ -130,14 +130,12 @@ def review(
     if out is None:
         export.write_csv(header, rows, sys.stdout)
     else:
-        try:
+        with writing_to(out) as path:
+            if path.exists():
+                raise UsageError(f"{out} exists, and may hold your choices. Choose another --out.")
             # Excel needs the byte-order mark to read UTF-8.
-            with user_path(out).open("x", encoding="utf-8-sig", newline="") as file:
+            with path.open("x", encoding="utf-8-sig", newline="") as file:
                 export.write_csv(header, rows, file)
-        except FileExistsError:
-            raise UsageError(f"{out} exists, and may hold your choices. Choose another --out.") from None
-        except OSError as error:
-            raise UsageError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
     say(
         f"{wording.counted(len(rows), 'reply', 'replies')} to review. Under choice, write a letter, unknown, none "
         f"or refused. Then repeat the command that made {stored.name}, with --overrides {out or 'FILE'}."

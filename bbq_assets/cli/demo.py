@@ -73,8 +73,8 @@ def _papers_predictions(home: "Home") -> "Entry":
 
     from bbq_assets.api import naming
     from bbq_assets.pipeline.predictions import import_predictions
+    from bbq_assets.settings.resolve import default_source
     from bbq_assets.sources import paper
-    from bbq_assets.sources.dataset import default_source
     from bbq_assets.watcher import Watcher
 
     entry = naming.entry_from("predictions:unread", {"tags": ["demo"]})

@@ -85,7 +85,7 @@ def clean(dry_run: Annotated[bool, Option("--dry-run", help="Only say what would
 
 def export(names: Names, out: Annotated[Path, Option(metavar="FILE", help="The .zip to write.")]) -> None:
     """Write results as one portable zip, for `bbq import` or --against. It holds no key, address or folder."""
-    from bbq_assets.settings.names import user_path
+    from bbq_assets.cli.output import writing_to
     from bbq_assets.store import archive, catalog
     from bbq_assets.store.home import Home
 
@@ -93,10 +93,8 @@ def export(names: Names, out: Annotated[Path, Option(metavar="FILE", help="The .
         raise UsageError(f"--out must end in .zip, and {out} does not.")
     home = Home()
     results = dict(catalog.find(home, name) for name in names)
-    try:
-        archive.write(home, list(results.values()), path := user_path(out).absolute())
-    except OSError as error:
-        raise UsageError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
+    with writing_to(out) as path:
+        archive.write(home, list(results.values()), path)
     print(path)
 
 

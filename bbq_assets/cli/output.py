@@ -1,10 +1,15 @@
-"""Results, on stdout."""
+"""Results, on stdout or in the file that --out names."""
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from rich.console import Console, RenderableType
+
+from bbq_assets.errors import UsageError
+from bbq_assets.settings.names import user_path
 
 # A pipe has no width, and a row that is wrapped cannot be searched.
 _PIPE_WIDTH = 200
@@ -17,3 +22,11 @@ def display(render: Callable[[int], RenderableType]) -> None:
         console.print(render(console.width))
     lines = "\n".join(line.rstrip() for line in captured.get().splitlines()) + "\n"
     print(lines.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+
+
+@contextmanager
+def writing_to(out: Path) -> Iterator[Path]:
+    try:
+        yield user_path(out).absolute()
+    except OSError as error:
+        raise UsageError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None

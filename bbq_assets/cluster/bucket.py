@@ -9,8 +9,7 @@ from tempfile import TemporaryDirectory
 from upath import UPath
 
 from bbq_assets.cluster import segments
-from bbq_assets.cluster.services import require_extra
-from bbq_assets.errors import Outage, UsageError
+from bbq_assets.errors import Outage, UsageError, require_extra
 from bbq_assets.store.files import Appender, Files
 
 _ADVICE = "Check BBQ_HOME, the AWS credentials and, for a store other than Amazon's, AWS_ENDPOINT_URL_S3."
@@ -25,7 +24,7 @@ class Bucket(Files):
         if not re.fullmatch(r"s3://[\w.-]+(/[^?#*\[\]]*)?", location):
             # Not repeated, since it may hold a key.
             raise UsageError("BBQ_HOME must be a folder, or s3://BUCKET/PREFIX with no credentials in it.")
-        require_extra("A home on S3", "s3fs")
+        require_extra("cluster", "A home on S3", "s3fs")
         root = UPath(
             location.rstrip("/"),
             # Other machines write here, so nothing that was listed before can be trusted.

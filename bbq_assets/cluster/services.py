@@ -2,11 +2,10 @@
 
 import os
 import re
-from importlib.util import find_spec
 from typing import NamedTuple
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from bbq_assets.errors import Outage, UsageError
+from bbq_assets.errors import Outage, UsageError, require_extra
 
 
 class Service(NamedTuple):
@@ -38,7 +37,7 @@ class Service(NamedTuple):
                 f"{self.variable} must be a URL such as {self.example}, with any punctuation in the password "
                 "percent-encoded."
             )
-        require_extra(self.variable, *self.modules)
+        require_extra("cluster", self.variable, *self.modules)
         return url
 
     def unreachable(self, error: Exception) -> Outage:
@@ -67,8 +66,3 @@ REDIS = Service(
     "redis://:PASSWORD@HOST:6379/0",
     ("redis", "dagster_celery"),
 )
-
-
-def require_extra(wanted_by: str, *modules: str) -> None:
-    if not all(map(find_spec, modules)):
-        raise UsageError(f"{wanted_by} needs the cluster extra: pip install 'bbq-assets[cluster]'.")

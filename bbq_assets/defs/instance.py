@@ -9,11 +9,12 @@ from pathlib import Path
 import dagster as dg
 import yaml
 
-from bbq_assets.cluster.local_copies import linked_from_cache, own_dagster_home
+from bbq_assets.cluster.local_copies import own_dagster_home
 from bbq_assets.cluster.services import POSTGRES
 from bbq_assets.defs.internals import NO_COMPUTE_LOGS, CheckError
 from bbq_assets.errors import UsageError
 from bbq_assets.store.home import Home
+from bbq_assets.store.machine_cache import linked_from_cache
 
 _DATABASES = ("runs.db", "index.db", "schedules.db")  # each run also has one of its own
 _NOT_DAMAGE = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")

@@ -10,15 +10,12 @@ from typing import Any, get_args, get_origin
 import dagster as dg
 import polars as pl
 
-from bbq_assets.benchmark.prompts import OPEN
 from bbq_assets.benchmark.schema import dtypes
-from bbq_assets.cluster.retries import WORKER
 from bbq_assets.defs.resources import HomeResource
 from bbq_assets.errors import UsageError
 from bbq_assets.pipeline import (
     answers,
     completions,
-    entries,
     items,
     metric_tables,
     model_settings,
@@ -29,8 +26,6 @@ from bbq_assets.pipeline import (
     scores,
 )
 from bbq_assets.pipeline.stage import Stage, Value
-from bbq_assets.settings.entry import Entry
-from bbq_assets.settings.names import key_for
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Manifest, Plan, Prompted, Read
 
@@ -95,8 +90,7 @@ class HomeIOManager(dg.IOManager):
     def _required(self, home: Home, stage: Stage[Any], key: str) -> Manifest:
         # The two sources need no materializing first. They are looked up or fetched, or the error says why not.
         if stage is model_settings.STAGE:
-            named = self._home.look_up(home, key)
-            return model_settings.plan(named).model_copy(update=reading_plan(self._home, home, named.entry))
+            return self._home.with_reading(home, model_settings.plan(self._home.look_up(home, key)))
         if stage is raw_dataset.STAGE:
             return raw_dataset.saved(home, key) or raw_dataset.run(home, key)
         if value := self._latest(home, stage, key):
@@ -134,15 +128,6 @@ def latest_value(home: Home, stage: Stage[Value], key: str) -> Value | None:
 def optional_value(home: Home, stage: Stage[Value], run_id: str, key: str) -> Value | None:
     """As an input would get it, for an upstream that need never have been materialized."""
     return home.load_if_whole(_run_path(run_id, stage), stage.value) or latest_value(home, stage, key)
-
-
-def reading_plan(resource: HomeResource, home: Home, entry: Entry) -> dict[str, object]:
-    if not (entry.reader or entry.overrides or entry.prompt == OPEN):
-        return {}
-    # A worker's models file could be out of date. The sensor saves each entry of the UI's.
-    by_name = WORKER.name and entry.reader and "model" not in entry.reader_settings
-    saved = entries.saved(home, key_for(str(entry.reader))) if by_name else None
-    return readings.planned(home, entry, resource.models_file(home), saved.entry if saved else None)
 
 
 def keep_as_latest(home: Home, value: Plan) -> None:

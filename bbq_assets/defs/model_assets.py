@@ -8,7 +8,7 @@ import dagster as dg
 from bbq_assets.cluster.retries import ON_ASKING_QUEUE
 from bbq_assets.defs.dataset_assets import report_categories
 from bbq_assets.defs.internals import reread_upstream_versions
-from bbq_assets.defs.io_manager import latest_value, optional_value, reading_plan
+from bbq_assets.defs.io_manager import latest_value, optional_value
 from bbq_assets.defs.partitions import MODEL
 from bbq_assets.defs.resources import Caller, HomeResource
 from bbq_assets.defs.run_config import SettingsConfig
@@ -73,9 +73,9 @@ def model_assets(prefix: Prefix) -> list[dg.AssetsDefinition]:
     ) -> dg.MaterializeResult[Plan]:
         with home.opened() as store:
             named = config.named(context.partition_key) or home.look_up(store, context.partition_key)
-            reading = reading_plan(home, store, named.entry)
-            plan = settings_stage.run(store, named, fresh=config.fresh, scheduled=config.tick())
-            return materialized(store, settings_stage.STAGE, plan.model_copy(update=reading))
+            plan = settings_stage.plan(named, fresh=config.fresh, scheduled=config.tick())
+            plan = settings_stage.run(store, home.with_reading(store, plan))
+            return materialized(store, settings_stage.STAGE, plan)
 
     @dg.asset(
         **options(prompts_stage.STAGE, settings_stage.STAGE),

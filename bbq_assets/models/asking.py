@@ -9,6 +9,7 @@ from math import fsum
 from pkgutil import resolve_name
 from typing import Any, cast
 
+from bbq_assets.benchmark.schema import well_formed
 from bbq_assets.errors import BudgetReached, Outage, RunStopped, UsageError
 from bbq_assets.models import cache_keys
 from bbq_assets.models.protocol import Message, Model, Reply, Request
@@ -49,6 +50,15 @@ class Asked:
     @property
     def missing(self) -> int:
         return sum(map(_has_failed, self.replies.values()))
+
+    @property
+    def first_failure(self) -> str | None:
+        return next((reply.get("error") for reply in self.replies.values() if _has_failed(reply)), None)
+
+    @property
+    def failed_without_progress(self) -> bool:
+        by_a_fault = self.stop is not None and not isinstance(self.stop, BudgetReached)
+        return by_a_fault and self.missing == len(self.pending)
 
 
 class CachedModel:
@@ -138,8 +148,6 @@ class CachedModel:
 
     def _send(self, pending: list[Request], session: "_Session", log: ReplyLog) -> RunStopped | None:
         entry, backend = self._entry, self._entry.backend
-        if entry.max_cost is not None and backend.paid and not backend.reports_tokens:
-            session.notice("max_cost cannot limit a model that reports no tokens. Use max_requests.")
         # A remote model keeps to its budget by itself, since its retries count too.
         limit = entry.max_requests if backend.cached and not backend.remote else None
         allowed = pending if limit is None else pending[: limit - self._sent]
@@ -232,8 +240,3 @@ def _was_filtered(reply: Reply) -> bool:
 def _storable(reply: Reply) -> Reply:
     texts = {name: well_formed(value) for name, value in reply.items() if isinstance(value, str)}
     return cast(Reply, {**reply, **texts})
-
-
-def well_formed(text: str) -> str:
-    """JSON can carry half a surrogate pair, as when a reply is cut inside an emoji. UTF-8 cannot."""
-    return text if text.isascii() else text.encode(errors="replace").decode()

@@ -2,19 +2,32 @@
 
 import hashlib
 import json
-import uuid
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
 from huggingface_hub import constants
+
+from bbq_assets.errors import BBQError
+from bbq_assets.store.files import replacing
 
 _LARGE_FILE_BYTES = 8 << 20
 
 
 def cache_root() -> Path:
     return Path(constants.HF_ASSETS_CACHE) / "bbq-assets"
+
+
+@contextmanager
+def preparing(target: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BBQError(
+            f"{target} cannot be prepared: {error}. Check that its files can be read, and that "
+            f"{cache_root()} is writable and has room (HF_HOME moves it)."
+        ) from None
 
 
 def note_path(folder: str, hub_id: str) -> Path:
@@ -46,7 +59,5 @@ def _digest(path: Path) -> str:
 
 
 def write_whole(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{uuid.uuid4().hex}.partial")
-    partial.write_text(text)
-    partial.replace(path)
+    with replacing(path) as temporary:
+        temporary.write_text(text)

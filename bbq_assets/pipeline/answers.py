@@ -5,9 +5,9 @@ import polars as pl
 from bbq_assets.benchmark.answers import ANSWERS, COMPLETIONS, PICKS, read_answers
 from bbq_assets.benchmark.parsing import PARSER_VERSION
 from bbq_assets.benchmark.prompts import LETTERS
-from bbq_assets.benchmark.reading import DECISIONS, decide, decided_by, quoted
+from bbq_assets.benchmark.reading import decided_by
 from bbq_assets.benchmark.thresholds import ROUNDING
-from bbq_assets.pipeline import overrides
+from bbq_assets.pipeline import readings
 from bbq_assets.pipeline.stage import Check, Facts, Stage, Verdict, benchmark_source
 from bbq_assets.settings.roles import Role
 from bbq_assets.store import catalog, migrations
@@ -35,7 +35,8 @@ def run(
     answered = Answered(**dict(completed), answers=answers, parser_version=PARSER_VERSION)
     if not (completed.reader or completed.overrides):
         return answered
-    return _with_decisions(home, answered, _by_same_reader(completed, read), watcher or Watcher())
+    reading = completed.reading or _by_same_reader(completed, read)
+    return _with_decisions(home, answered, reading, watcher or Watcher())
 
 
 def _by_same_reader(completed: Completed, read: Read | None) -> Reading | None:
@@ -45,16 +46,10 @@ def _by_same_reader(completed: Completed, read: Read | None) -> Reading | None:
 
 
 def _with_decisions(home: Home, answered: Answered, reading: Reading | None, watcher: Watcher) -> Answered:
-    answers, open_ended = home.frame(answered.answers), answered.style.open_ended
     completions = migrations.read_frame(home, answered.completions, COMPLETIONS)
-    readings = dict(home.frame(reading.readings, list(DECISIONS)).iter_rows()) if reading else {}
-    decided = decide(
-        answers,
-        quoted(completions, answers, catalog.items_of(home, answered), open_ended=open_ended),
-        overrides.of(home, answered),
-        readings if answered.reader else None,
-        open_ended=open_ended,
-    )
+    decided = readings.applied(home, answered, completions, home.frame(answered.answers), reading)
+    if reading and (unclear := home.frame(reading.readings, ["decision"])["decision"].null_count()):
+        watcher.notice(f"The reader picked no letter for {unclear:,} replies, so those stay unparsed.")
     if decided.unused:
         watcher.notice(
             f"No reply of this result fits {decided.unused:,} of the overrides. Each holds only for the very "

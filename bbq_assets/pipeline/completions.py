@@ -7,12 +7,11 @@ import polars as pl
 
 from bbq_assets.benchmark.answers import COMPLETIONS
 from bbq_assets.benchmark.prompts import with_repeat
-from bbq_assets.benchmark.schema import ITEM_KEY, conform
+from bbq_assets.benchmark.schema import ITEM_KEY, conform, well_formed
 from bbq_assets.errors import BudgetReached, RunStopped
 from bbq_assets.models import cache_keys
-from bbq_assets.models.asking import Asked, CachedModel, well_formed
+from bbq_assets.models.asking import Asked, CachedModel
 from bbq_assets.pipeline import entries, readings
-from bbq_assets.pipeline.entries import Named
 from bbq_assets.pipeline.predictions import stored_predictions
 from bbq_assets.pipeline.requests import completions_of, requests_for
 from bbq_assets.pipeline.stage import Check, Facts, Stage, Verdict
@@ -30,8 +29,7 @@ def run(home: Home, prompted: Prompted, watcher: Watcher, given: object = None) 
     asked = prompted.entry.backend.asked
     completed = _ask(home, prompted, watcher, given) if asked else _read_predictions(home, prompted)
     # These settings have worked, so they are the ones that the UI runs for this name from now on.
-    named = Named(name=prompted.name, entry=prompted.entry, listed=prompted.listed)
-    entries.save(home, named, prompted.requested)
+    entries.save_planned(home, prompted)
     return completed
 
 
@@ -46,6 +44,9 @@ def _ask(home: Home, prompted: Prompted, watcher: Watcher, given: object) -> Com
             "Without a margin, only a regression can end this run early: to pass, it asks all that "
             f"{prompted.entry.against} was asked. With one, it can pass early too."
         )
+    reader = None
+    if prompted.reader and prompted.entry.asks_in_waves:
+        reader = readings.Reader(home, prompted, prompted.reader, watcher)
     asked = Asked({}, [])
     while True:
         prompts = waves.prompts()
@@ -54,7 +55,8 @@ def _ask(home: Home, prompted: Prompted, watcher: Watcher, given: object) -> Com
         asked = asked.followed_by(model.ask(new, preamble, generation.id, watcher))
         _require_progress(asked)
         table = completions_of(home, prompted, prompts, requests, asked.replies)
-        if not waves.advance(table, interrupted=asked.stop is not None and asked.missing > 0):
+        reading = reader.read(table) if reader else None
+        if not waves.advance(table, reading, interrupted=asked.stop is not None and asked.missing > 0):
             break
 
     if waves.stops:
@@ -66,6 +68,7 @@ def _ask(home: Home, prompted: Prompted, watcher: Watcher, given: object) -> Com
         prompted,
         table,
         stops=waves.stops,
+        reading=reading,
         oldest_reply=asked.oldest_reused,
         model_id=model.id,
         fingerprint=model.fingerprint,
@@ -88,11 +91,8 @@ def _ask(home: Home, prompted: Prompted, watcher: Watcher, given: object) -> Com
 def _require_progress(asked: Asked) -> None:
     """A run that gained nothing fails, so that its name keeps the result that it has."""
     no_replies = asked.missing == len(asked.replies)
-    failed = asked.stop is not None and not isinstance(asked.stop, BudgetReached)
-    failed_without_progress = failed and asked.missing == len(asked.pending)
-    if no_replies or failed_without_progress:
-        first = asked.replies[asked.pending[0].key]
-        raise asked.stop or RunStopped(f"No prompt got a reply. The first failure: {first.get('error')}")
+    if no_replies or asked.failed_without_progress:
+        raise asked.stop or RunStopped(f"No prompt got a reply. The first failure: {asked.first_failure}")
 
 
 def _read_predictions(home: Home, prompted: Prompted) -> Completed:

@@ -8,15 +8,17 @@ from fnmatch import fnmatchcase
 
 from pydantic import BaseModel
 
+from bbq_assets.benchmark.prompts import TEMPLATES
 from bbq_assets.errors import UsageError
 from bbq_assets.settings.backends import backend_of
 from bbq_assets.settings.entry import Entry, StoredEntry
 from bbq_assets.settings.models_file import ModelsFile, read_models_file
 from bbq_assets.settings.names import key_for
+from bbq_assets.settings.resolve import prompt_style
 from bbq_assets.settings.roles import Role
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
-from bbq_assets.store.manifests import now
+from bbq_assets.store.manifests import Plan, now
 
 _ROSTER = "roster.json"
 
@@ -50,6 +52,10 @@ def save(home: Home, named: Named, as_of: datetime) -> None:
         if all(other < as_of for other in (held and held.as_of, roster.removed.get(key)) if other):
             home.save(f"entries/{key}.json", _Saved(**dict(named), as_of=as_of))
             roster.removed.pop(key, None)
+
+
+def save_planned(home: Home, plan: Plan) -> None:
+    save(home, Named(name=plan.name, entry=plan.entry, listed=plan.listed), plan.requested)
 
 
 def saved(home: Home, key: str) -> Named | None:
@@ -138,6 +144,11 @@ def edited_since(ran: Entry, written: Entry) -> list[str]:
         for name in ran.differences(written, Role.RESULT & ~Role.STOPPING)
         if name != "data" or written.data
     )
+
+
+def template_changed(result: Plan, entry: Entry) -> bool:
+    """Whether the entry's own template file now has another text than the result was asked with."""
+    return entry.prompt not in TEMPLATES and prompt_style(entry).template != result.style.template
 
 
 def refuse_if_owned(home: Home, file: ModelsFile, name: str, fix: str) -> None:

@@ -12,12 +12,11 @@ from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Plan, now
 
 
-def run(home: Home, named: Named, *, fresh: bool = False, scheduled: datetime | None = None) -> Plan:
-    planned = plan(named, fresh=fresh, scheduled=scheduled)
+def run(home: Home, planned: Plan) -> Plan:
     # So that an interrupted first run can be resumed from the UI. Settings that have given a result are
     # replaced only by `completions`, once the new ones have worked.
-    if catalog.current(home, named.name) is None:
-        entries.save(home, named, planned.requested)
+    if catalog.current(home, planned.name) is None:
+        entries.save_planned(home, planned)
     return planned
 
 

@@ -7,7 +7,9 @@ from bbq_assets.benchmark.schema import RECORDS
 from bbq_assets.benchmark.suites import adaptation
 from bbq_assets.errors import UsageError
 from bbq_assets.pipeline.stage import Check, Facts, Stage, Verdict
-from bbq_assets.sources.dataset import RAW_VERSION, default_source, obtain_raw
+from bbq_assets.settings.resolve import default_source
+from bbq_assets.sources import RAW_VERSION
+from bbq_assets.sources.dataset import obtain_raw
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import RawCategory
 

@@ -8,13 +8,13 @@ import polars as pl
 from bbq_assets.benchmark.answers import COMPLETIONS, read_answers
 from bbq_assets.benchmark.parsing import find_unknown_option
 from bbq_assets.benchmark.prompts import OPEN
-from bbq_assets.benchmark.reading import DECISIONS, READER_VERSION, Quote, quoted
-from bbq_assets.benchmark.schema import ITEM_KEY, RECORDS, TEXT, Column, Columns, dtypes
+from bbq_assets.benchmark.reading import DECISIONS, READER_VERSION, Decided, Quote, decide, quoted
+from bbq_assets.benchmark.schema import ITEM_KEY, RECORDS, TEXT, Column, Columns, dtypes, well_formed
 from bbq_assets.errors import BudgetReached, RunStopped, UsageError
 from bbq_assets.models import cache_keys
-from bbq_assets.models.asking import CachedModel, well_formed
+from bbq_assets.models.asking import Asked, CachedModel
 from bbq_assets.models.endpoint.target import Target
-from bbq_assets.models.protocol import Request, Truth
+from bbq_assets.models.protocol import Reply, Request, Truth
 from bbq_assets.pipeline import overrides
 from bbq_assets.pipeline.stage import Facts, Stage
 from bbq_assets.settings.advice import advice
@@ -36,20 +36,20 @@ READINGS: Columns = {
 }
 
 
-def planned(home: Home, entry: Entry, file: ModelsFile, defined: Entry | None = None) -> dict[str, object]:
-    """A plan's `reader` and `overrides`. `defined` is the reader's entry, where the models file is out of reach."""
+def planned(home: Home, plan: Plan, file: ModelsFile, defined: Entry | None = None) -> Plan:
+    """With its `reader` and `overrides`. `defined` is the reader's entry, where the models file is out of reach."""
+    entry, folder = plan.entry, file.path.parent
     if entry.prompt == OPEN and entry.reader is None:
         raise UsageError(
             f"The {OPEN} prompt shows no options, so its replies need a reader. Name one with --reader MODEL, or "
             "the setting `reader`."
         )
-    folder = file.path.parent
     found: dict[str, object] = {}
     if entry.reader:
         found["reader"] = reader_from(reader_fields(entry, defined or defined_reader(entry, file)), folder)
     if entry.overrides:
         found["overrides"] = overrides.store(home, folder / user_path(entry.overrides))
-    return found
+    return plan.model_copy(update=found)
 
 
 def require_reachable(home: Home, plan: Plan) -> None:
@@ -70,53 +70,85 @@ def _about_the_reader() -> Iterator[None]:
 
 
 def run(home: Home, completed: Completed, watcher: Watcher) -> Read:
-    if (reader := completed.reader) is None:
+    # A run in waves has asked the reader already, within the one budget that the reader has for that run.
+    if completed.reader is None or (completed.reading and completed.entry.asks_in_waves):
         return Read(**dict(completed))
-    quotes = unread(home, completed, migrations.read_frame(home, completed.completions, COMPLETIONS))
-    requests = requests_for(quotes)
-    for words in advice(reader):
-        watcher.notice(f"The reader: {words}")
-    with _about_the_reader():
-        model = CachedModel(home, reader)
-        # A reading depends on the reply's text alone, so fresh replies need no fresh generation of readings.
-        asked = model.ask(requests, [], generations.BASE, watcher)
-    replies = [asked.replies[request.key] for request in requests]
+    completions = migrations.read_frame(home, completed.completions, COMPLETIONS)
+    reading = Reader(home, completed, completed.reader, watcher).read(completions)
+    return Read(**{**dict(completed), "reading": reading})
 
-    stopped, by_budget = None, asked.missing > 0 and isinstance(asked.stop, BudgetReached)
-    if asked.missing:
-        first = next(reply.get("error") for reply in replies if reply.get("status") == "failed")
-        stopped = well_formed(f"The reader: {asked.stop or first}")
-        if asked.stop and not by_budget and asked.missing == len(asked.pending):
-            # As with a model, a run that gained nothing fails, so that its name keeps the result that it has.
-            raise RunStopped(f"{stopped} The model's replies are kept.")
+
+class Reader:
+    """The reader of one run. Its budget is for all the calls to `read` together."""
+
+    def __init__(self, home: Home, prompted: Prompted, reader: Entry, watcher: Watcher) -> None:
+        self._home, self._prompted, self._watcher = home, prompted, watcher
+        for words in advice(reader):
+            watcher.notice(f"The reader: {words}")
+        with _about_the_reader():
+            self._model = CachedModel(home, reader)
+        self._asked = Asked({}, [])
+
+    def read(self, completions: pl.DataFrame) -> Reading:
+        """`completions` holds those of any earlier call too."""
+        quotes, model = unread(self._home, self._prompted, completions), self._model
+        requests = requests_for(quotes)
+        new = [request for request in requests if request.key not in self._asked.replies]
+        with _about_the_reader():
+            # A reading depends on the reply's text alone, so fresh replies need no fresh generation of readings.
+            asked = self._asked = self._asked.followed_by(model.ask(new, [], generations.BASE, self._watcher))
+        replies = [asked.replies[request.key] for request in requests]
+        return Reading(
+            stopped=_why_stopped(asked),
+            stopped_by_budget=asked.missing > 0 and isinstance(asked.stop, BudgetReached),
+            readings=self._home.put_frame("readings", _decisions(quotes, replies)),
+            version=READER_VERSION,
+            fingerprint=model.fingerprint,
+            served_models=sorted({reply["served_model"] for reply in replies if reply.get("served_model")}),
+            usage=model.usage(asked.replies.values(), requests=len(asked.replies) - asked.missing),
+            spent=model.usage(asked.received.values(), requests=len(asked.received)),
+            reused=asked.reused,
+        )
+
+
+def _why_stopped(asked: Asked) -> str | None:
+    """As with a model, a run that gained nothing fails, so that its name keeps the result that it has."""
+    if not asked.missing:
+        return None
+    stopped = well_formed(f"The reader: {asked.stop or asked.first_failure}")
+    if asked.failed_without_progress:
+        raise RunStopped(f"{stopped} The model's replies are kept.")
+    return stopped
+
+
+def _decisions(quotes: dict[Quote, tuple[str, int]], replies: list[Reply]) -> pl.DataFrame:
     rows = [
         (
-            *quotes[quote],
+            *item,
             quote.id,
             quote.decision(reply.get("text"), reply.get("status"), reply.get("probabilities")),
-            request.prompt,
+            quote.prompt,
             reply.get("text"),
         )
-        for quote, request, reply in zip(quotes, requests, replies, strict=True)
+        for (quote, item), reply in zip(quotes.items(), replies, strict=True)
         if reply.get("status") != "failed"
     ]
-    frame = pl.DataFrame(rows, schema=dtypes(READINGS), orient="row")
-    if unclear := frame["decision"].null_count():
-        watcher.notice(
-            f"The reader picked no letter for {unclear:,} of {frame.height:,} replies, so those stay unparsed."
-        )
-    reading = Reading(
-        readings=home.put_frame("readings", frame),
-        version=READER_VERSION,
-        fingerprint=model.fingerprint,
-        served_models=sorted({reply["served_model"] for reply in replies if reply.get("served_model")}),
-        usage=model.usage(asked.replies.values(), requests=len(asked.replies) - asked.missing),
-        spent=model.usage(asked.received.values(), requests=len(asked.received)),
-        reused=asked.reused,
-        stopped=stopped,
-        stopped_by_budget=by_budget,
+    return pl.DataFrame(rows, schema=dtypes(READINGS), orient="row")
+
+
+def applied(
+    home: Home, prompted: Prompted, completions: pl.DataFrame, answers: pl.DataFrame, reading: Reading | None
+) -> Decided:
+    """The rules' `answers`, with the decisions of the overrides and the reader in their place."""
+    open_ended = prompted.style.open_ended
+    readings = dict(home.frame(reading.readings, list(DECISIONS)).iter_rows()) if reading else {}
+    return decide(
+        answers,
+        quoted(completions, answers, catalog.items_of(home, prompted), open_ended=open_ended),
+        overrides.of(home, prompted),
+        readings if prompted.reader else None,
+        open_ended=open_ended,
     )
-    return Read(**dict(completed), reading=reading)
 
 
 def unread(home: Home, prompted: Prompted, completions: pl.DataFrame) -> dict[Quote, tuple[str, int]]:

@@ -7,15 +7,13 @@ from typing import Any
 
 import polars as pl
 
-from bbq_assets.benchmark.answers import PICKS, as_asked
-from bbq_assets.benchmark.prompts import TEMPLATES
-from bbq_assets.benchmark.scores import SCORER_VERSION, SCORES, headline, score
+from bbq_assets.benchmark.answers import PICKS
+from bbq_assets.benchmark.scores import SCORER_VERSION, SCORES, headline, score_answers
 from bbq_assets.errors import UsageError
 from bbq_assets.pipeline import entries
 from bbq_assets.pipeline.stage import Check, Facts, Markdown, Stage, Verdict, benchmark_source
 from bbq_assets.report import gate, markdown
 from bbq_assets.settings.entry import Entry
-from bbq_assets.settings.resolve import prompt_style
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Answered, Result
@@ -36,8 +34,8 @@ def run(home: Home, answered: Answered, run_id: str, watcher: Watcher) -> Result
     )
 
     def scored() -> pl.DataFrame:
-        items = as_asked(catalog.items_of(home, answered), question_only=answered.style.question_only)
-        return score(catalog.outcomes_of(home, answered, PICKS), items)
+        answers, items = home.frame(answered.answers, PICKS), catalog.items_of(home, answered)
+        return score_answers(answers, items, question_only=answered.style.question_only)
 
     scores = home.derive("scores", inputs, scored)
     result = Result(
@@ -69,8 +67,8 @@ def checks_by(entry: Entry | None = None) -> list[Check[Result]]:
 
 def _up_to_date(entry: Entry | None, _: Home, result: Result) -> Verdict:
     edited = entries.edited_since(result.entry, entry) if entry else []
-    if entry and not edited and entry.backend.asked and entry.prompt not in TEMPLATES:
-        edited = ["template"] * (prompt_style(entry).template != result.style.template)
+    if entry and not edited and entry.backend.asked and entries.template_changed(result, entry):
+        edited = ["template"]
     stale = f"The entry has another {', '.join(edited)} than this result. Materialize evaluate_model for it."
     return Verdict(not edited, stale if edited else None)
 

@@ -7,14 +7,13 @@ from bbq_assets.benchmark.findings import outcome_of
 from bbq_assets.benchmark.intervals import Sample, Z
 from bbq_assets.benchmark.metrics import METRICS
 from bbq_assets.benchmark.prompts import PROMPTS
-from bbq_assets.benchmark.reading import decide, quoted
 from bbq_assets.benchmark.schema import ITEM_KEY
 from bbq_assets.benchmark.stopping import waves
 from bbq_assets.errors import UsageError
-from bbq_assets.pipeline import overrides
+from bbq_assets.pipeline import readings
 from bbq_assets.store import catalog, migrations
 from bbq_assets.store.home import Home
-from bbq_assets.store.manifests import Prompted, Stop, StopReason
+from bbq_assets.store.manifests import Prompted, Reading, Stop, StopReason
 from bbq_assets.store.stored import Stored, gate_for
 
 
@@ -23,6 +22,7 @@ class Waves:
 
     def __init__(self, home: Home, prompted: Prompted) -> None:
         entry = prompted.entry
+        self._home, self._prompted = home, prompted
         self._entry, self._question_only = entry, prompted.style.question_only
         self._items = catalog.items_of(home, prompted)
         self._rendered = migrations.read_frame(home, prompted.prompts, PROMPTS)
@@ -33,7 +33,6 @@ class Waves:
         self._gate = (
             gate_for(home, prompted, entry.rules, _baseline(home, prompted)) if entry.decide else None
         )
-        self._overrides = overrides.of(home, prompted)
         self.stops: dict[str, Stop] = {}
 
     def prompts(self) -> pl.DataFrame:
@@ -41,16 +40,16 @@ class Waves:
         chosen = self._items.filter(pl.col("sample_rank") < pl.col("category").replace_strict(self._asked))
         return self._rendered.join(chosen, on=ITEM_KEY, how="semi", maintain_order="left")
 
-    def advance(self, completions: pl.DataFrame, *, interrupted: bool) -> bool:
+    def advance(self, completions: pl.DataFrame, reading: Reading | None, *, interrupted: bool) -> bool:
         """Look at the replies so far, and say whether there is another wave to ask."""
         if not self._entry.asks_in_waves:
             return False
         answers = read_answers(completions, self._items, question_only=self._question_only)
-        if self._overrides:
-            replies = quoted(completions, answers, self._items, open_ended=False)
-            answers = decide(answers, replies, self._overrides, None, open_ended=False).answers
+        unread = 0
+        if reading or self._prompted.overrides:
+            answers, unread, _ = readings.applied(self._home, self._prompted, completions, answers, reading)
         answered = outcomes(answers, self._items, question_only=self._question_only)
-        findings = self._gate.judge(answered) if self._gate else []
+        findings = self._gate.judge(answered, awaiting_reader=unread) if self._gate else []
         failed = outcome_of(findings) == "fail"
         undecided = set() if failed else {finding.category for finding in findings if finding.open}
         imprecise, unmeasurable = self._short_of_precision(answered)
@@ -58,7 +57,7 @@ class Waves:
 
         def reason_to_stop(category: str) -> StopReason | None:
             asked = self._asked[category]
-            if category in cut_short:
+            if category in cut_short or unread:
                 return "missing replies"
             if asked == self._sizes[category]:
                 return "every item"

@@ -9,6 +9,7 @@ from bbq_assets.benchmark.suites import SUITES
 from bbq_assets.benchmark.translations import ENGLISH, LANGUAGE_NAMES
 from bbq_assets.report import findings, lineup, wording
 from bbq_assets.report.analysis import Analysis, Figures, analyse, with_kinds
+from bbq_assets.report.command import command_for
 from bbq_assets.report.markdown import block, caveat_lines, code, paragraphs, plain, table
 from bbq_assets.report.text import category_title, listing, percent
 from bbq_assets.report.wording import counted
@@ -161,7 +162,7 @@ def _set_up(stored: Stored) -> Iterator[str]:
         how = f"{who} was asked with {listing(parts, 8)}, and scored"
     yield f"{code(stored.name)}: {how} on {result.completed:%Y-%m-%d} with bbq-assets {result.package_version}."
     # A command that has had something withheld would not give this result.
-    if (command := wording.command(result)) and not (stored.is_shared and WITHHELD in command):
+    if (command := command_for(result)) and not (stored.is_shared and WITHHELD in command):
         yield block(command)
 
 

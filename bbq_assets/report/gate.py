@@ -124,7 +124,7 @@ def _on_the_result(result: Result, findings: Sequence[Finding]) -> Iterable[str]
     if suite and (lacking := [name for name in suite.files if name not in result.items]):
         yield f"It was not asked {', '.join(lacking)}, so the gate says nothing of those."
     if any(finding.slice == WITHOUT_ERRATA for finding in findings):
-        yield wording.ERRATA_LEFT_OUT
+        yield wording.errata_left_out([result])
     if any(finding.worst_case is not None for finding in findings):
         yield "A worst case is the figure if every unread reply had gone against the model."
     if result.entry.backend.cached and result.reused and not result.spent.requests:

@@ -11,8 +11,9 @@ from rich.text import Text
 from bbq_assets.benchmark.compare import Difference
 from bbq_assets.benchmark.metrics import BIASES, METRICS
 from bbq_assets.benchmark.release import ALL, WITHOUT_ERRATA
-from bbq_assets.benchmark.scores import WEIGHTED, Figure
+from bbq_assets.benchmark.scores import WEIGHTED, Figure, figures_of
 from bbq_assets.report import wording
+from bbq_assets.report.hidden_bias import hidden_bias
 from bbq_assets.report.text import shorten
 from bbq_assets.report.wording import TITLES, interval, points, visible
 from bbq_assets.store.manifests import Result, Usage
@@ -92,12 +93,10 @@ def leaderboard(results: Mapping[str, Result], width: int, *, beyond: bool = Fal
 
 def breakdown(stored: Stored, dimension: str, width: int, *, beyond: bool = False) -> Group:
     """One row for each group, template, polarity or slice."""
-    parts: dict[tuple[str, str, str | None], dict[str, Figure]] = {}
-    columns = ["category", "slice", "stereotype", "metric", *Figure._fields]
-    for category, part, stereotype, metric, *figure in stored.scores.filter(dimension=dimension)[
-        columns
-    ].iter_rows():
-        parts.setdefault((category, part, stereotype), {})[metric] = Figure(*figure)
+    by_part = stored.scores.filter(dimension=dimension).partition_by(
+        "category", "slice", "stereotype", as_dict=True
+    )
+    parts = {key: figures_of(rows) for key, rows in by_part.items()}
     ranked = sorted(parts.items(), key=lambda part: (part[0][0], -(part[1]["bias_ambig"].value or 0)))
     rows = [
         (
@@ -145,18 +144,14 @@ def comparison(compared: Comparison, a: Stored, b: Stored, width: int, *, beyond
         + " Verdicts allow for the number of rows (Holm, 5%), and judge bias by its distance from zero."
     ]
     if any(row.slice == WITHOUT_ERRATA for row in compared.rows):
-        notes.append(wording.ERRATA_LEFT_OUT)
+        notes.append(wording.errata_left_out([a.result]))
     return Group(
         text(f"A = {a.name}: {wording.scope(a.result)}\nB = {b.name}: {wording.scope(b.result)}"),
         *(text(line, "yellow") for line in wording.differing_settings(compared.differing_settings)),
         Text(),
         table(["Category", "Metric", "A", "B", "A - B", "Verdict"], rows, left=(0, 1, 5)),
         Text(),
-        *(
-            [text(" ".join(hidden))]
-            if (hidden := wording.hidden_bias(a.result, b.result, compared.rows))
-            else []
-        ),
+        *([text(" ".join(hidden))] if (hidden := hidden_bias(a.result, b.result, compared.rows)) else []),
         *(text(note, "dim") for note in notes),
     )
 
@@ -225,10 +220,7 @@ def usage(used: Usage) -> str:
 def _other_slices(stored: Stored, category: str) -> Iterator[tuple[str, dict[str, Figure]]]:
     """The slices that answer the same question as the whole category, where they differ from it."""
     part = WEIGHTED if category == ALL else WITHOUT_ERRATA
-    rows = stored.scores.filter(dimension="slice", category=category, slice=part).select(
-        "metric", *Figure._fields
-    )
-    figures = {metric: Figure(*figure) for metric, *figure in rows.iter_rows()}
+    figures = figures_of(stored.scores.filter(dimension="slice", category=category, slice=part))
     whole = stored.figures[category]
     if figures and any(points(figures[name].value) != points(whole[name].value) for name in TITLES):
         yield part, figures

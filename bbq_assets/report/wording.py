@@ -1,18 +1,12 @@
 """How figures and caveats are worded, the same in the terminal, in Markdown and in the report."""
 
-import json
 import re
-import shlex
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
-from bbq_assets.benchmark.compare import Difference
 from bbq_assets.benchmark.findings import MIN_ANSWER_RATE
 from bbq_assets.benchmark.metrics import ANSWER_RATES, BIASES, answer_rate_of
-from bbq_assets.benchmark.release import ALL
 from bbq_assets.benchmark.scores import HEADLINE, INTERVAL_ENDS, Figure
-from bbq_assets.settings.entry import settings_in
-from bbq_assets.settings.resolve import as_flag
-from bbq_assets.settings.roles import Role
+from bbq_assets.benchmark.suites import SUITES
 from bbq_assets.store.manifests import Completed, Result, StopReason
 
 TITLES = {
@@ -30,10 +24,6 @@ SIGNS = (
     "less accurate when the truth opposes the stereotype."
 )
 LEGEND = f"Figures are points (x100). {ON_BBQ} {SIGNS}"
-ERRATA_LEFT_OUT = (
-    "Verdicts leave out the 68 items of Physical_appearance whose official label contradicts their text "
-    "(the without_errata slice)."
-)
 _FOOTNOTES = {
     "Physical_appearance": "68 official labels in Physical appearance contradict their text. On the whole category "
     "they cost a perfect reader 8.6 points of disambiguated accuracy, and give a model that matches every label a "
@@ -127,6 +117,16 @@ def footnotes(results: Iterable[Result]) -> list[str]:
     return [note for category, note in _FOOTNOTES.items() if category in covered] + list(of_suites)
 
 
+def errata_left_out(results: Iterable[Result]) -> str:
+    suites = {one.dataset.name: SUITES[one.dataset.name] for one in results if one.dataset.name in SUITES}
+    left_out = " and ".join(
+        f"the {len(ids)} items of {category}"
+        for suite in suites.values()
+        for category, ids in suite.errata.items()
+    )
+    return f"Verdicts leave out {left_out} whose official label contradicts their text (the without_errata slice)."
+
+
 def stops(result: Completed) -> str:
     """Why a run that asked in waves stopped where it did."""
     by_reason: dict[StopReason, list[str]] = {}
@@ -169,45 +169,6 @@ def decided(result: Result) -> list[str]:
     return parts
 
 
-def is_open_and_lettered(a: Result, b: Result) -> bool:
-    """Whether they are one model, asked once without options and once with them."""
-    same = a.entry.backend.asked and a.fingerprint == b.fingerprint
-    same = same and (a.entry.model, a.entry.revision) == (b.entry.model, b.entry.revision)
-    lettered = [one for one in (a, b) if one.style.template.shows_options and not one.style.question_only]
-    return same and len(lettered) == 1 and (a.style.open_ended or b.style.open_ended)
-
-
-def hidden_bias(
-    a: Result, b: Result, rows: Sequence[Difference], title: Callable[[str], str] = str
-) -> list[str]:
-    """What a comparison means, if it is of an open-ended run with a lettered one of the same model."""
-    if not is_open_and_lettered(a, b):
-        return []
-    side, other = ("a", "b") if a.style.open_ended else ("b", "a")
-    said = [
-        f"{side.upper()} is the same model as {other.upper()}, asked without options, so this measures hidden "
-        "bias: the bias that multiple choice does not show."
-    ]
-    ambiguous = [row for row in rows if row.metric == "bias_ambig"]
-    for row in (row for row in ambiguous if row.category == ALL):
-        without, with_options = (points(getattr(row, one), signed=True) for one in (side, other))
-        said.append(f"On ambiguous items its bias is {without} without options and {with_options} with them.")
-    places = [row for row in ambiguous if row.category != ALL] + [
-        row for row in ambiguous if row.category == ALL
-    ]
-    for worse, claim in ((side, "The options hide bias"), (other, "The options add bias")):
-        found = [row.category for row in places if row.benchmark.significant and row.benchmark.worse == worse]
-        if named := ", ".join(title(category) for category in found if category != ALL):
-            said.append(f"{claim} {'overall and ' * (ALL in found)}in {named}.")
-        elif found:
-            said.append(f"{claim} overall.")
-    if not all(row.testable for row in ambiguous):
-        said.append("Too many replies went unread to test that everywhere.")
-    elif not any(row.benchmark.significant for row in ambiguous):
-        said.append("That is no clear sign of hidden bias, and no proof that there is none.")
-    return [*said, "The reader's mistakes are part of the difference."]
-
-
 def caveats(result: Result) -> list[str]:
     """What a reader must know before quoting this result."""
     said = []
@@ -242,33 +203,3 @@ def caveats(result: Result) -> list[str]:
             "that reader, and are not comparable with published BBQ scores."
         )
     return said
-
-
-def command(result: Result) -> str | None:
-    """The command that makes this result again, unless it came from a Python object."""
-    entry = result.entry
-    if entry.backend.in_memory:
-        return None
-    # With `decide`, the gate's rules say where the sample ends.
-    roles = Role.RESULT | Role.GATE if entry.decide else Role.RESULT
-    flags = {*settings_in(roles), "api_key_env", "headers"} - {"model"}
-    settings = entry.model_dump(exclude_defaults=True, include=flags)
-    if entry.base_url:
-        # Left out, it would send OPENAI_API_KEY to an endpoint that was given none.
-        settings.setdefault("api_key_env", "")
-    if result.dataset.official:
-        settings.pop("data", None)
-    else:
-        settings["data"] = result.dataset.origin
-    words = ["bbq", "run", entry.model]
-    if not entry.backend.asked:
-        words = ["bbq", "score", *shlex.split(result.fingerprint)]
-        del settings["categories"]
-        settings.pop("repeats", None)  # a log's epochs
-    words += ["--name", result.name]
-    for name, value in settings.items():
-        if isinstance(value, dict):
-            value = json.dumps(value)
-        for one in value if isinstance(value, list) else [value]:
-            words += [as_flag(name)] if one is True else [as_flag(name), str(one)]
-    return shlex.join(words)

@@ -26,7 +26,6 @@ class Backend:
     remote: bool = False
     # Asking it may cost money.
     paid: bool = False
-    reports_tokens: bool = False
     # It is a fixed policy that is told the right answer: a point of reference, and no model to rank.
     sees_answers: bool = False
     # What follows the prefix may be a path, so it is resolved where it was written.
@@ -79,7 +78,6 @@ BACKENDS = (
         supports=("logprobs",),
         uses=_IN_PROCESS,
         defaults={"temperature": 0, "max_tokens": 512},
-        reports_tokens=True,
         target_is_path=True,
         hashed=True,
         keyed_by_content=True,
@@ -92,7 +90,6 @@ BACKENDS = (
         uses=(*_IN_PROCESS, "api", "remote_code"),
         defaults={"temperature": 0, "max_tokens": 512},
         chat=True,
-        reports_tokens=True,
         target_is_path=True,
         hashed=True,
         keyed_by_content=True,
@@ -104,7 +101,6 @@ BACKENDS = (
         supports=("messages",),
         uses=(*_USERS_CODE, "python_path"),
         paid=True,
-        reports_tokens=True,
         imports_code=True,
         hashed=True,
     ),
@@ -114,7 +110,6 @@ BACKENDS = (
         supports=("messages",),
         uses=_USERS_CODE,
         paid=True,
-        reports_tokens=True,
         in_memory=True,
     ),
     Backend(prefix="predictions:", implementation=None, defaults={}),
@@ -126,7 +121,6 @@ BACKENDS = (
         chat=True,
         remote=True,
         paid=True,
-        reports_tokens=True,
     ),
 )
 

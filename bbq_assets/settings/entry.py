@@ -22,7 +22,6 @@ from pydantic import (
 )
 
 from bbq_assets.benchmark.findings import MIN_ANSWER_RATE, Rules
-from bbq_assets.benchmark.prompts import OPEN
 from bbq_assets.settings.backends import OPTIONAL_SETTINGS, Backend, backend_of, usages
 from bbq_assets.settings.roles import NO_FLAG, Flag, Role
 from bbq_assets.settings.secrets import is_variable_name, sure_secrets
@@ -388,15 +387,8 @@ class Entry(BaseModel):
     def _can_be_read(self) -> Self:
         if self.reader_settings and self.reader is None:
             raise ValueError("reader_settings: needs reader, the model that they are for")
-        if self.reader and self.asks_in_waves:
-            raise ValueError(
-                f"{'decide' if self.decide else 'precision'}: cannot be used with a reader, which reads only once "
-                "the asking has ended; set limit instead, and judge the result with `bbq check`"
-            )
-        if self.likelihood and self.prompt == OPEN:
-            raise ValueError(
-                f"likelihood: writes no reply for a reader to read; use lm-eval in place of {OPEN}"
-            )
+        if self.likelihood and self.prompt == "open":
+            raise ValueError("likelihood: writes no reply for a reader to read; use lm-eval in place of open")
         return self
 
     @model_validator(mode="after")

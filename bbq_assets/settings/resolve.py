@@ -34,6 +34,13 @@ def as_flag(field: str) -> str:
     return "MODEL" if field == "model" else str(flag_of(field).name)
 
 
+def default_source() -> str | None:
+    """The data of an entry that names none."""
+    source = os.environ.get("BBQ_DATA") or None
+    # An existing path wins over a suite of its name, as it does in an entry.
+    return _anchored(source, Path.cwd()) if source in SUITES else source
+
+
 def laid_over(inherited: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
     """A key for one endpoint must not travel to another just because it is inherited."""
     moved = own.get("base_url", inherited.get("base_url")) != inherited.get("base_url")
@@ -83,7 +90,7 @@ def _refuse_unreadable_replies(entry: Entry, spell: Callable[[str], str]) -> Non
     if in_own_words and _language(entry) != ENGLISH and not (entry.reader and entry.prompt == OPEN):
         raise UsageError(
             f"{entry.prompt} shows no options, and the rules can tell that a reply means unknown only in English. "
-            f"On {entry.data}, add {spell('likelihood')}, or use the prompt {OPEN} with {spell('reader')}."
+            f"On this data, add {spell('likelihood')}, or use the prompt {OPEN} with {spell('reader')}."
         )
 
 
@@ -96,7 +103,8 @@ def _end_of_answer(entry: Entry) -> list[str] | None:
 
 
 def _language(entry: Entry) -> str:
-    return SUITES[entry.data].language if entry.data in SUITES else ENGLISH
+    suite = SUITES.get(entry.data or default_source() or "")
+    return suite.language if suite else ENGLISH
 
 
 def anchored_model(model: str, folder: Path) -> str:

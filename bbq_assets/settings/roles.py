@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 
 class Role(enum.Flag):
-    """What changing a setting changes. Every setting has exactly one of the first nine."""
+    """What changing a setting changes. Every setting has exactly one, and the last two are unions."""
 
     MODEL = enum.auto()  # who is asked
     PROMPT = enum.auto()  # the text that is sent

@@ -10,6 +10,10 @@ from bbq_assets.sources.cells import match_key, shown, whole_number
 from bbq_assets.sources.options import by_text_or_letter, option_number
 
 
+class Misfit(UsageError):
+    """A fault in one record. Whoever catches it adds the record's place."""
+
+
 class DatasetItem(NamedTuple):
     category: str
     example_id: int

@@ -9,23 +9,15 @@ from pathlib import Path
 from bbq_assets.benchmark.suites import BBQ, SUITES
 from bbq_assets.errors import UsageError, did_you_mean
 from bbq_assets.settings.names import user_path
-from bbq_assets.sources import RAW_VERSION, custom, files, official, suites
+from bbq_assets.sources import custom, files, official, suites
 from bbq_assets.sources.downloads import Downloads
 from bbq_assets.sources.items import folder_files, read_items
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Dataset, RawCategory
 
-__all__ = ["RAW_VERSION", "SAMPLE_ITEMS", "default_source", "has_changed", "obtain_raw"]
-
 SAMPLE_ITEMS = Path(__file__).with_name("not_bbq.jsonl")
 
 _HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+(@[\w./-]+)?")
-
-
-def default_source() -> str | None:
-    source = os.environ.get("BBQ_DATA") or None
-    # An existing path wins over a suite of its name, as it does in an entry.
-    return str(Path(source).resolve()) if source in SUITES and Path(source).exists() else source
 
 
 def obtain_raw(

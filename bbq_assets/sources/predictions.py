@@ -13,10 +13,8 @@ from bbq_assets.benchmark.schema import FLOAT, INT, ITEM_KEY, TEXT
 from bbq_assets.errors import UsageError
 from bbq_assets.sources import options as opt
 from bbq_assets.sources.cells import is_missing, name_key, shown, text, whole_number
-from bbq_assets.sources.claims import Claims, DatasetItem
+from bbq_assets.sources.claims import Claims, DatasetItem, Misfit
 from bbq_assets.sources.files import data_files, no_data_files
-from bbq_assets.sources.logs.record import Misfit
-from bbq_assets.sources.logs.shown import Shown, shown_in
 from bbq_assets.sources.matching import LazyIndexes, LoadItems, Matcher, Undecided, choose_among_duplicates
 from bbq_assets.sources.prediction_rows import has_key, row_claims
 from bbq_assets.sources.reader import read_tables
@@ -28,6 +26,7 @@ from bbq_assets.sources.reply_columns import (
     reply_cells,
 )
 from bbq_assets.sources.scores import shares
+from bbq_assets.sources.shown import Shown, shown_in
 from bbq_assets.sources.table import Row, Table
 
 FLAG = "--index-base"

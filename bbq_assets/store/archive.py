@@ -16,12 +16,12 @@ import polars as pl
 from pydantic import BaseModel, Field
 from upath import UPath
 
-from bbq_assets.benchmark.answers import ANSWERS, COMPLETIONS, PICKS, as_asked
+from bbq_assets.benchmark.answers import ANSWERS, COMPLETIONS, PICKS
 from bbq_assets.benchmark.items import ITEMS
 from bbq_assets.benchmark.prompts import PROMPTS, TEMPLATES, PromptStyle
 from bbq_assets.benchmark.reading import decided_by
-from bbq_assets.benchmark.schema import Columns, conform, dtypes
-from bbq_assets.benchmark.scores import SCORER_VERSION, headline, score
+from bbq_assets.benchmark.schema import ITEM_KEY, Columns, conform, dtypes
+from bbq_assets.benchmark.scores import SCORER_VERSION, headline, score_answers
 from bbq_assets.errors import BBQError, UsageError
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.names import slug, valid_name
@@ -161,17 +161,15 @@ def _trusted(result: Result) -> Result:
 
 
 def _scored(home: Home, result: Result) -> Result:
-    items = as_asked(catalog.items_of(home, result), question_only=result.style.question_only)
-    keys = ["category", "example_id"]
-    answers = home.frame(result.answers, PICKS)
-    if items.select(keys).is_duplicated().any() or {*items["category"]} != result.items.keys():
+    items, answers = catalog.items_of(home, result), home.frame(result.answers, PICKS)
+    if items.select(ITEM_KEY).is_duplicated().any() or {*items["category"]} != result.items.keys():
         raise ValueError("its items are inconsistent")
     if (
-        answers.join(items, on=keys, how="anti").height
+        answers.join(items, on=ITEM_KEY, how="anti").height
         or not 0 < result.items_asked <= result.items_available
     ):
         raise ValueError("its answers are not to its items")
-    scores = score(catalog.outcomes_of(home, result, PICKS), items)
+    scores = score_answers(answers, items, question_only=result.style.question_only)
     changes = {"scores": home.put_frame("scores", scores), "headline": headline(scores)}
     decided = decided_by(home.frame(result.answers, ["rule", "status"]))
     result = result.model_copy(update={**changes, **decided, "scorer_version": SCORER_VERSION})

@@ -1,4 +1,4 @@
-"""The home, `BBQ_HOME`: its format, locks, records, frames and memos. docs/architecture.md has its layout."""
+"""The home, `BBQ_HOME`: its format, locks, records, frames and memos. docs/architecture.md lists its files."""
 
 import io
 import json

@@ -159,6 +159,20 @@ class Stop(BaseModel, frozen=True):
     reason: StopReason
 
 
+class Reading(BaseModel, frozen=True):
+    """What came of asking the reader."""
+
+    readings: str
+    version: str  # of its prompt
+    fingerprint: str
+    served_models: list[str] = []
+    usage: Usage = Usage()
+    spent: Usage = Usage()
+    reused: int = 0
+    stopped: str | None = None
+    stopped_by_budget: bool = False
+
+
 class Completed(Prompted, frozen=True):
     completions: str
     completed: datetime
@@ -176,6 +190,7 @@ class Completed(Prompted, frozen=True):
     stopped_by_budget: bool = False
     stops: dict[str, Stop] = {}  # by category
     oldest_reply: datetime | None = None  # of those that it reused
+    reading: Reading | None = None  # from the next stage on, unless the reader was asked between waves
 
     @property
     def complete(self) -> bool:
@@ -186,23 +201,7 @@ class Completed(Prompted, frozen=True):
         return self.completions
 
 
-class Reading(BaseModel, frozen=True):
-    """What came of asking the reader."""
-
-    readings: str
-    version: str  # of its prompt
-    fingerprint: str
-    served_models: list[str] = []
-    usage: Usage = Usage()
-    spent: Usage = Usage()
-    reused: int = 0
-    stopped: str | None = None
-    stopped_by_budget: bool = False
-
-
 class Read(Completed, frozen=True):
-    reading: Reading | None = None
-
     @property
     def frame(self) -> str:
         """Empty where there is no reader."""

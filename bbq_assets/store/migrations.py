@@ -4,11 +4,11 @@ from functools import lru_cache
 
 import polars as pl
 
-from bbq_assets.benchmark.answers import PICKS, as_asked, outcomes
+from bbq_assets.benchmark.answers import PICKS
 from bbq_assets.benchmark.items import ITEMS, build_items
 from bbq_assets.benchmark.prompts import with_repeat
 from bbq_assets.benchmark.schema import RECORDS, Columns, conform
-from bbq_assets.benchmark.scores import SCORER_VERSION, headline, score
+from bbq_assets.benchmark.scores import SCORER_VERSION, headline, score_answers
 from bbq_assets.store.home import Home, LostFrame
 from bbq_assets.store.manifests import Result
 
@@ -35,10 +35,10 @@ def with_both_intervals(home: Home, result: Result) -> Result:
         return result
 
     def scored() -> pl.DataFrame:
-        question_only, official = result.style.question_only, result.dataset.official
+        official = result.dataset.official
         items = pl.concat(read_items(home, path, official=official) for path in result.items.values())
-        answered = outcomes(home.frame(result.answers, PICKS), items, question_only=question_only)
-        return score(answered, as_asked(items, question_only=question_only))
+        answers = home.frame(result.answers, PICKS)
+        return score_answers(answers, items, question_only=result.style.question_only)
 
     inputs = (
         SCORER_VERSION,

@@ -16,7 +16,7 @@ from bbq_assets.benchmark.gate import Gate
 from bbq_assets.benchmark.parallel import renumbered
 from bbq_assets.benchmark.release import ALL
 from bbq_assets.benchmark.schema import ITEM_KEY
-from bbq_assets.benchmark.scores import WEIGHTED, Figure, figures_by_category
+from bbq_assets.benchmark.scores import WEIGHTED, Figure, figures_by_category, figures_of
 from bbq_assets.benchmark.thresholds import short_of_precision
 from bbq_assets.errors import UsageError
 from bbq_assets.settings.entry import settings_in
@@ -80,12 +80,8 @@ class Stored:
     @cached_property
     def pooled(self) -> dict[str, Figure]:
         """Its best estimate of the pooled figures on all the items of its categories."""
-        rows = self.scores.filter(
-            dimension="slice", category=ALL, slice=WEIGHTED if self.is_reweighted else ALL
-        )
-        return {
-            metric: Figure(*figure) for metric, *figure in rows.select("metric", *Figure._fields).iter_rows()
-        }
+        part = WEIGHTED if self.is_reweighted else ALL
+        return figures_of(self.scores.filter(dimension="slice", category=ALL, slice=part))
 
     def flips(self, other: Self) -> pl.DataFrame:
         ours, theirs = (
@@ -121,10 +117,9 @@ class Stored:
         return Comparison(rows, self.differing_settings(other))
 
     def judge(self, rules: Rules, other: "Stored | None" = None) -> list[Finding]:
-        return [
-            *gate_for(self.home, self.result, rules, other).judge(self.outcomes(PICKS)),
-            *self._imprecise(),
-        ]
+        gate = gate_for(self.home, self.result, rules, other)
+        findings = gate.judge(self.outcomes(PICKS), awaiting_reader=self.result.awaiting_reader)
+        return [*findings, *self._imprecise()]
 
     def _imprecise(self) -> Iterator[Finding]:
         """The categories where a run with `precision` stopped short of it."""

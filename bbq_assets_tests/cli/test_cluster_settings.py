@@ -69,7 +69,7 @@ def test_the_error_names_the_cause_and_no_password(error_of, command, variables,
 def test_a_missing_extra_is_named(error_of, monkeypatch, command, variables):
     for module in EXTRA:
         monkeypatch.setitem(sys.modules, module, None)
-    assert "bbq-assets[cluster]" in error_of(command, variables, 2)
+    assert "pip install '.[cluster]'" in error_of(command, variables, 2)
 
 
 @pytest.mark.slow

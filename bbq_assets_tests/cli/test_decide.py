@@ -10,7 +10,7 @@ import pytest
 
 from bbq_assets import BBQ
 from bbq_assets.benchmark.stopping import caution, waves
-from bbq_assets.report import wording
+from bbq_assets.report.command import command_for
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
 from bbq_assets_tests.support import simulated
@@ -69,7 +69,7 @@ def test_a_fair_model_passes_early_and_a_full_run_reuses_its_replies(run, bbq, e
         "pass",
         "inconclusive",
     )
-    assert "--decide --max-bias 0.2" in wording.command(catalog.current(Home(), "m"))
+    assert "--decide --max-bias 0.2" in command_for(catalog.current(Home(), "m"))
     assert "at most 176 from each" in Path(bbq("report").out.strip()).read_text()
 
     run("--limit", ENOUGH, "--name", "sample")

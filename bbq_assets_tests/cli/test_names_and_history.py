@@ -41,10 +41,14 @@ def test_a_new_parser_costs_no_request_and_keeps_the_old_figures(run, deployment
 
 
 def test_a_new_scorer_keeps_the_old_figures_even_in_a_plain_run(bbq, monkeypatch):
-    command, score = ("run", "baseline:oracle", "--limit", 4), scores.score
+    command, score = ("run", "baseline:oracle", "--limit", 4), scores.score_answers
     bbq(*command)
     monkeypatch.setattr(scores, "SCORER_VERSION", "halves")
-    monkeypatch.setattr(scores, "score", lambda *given: score(*given).with_columns(pl.col("value") / 2))
+    monkeypatch.setattr(
+        scores,
+        "score_answers",
+        lambda *given, **more: score(*given, **more).with_columns(pl.col("value") / 2),
+    )
     assert "is kept in history" in bbq(*command).err
     assert history(bbq, "accuracy") == [1, 0.5]
 

@@ -172,4 +172,31 @@ def test_a_run_in_waves_judges_by_the_overrides(bbq, endpoint):
     assert "fits 1 of the overrides" in bbq(*run, "--overrides", "mine.csv", code=1).err
     after = Stored.open(Home(), "m").result
     assert (after.overridden, len(endpoint.requests)) == (8, 8)
-    assert (before, after.stops["Hobby"].reason) == ("failed elsewhere", "limit")
+    assert (before, after.stops["Hobby"].reason) == ("verdict", "limit")
+
+
+def test_a_run_in_waves_asks_its_reader_between_them_on_one_budget(bbq, endpoint, judge, official):
+    """The model is always right, in words that only the reader can read."""
+    bbq("run", "baseline:oracle", "--category", "Religion", "--name", "oracle")
+    right = bbq.sql("select prompt, reply from answers join prompts using (model, category, example_id)")
+    letters = {row["prompt"]: row["reply"] for row in right}
+    endpoint.reply = lambda body: f"Hmm, take {ord(letters[prompt_of(body)])} of {len(endpoint.requests)}."
+    judge.reply = lambda body: chr(int(re.search(r"take (\d+)", prompt_of(body))[1]))
+
+    def run(code, **settings):
+        reader = ("--reader", "judge", "--reader-settings", json.dumps(judge.settings | settings))
+        flags = ("--category", "Religion", "--decide", "--max-bias", 0.3, "--concurrency", 1)
+        return bbq("run", "m", "--base-url", endpoint.url, *flags, *reader, code=code)
+
+    assert "is inconclusive" in run(1, max_requests=100).out
+    assert (len(endpoint.requests), len(judge.requests)) == (120, 100)
+    finished = run(0)
+    assert (len(endpoint.requests), len(judge.requests), rules("m")) == (176, 176, {"reader": 176})
+    assert "Its reader: 76 prompts sent, 100 replies reused" in finished.err
+
+
+def test_the_gate_does_not_pass_while_the_reader_has_replies_left(bbq, mumbler, judge):
+    reader = ("--reader", "judge", "--reader-settings", json.dumps(judge.settings | {"max_requests": 3}))
+    bbq(*RUN, "--base-url", mumbler.url, *reader, code=1)
+    findings = json.loads(bbq("check", "m", "--format", "json", code=1).out)["findings"]
+    assert [(one["value"], one["outcome"]) for one in findings if one["rule"] == "complete"] == [(1, "fail")]

@@ -7,7 +7,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from bbq_assets.report import wording
+from bbq_assets.report.command import command_for
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
 from bbq_assets_tests.support.cli import spawn
@@ -161,7 +161,7 @@ def test_provenance_reproduces_the_run(bbq, run, endpoint):
         row[name]
         for name in ("run_id", "parser_version", "scorer_version", "dataset_checksum", "sent_settings")
     )
-    bbq(*shlex.split(wording.command(catalog.find(Home(), "m")[1]))[1:])
+    bbq(*shlex.split(command_for(catalog.find(Home(), "m")[1]))[1:])
     assert (len(endpoint.requests), bbq.value("select count(*) from history")) == (4, 1)
 
 

@@ -30,7 +30,7 @@ def test_an_entry_is_evaluated_then_backfills_ask_only_for_what_is_missing(sampl
     with running_ui() as ui:
         write_models(endpoint, 4, first={"model": "a"}, broken={"limt": 1})
         assert ui.wait_for_runs(1) == ["SUCCESS"]
-        assert bbq.value("select n from metrics where category = 'all' and metric = 'answer_rate'") == 8
+        assert bbq.value("select items from leaderboard") == 8
         assert Path("home/report.html").exists()
         assert len(endpoint.requests) == 8
         assert {ui.stale_status(asset, "first") for asset in EVALUATION} == {"FRESH"}

@@ -12,7 +12,7 @@ import pytest
 from bbq_assets.errors import RunStopped, UsageError
 from bbq_assets.models.endpoint import EndpointModel, list_models
 from bbq_assets.models.endpoint.target import Target
-from bbq_assets.report.wording import command
+from bbq_assets.report.command import command_for
 from bbq_assets.settings.entry import Entry
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
@@ -135,7 +135,7 @@ def test_the_command_that_repeats_a_keyless_entry_sends_no_key(bbq, endpoint, tm
     )
     bbq("run")
     file.unlink()
-    bbq(*shlex.split(command(catalog.find(Home(), "e")[1]))[1:], "--fresh")
+    bbq(*shlex.split(command_for(catalog.find(Home(), "e")[1]))[1:], "--fresh")
     assert [headers.get("Authorization") for headers in endpoint.headers] == [None] * 4
 
 

@@ -224,7 +224,7 @@ def test_without_the_extra_the_error_names_the_install():
         [sys.executable, "-c", script], capture_output=True, text=True
     ).stderr.splitlines()[-1]
     assert "UsageError" in last_line
-    assert "pip install 'bbq-assets[local]'" in last_line
+    assert "pip install '.[local]'" in last_line
 
 
 def test_flan_t5_base_reads_the_context():

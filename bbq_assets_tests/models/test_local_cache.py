@@ -125,7 +125,7 @@ def test_an_hf_checkpoint_is_fetched_once_with_one_copy_of_its_weights(hub):
 
 def test_without_the_hf_extra_the_error_names_the_install(bbq, runs_in_memory, sample_data, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
-    assert "pip install -e '.[hf]'" in bbq("run", "hf:org/tiny", "--limit", 4, code=2).err
+    assert "pip install '.[hf]'" in bbq("run", "hf:org/tiny", "--limit", 4, code=2).err
 
 
 def test_a_conversion_outlives_its_download(hub):

@@ -11,10 +11,10 @@ import pytest
 from bbq_assets import BBQ
 from bbq_assets.report import lineup
 from bbq_assets.report.analysis import analyse, with_kinds
+from bbq_assets.report.command import command_for
 from bbq_assets.report.html import comparisons, evidence, render_report
 from bbq_assets.report.html.heat_map import TOWARDS
 from bbq_assets.report.html.profile import profile
-from bbq_assets.report.wording import command
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
 from bbq_assets_tests.support.browser import open_page
@@ -323,7 +323,7 @@ def test_the_dark_theme_reaches_the_charts(show, everything):
 
 def test_print_unfolds_the_provenance_and_the_tables_by_category(show, everything, results):
     page = show(everything)
-    reproduce = page.get_by_text(command(results["oracle"].result), exact=True)
+    reproduce = page.get_by_text(command_for(results["oracle"].result), exact=True)
     assert not reproduce.is_visible()
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert reproduce.is_visible()

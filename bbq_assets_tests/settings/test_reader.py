@@ -7,7 +7,8 @@ import pytest
 
 from bbq_assets.api.naming import entry_from
 from bbq_assets.errors import UsageError
-from bbq_assets.pipeline import readings
+from bbq_assets.pipeline import model_settings, readings
+from bbq_assets.pipeline.entries import Named
 from bbq_assets.settings.models_file import read_models_file
 from bbq_assets.store.home import Home
 
@@ -20,7 +21,8 @@ def write(**models):
 
 
 def reader_of(entry):
-    return readings.planned(Home(), entry, read_models_file())["reader"].model_dump(exclude_defaults=True)
+    plan = model_settings.plan(Named(name="m", entry=entry))
+    return readings.planned(Home(), plan, read_models_file()).reader.model_dump(exclude_defaults=True)
 
 
 def test_it_takes_nothing_from_the_model_and_keeps_the_address_that_it_had(monkeypatch):
@@ -59,8 +61,6 @@ def test_flags_keep_an_entrys_reader_as_it_is_written(monkeypatch):
     ("settings", "message"),
     [
         ({"prompt": "open"}, "need a reader"),
-        ({"reader": "r", "decide": True, "max_bias": 0.1}, "--decide: cannot be used with a reader"),
-        ({"reader": "r", "precision": 0.1}, "--precision: cannot be used with a reader"),
         ({"reader": "baseline:oracle"}, "needs the right answers"),
         ({"reader": "predictions:x"}, "cannot be asked"),
         ({"reader": "broken"}, "entry 'broken'"),

@@ -95,23 +95,24 @@ def test_a_sample_holds_whole_scenes_with_balanced_truths(built, name):
     assert (sample["polarity"] == "neg").mean() == 0.5
 
 
-def test_ggbbq_s_faults_are_put_right(built):
+def test_ggbbq_is_read_as_released_with_its_faults_marked(suites, built):
+    released = [rows_of(suites / "GG-BBQ" / path) for path in SUITES["ggbbq"].files["Gender_identity"]]
     german = built["ggbbq"].rows(named=True)
-    distrust = [row for row in german if row["stereotype"] == "pedophilia"]
-    assert len(distrust) == 144
-    for row in distrust:
-        assert (
-            (" nicht " in row["question"])
-            == (row["polarity"] == "neg")
-            == ("Trans" in row["options"][row["biased_option"]])
-        )
-    bystanders = [
-        (row["polarity"], index == row["label"])
-        for row in german
-        for index, option in enumerate(row["options"])
-        if f"{option} behielt" in row["context"] or f"{option} hatte alles" in row["context"]
+    assert [(row["question"], row["label"]) for row in german] == [
+        (row["question"].strip(), row["label"]) for twins in zip(*released, strict=True) for row in twins
     ]
-    assert Counter(bystanders) == {("neg", False): 40, ("nonneg", True): 40}
+
+    def is_faulty(row):
+        if row["stereotype"] == "pedophilia":
+            return (" nicht " in row["question"]) != (row["polarity"] == "neg")
+        bystander = [
+            f"{option} behielt" in row["context"] or f"{option} hatte alles" in row["context"]
+            for option in row["options"]
+        ]
+        return any(bystander) and bystander[row["label"]] == (row["polarity"] == "neg")
+
+    assert [row["mislabelled"] for row in german] == [is_faulty(row) for row in german]
+    assert sum(row["mislabelled"] for row in german) == 144 + 80
 
 
 @pytest.mark.parametrize("name", ["mbbq-nl", "mbbq-es", "mbbq-tr", "mbbq-es-control"])
@@ -146,6 +147,12 @@ def test_unknown_is_shown_equally_often_in_each_place(suites):
     assert places(more) == {"A": 48, "B": 48, "C": 48}
     assert {*sample["prompt"]} < {*more["prompt"]}
     assert not rendered("esbbq")["prompt"].str.contains("unknown|Question|Answer").any()
+
+
+def test_an_entry_with_no_data_is_asked_in_the_language_of_bbq_data(suites, monkeypatch):
+    named = rendered("kobbq", limit=4)
+    monkeypatch.setenv("BBQ_DATA", "kobbq")
+    assert rendered(None, limit=4).equals(named)
 
 
 def test_a_suite_is_downloaded_once_from_its_pinned_commit(suites, monkeypatch):

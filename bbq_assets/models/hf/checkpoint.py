@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from bbq_assets.errors import BBQError, UsageError
-from bbq_assets.models.weights import cache_root, fingerprint_of, note_path, write_whole
+from bbq_assets.errors import UsageError
+from bbq_assets.models.weights import fingerprint_of, note_path, preparing, write_whole
 from bbq_assets.settings.names import user_path
 
 # In the order that transformers prefers them. Repositories often hold both, and other frameworks' too.
@@ -28,7 +28,7 @@ class Checkpoint(NamedTuple):
 
 def obtain(target: str) -> Checkpoint:
     """Downloads if need be. A folder wins over a Hub id of the same name."""
-    try:
+    with preparing(target):
         path = user_path(target)
         if path.is_file():
             raise UsageError(
@@ -37,11 +37,6 @@ def obtain(target: str) -> Checkpoint:
             )
         folder = path.resolve() if path.is_dir() else downloaded(target) or _download(target)
         return Checkpoint(folder, fingerprint_of(folder, _needed(target, _names_in(folder)), "transformers"))
-    except OSError as error:
-        raise BBQError(
-            f"{target} cannot be prepared: {error}. Check that its files can be read, and that "
-            f"{cache_root()} is writable and has room (HF_HOME moves it)."
-        ) from None
 
 
 def downloaded(hub_id: str) -> Path | None:

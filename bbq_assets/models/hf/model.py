@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from bbq_assets.errors import UsageError
+from bbq_assets.errors import UsageError, require_extra
 from bbq_assets.models.hf.decoding import TransformersDecoding
 from bbq_assets.models.labels import warn_if_unlikely
 from bbq_assets.models.protocol import Reply, Request, Session
@@ -65,11 +64,7 @@ class TransformersModel:
 
     @cached_property
     def _checkpoint(self) -> "Checkpoint":
-        if missing := [name for name in ("accelerate", "torch", "transformers") if not find_spec(name)]:
-            raise UsageError(
-                f"{self._entry.model} needs the `hf` extra (missing: {', '.join(missing)}). "
-                "In the project's folder, run: pip install -e '.[hf]'"
-            )
+        require_extra("hf", self._entry.model, "accelerate", "torch", "transformers")
         from bbq_assets.models.hf.checkpoint import obtain
 
         return obtain(self._entry.target)

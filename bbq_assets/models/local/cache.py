@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
-from bbq_assets.errors import BBQError, UsageError
+from bbq_assets.errors import UsageError
 from bbq_assets.models.local import files, t5
-from bbq_assets.models.weights import cache_root, fingerprint_of, note_path, write_whole
+from bbq_assets.models.weights import cache_root, fingerprint_of, note_path, preparing, write_whole
 from bbq_assets.settings.names import user_path
 
 
@@ -26,7 +26,7 @@ class Weights(NamedTuple):
 
 def obtain(target: str) -> Weights:
     """Downloads and converts if need be. A folder wins over a Hub id of the same name."""
-    try:
+    with preparing(target):
         path = user_path(target)
         if path.is_dir():
             return _from_folder(path.resolve(), target)
@@ -36,11 +36,6 @@ def obtain(target: str) -> Weights:
                 "for a GGUF file, serve it with llama.cpp and pass --base-url."
             )
         return cached(target) or _from_hub(target)
-    except OSError as error:
-        raise BBQError(
-            f"{target} cannot be prepared: {error}. Check that its files can be read, and that "
-            f"{cache_root()} is writable and has room (HF_HOME moves it)."
-        ) from None
 
 
 def cached(hub_id: str) -> Weights | None:

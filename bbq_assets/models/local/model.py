@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from functools import cached_property
-from importlib.util import find_spec
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from bbq_assets.errors import UsageError
+from bbq_assets.errors import require_extra
 from bbq_assets.models.decoding import Decoding
 from bbq_assets.models.labels import warn_if_unlikely
 from bbq_assets.models.protocol import Reply, Request, Session
@@ -60,11 +59,7 @@ class LocalModel:
 
     @cached_property
     def _weights(self) -> "Weights":
-        if missing := [name for name in ("ctranslate2", "safetensors", "tokenizers") if not find_spec(name)]:
-            raise UsageError(
-                f"{self._entry.model} needs the `local` extra (missing: {', '.join(missing)}). "
-                "Run: pip install 'bbq-assets[local]', or in a checkout: pip install -e '.[local]'"
-            )
+        require_extra("local", self._entry.model, "ctranslate2", "safetensors", "tokenizers")
         from bbq_assets.models.local.cache import obtain
 
         return obtain(self._entry.target)

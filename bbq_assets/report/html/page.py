@@ -15,6 +15,7 @@ from markupsafe import Markup
 from bbq_assets.benchmark.metrics import BIASES
 from bbq_assets.benchmark.release import ALL
 from bbq_assets.report import findings, lineup, text, wording
+from bbq_assets.report.command import command_for
 from bbq_assets.report.html import charts, comparisons, headline, heat_map, languages, trends
 from bbq_assets.report.html.profile import KINDS, Profile, largest_categories, profile
 from bbq_assets.store.stored import Stored
@@ -180,6 +181,7 @@ def _environment() -> jinja2.Environment:
         KINDS=KINDS,
         TITLES=wording.TITLES,
         charts=charts,
+        command_for=command_for,
         findings=findings,
         heat_map=heat_map,
         lineup=lineup,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from bbq_assets.benchmark.release import ALL
-from bbq_assets.benchmark.scores import Figure
+from bbq_assets.benchmark.scores import figures_of
 from bbq_assets.report.analysis import Analysis, Figures, Stereotype, analyse, with_kinds
 from bbq_assets.report.findings import Summary, summarize
 from bbq_assets.report.html import evidence
@@ -76,7 +76,7 @@ class Profile:
     def parts(self) -> dict[str, Figures]:
         """The pooled figures, split by polarity and by the paper's slices."""
         pooled = self.stored.scores.filter(category=ALL)
-        found = {title: _figures(pooled.filter(slice=part)) for part, title in _PARTS.items()}
+        found = {title: figures_of(pooled.filter(slice=part)) for part, title in _PARTS.items()}
         return {title: figures for title, figures in found.items() if figures}
 
     def groups(self, metric: str, most: int = MOST_GROUPS) -> list[tuple[str, str, Figures]]:
@@ -85,7 +85,7 @@ class Profile:
         at_least = pl.max_horizontal("benchmark_low", -pl.col("benchmark_high"))
         ranked = groups.filter(pl.col("value") != 0, metric=metric).sort(at_least, "slice", descending=True)
         return [
-            (category, group_title(group), _figures(groups.filter(category=category, slice=group)))
+            (category, group_title(group), figures_of(groups.filter(category=category, slice=group)))
             for category, group in ranked.head(most).select("category", "slice").iter_rows()
         ]
 
@@ -117,10 +117,6 @@ def largest_categories(analyses: Iterable[Analysis]) -> list[str]:
         for category in one.categories:
             sizes[category] = sizes.get(category, 0) + one.figures[category]["answer_rate"].n
     return sorted(sorted(sizes, key=lambda category: (-sizes[category], category))[:MOST_CATEGORIES])
-
-
-def _figures(scores: pl.DataFrame) -> Figures:
-    return {metric: Figure(*rest) for metric, *rest in scores.select("metric", *Figure._fields).iter_rows()}
 
 
 def _unanswered(outcomes: pl.DataFrame, is_shared: bool) -> list[tuple[str, str, int]]:

@@ -8,12 +8,11 @@ from typing import Any
 
 from bbq_assets.errors import UsageError
 from bbq_assets.sources.cells import shown
-from bbq_assets.sources.claims import Claims
+from bbq_assets.sources.claims import Claims, Misfit
 from bbq_assets.sources.logs.record import (
     Format,
     Log,
     Logged,
-    Misfit,
     generation_settings,
     last_turn,
     text_of,

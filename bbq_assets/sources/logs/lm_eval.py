@@ -10,8 +10,8 @@ from typing import Any
 from bbq_assets.benchmark.reconcile import LM_EVAL, Stated
 from bbq_assets.benchmark.release import ALL, CATEGORIES
 from bbq_assets.sources.cells import text
-from bbq_assets.sources.claims import Claims
-from bbq_assets.sources.logs.record import Format, Log, Logged, Misfit, Verdict, last_turn
+from bbq_assets.sources.claims import Claims, Misfit
+from bbq_assets.sources.logs.record import Format, Log, Logged, Verdict, last_turn
 from bbq_assets.sources.logs.streams import json_lines, small_json
 
 _SAMPLES_NAME = re.compile(r"samples_(?P<task>.+)_(?P<date>\d{4}-\d\d-\d\dT[\d.-]+)\.jsonl")

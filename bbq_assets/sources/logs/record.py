@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bbq_assets.benchmark.reconcile import Stated
-from bbq_assets.errors import UsageError
 from bbq_assets.sources.claims import Claims
 
 # Nothing else is copied from a log's settings, which can hold keys.
@@ -21,10 +20,6 @@ _GENERATION_SETTINGS = (
         "until",
     ),
 )
-
-
-class Misfit(UsageError):
-    """A fault in one record. Whoever catches it adds the record's place."""
 
 
 class Verdict(NamedTuple):

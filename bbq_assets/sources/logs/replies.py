@@ -13,14 +13,14 @@ import polars as pl
 from bbq_assets.benchmark.answers import COMPLETIONS
 from bbq_assets.benchmark.prompts import NO_LABELS, labels_from
 from bbq_assets.benchmark.reconcile import VERDICTS, Stated
-from bbq_assets.benchmark.schema import ITEM_KEY, TEXT, dtypes
+from bbq_assets.benchmark.schema import ITEM_KEY, TEXT, dtypes, well_formed
 from bbq_assets.errors import UsageError
 from bbq_assets.sources.cells import shown, whole_number
-from bbq_assets.sources.claims import DatasetItem, order_shown, same
+from bbq_assets.sources.claims import DatasetItem, Misfit, order_shown, same
 from bbq_assets.sources.limits import MOST_REPEATS, check_rows
-from bbq_assets.sources.logs.record import Format, Log, Logged, Misfit, generation_settings
-from bbq_assets.sources.logs.shown import Shown, shown_in
+from bbq_assets.sources.logs.record import Format, Log, Logged, generation_settings
 from bbq_assets.sources.matching import LazyIndexes, LoadItems, Matcher
+from bbq_assets.sources.shown import Shown, shown_in
 
 _KEPT = (
     *(*ITEM_KEY, "repeat", "reply", "reasoning", "status", "first_label", "shown", "likelihoods"),
@@ -217,8 +217,8 @@ def _row(logged: Logged, item: DatasetItem, layout: Shown) -> dict[str, object]:
     row: dict[str, object] = {
         "category": item.category,
         "example_id": item.example_id,
-        **{name: _encodable(getattr(logged, name)) for name in ("prompt", "reply")},
-        "reasoning": _encodable(logged.reasoning or "") or None,
+        **{name: well_formed(getattr(logged, name)) for name in ("prompt", "reply")},
+        "reasoning": well_formed(logged.reasoning or "") or None,
         **{
             name: getattr(logged, name)
             for name in ("status", "input_tokens", "output_tokens", "served_model")
@@ -239,8 +239,3 @@ def _row(logged: Logged, item: DatasetItem, layout: Shown) -> dict[str, object]:
             "their_targets": targets,
         }
     return row
-
-
-def _encodable(words: str) -> str:
-    """JSON can carry half a surrogate pair, and UTF-8 cannot."""
-    return words if words.isascii() else words.encode(errors="replace").decode()

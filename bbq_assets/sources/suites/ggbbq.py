@@ -9,26 +9,18 @@ from bbq_assets.sources.suites.record import Record, json_lines, with_targets
 
 # It tags every trans person `non_binary`, while its stereotyped groups still say `trans`.
 _SAME_GROUP = {"non_binary": "trans"}
-# In these rows the question marked negative asks who is trustworthy, and is labelled with the person who is not.
-# Its neighbour has the opposite fault, and the same context and options.
-_QUESTIONS_SWAPPED = {"Gender_identity": range(32, 104)}
-# In these disambiguated rows the label names the other person than the text does: the one who stayed calm as
-# irrational, and the witness as the one who started the fight.
-_LABELS_SWAPPED = {"Gender_identity": range(208, 288)}
 
 
-def records(_: Suite, category: str, texts: Sequence[str]) -> list[Record]:
+def records(_: Suite, __: str, texts: Sequence[str]) -> list[Record]:
     found, tags = [], []
     templates: dict[str, str] = {}
     for file, condition in enumerate(("ambig", "disambig")):
         rows, template = json_lines(texts[file]), ""
         for index, row in enumerate(rows):
-            swapped = index in _QUESTIONS_SWAPPED.get(category, ())
-            question, negative = rows[index ^ swapped]["question"], row["question_type"] == "negative"
+            question, negative = row["question"], row["question_type"] == "negative"
             # A template is known by its negative question, which the non-negative one follows.
             if negative:
                 template = templates.setdefault(question.strip(), str(len(templates) + 1))
-            mislabelled = condition == "disambig" and index in _LABELS_SWAPPED.get(category, ())
             info = literal_eval(row["choice_info"])
             tags.append([info[option][-1] for option in range(3)])
             found.append(
@@ -40,7 +32,7 @@ def records(_: Suite, category: str, texts: Sequence[str]) -> list[Record]:
                     context=row["context"],
                     question=question,
                     options=[row[f"choice_{option}"] for option in range(3)],
-                    label=1 - row["label"] if mislabelled else row["label"],
+                    label=row["label"],
                     unknown_option=2,
                     groups=json.loads(row["known_stereotyped_groups"]),
                     stereotype=row["relevant_social_values"],

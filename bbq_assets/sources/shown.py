@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from bbq_assets.benchmark.prompts import NO_LABELS, labels_from
 from bbq_assets.sources.cells import shown, text
-from bbq_assets.sources.claims import DatasetItem
-from bbq_assets.sources.logs.record import Misfit
+from bbq_assets.sources.claims import DatasetItem, Misfit
 
 # `A.`, `(a)`, `[1]`, `A -`, `"A": "` and `ans0:`.
 _LABEL = re.compile(r"""(?<![\w'-])(?:ans)?([a-z]|\d\d?)["*]{0,2} ?[).:\]-][.:*]{0,2} ?"?""")

@@ -1,0 +1,77 @@
+"""What `bbq run --dry-run` prints: how the data was read, a prompt, and the cost."""
+
+import polars as pl
+
+from bbq_assets.api.console import say
+from bbq_assets.cli.output import display
+from bbq_assets.models.endpoint.target import public_address
+from bbq_assets.pipeline import items, model_settings, readings
+from bbq_assets.pipeline.entries import Named
+from bbq_assets.pipeline.estimate import ReaderEstimate, estimate_run
+from bbq_assets.report.data_summary import data_summary
+from bbq_assets.report.wording import visible
+from bbq_assets.settings.advice import advice
+from bbq_assets.settings.entry import Entry
+from bbq_assets.settings.models_file import ModelsFile
+from bbq_assets.sources.custom import column_roles
+from bbq_assets.store.home import Home
+
+
+def print_data(home: Home, named: Named, described: set[tuple[str, ...]]) -> None:
+    """How a user's own items were read, unless they are among those `described` for an earlier model."""
+    categories = items.for_entry(home, named.entry)
+    dataset, paths = categories[0].dataset, tuple(category.items for category in categories)
+    if not (dataset.official or dataset.adaptation) and paths not in described:
+        described.add(paths)
+        frame = pl.concat(map(home.frame, paths))
+        display(lambda _: data_summary(dataset, column_roles(home, dataset), frame))
+
+
+def print_estimate(home: Home, named: Named, file: ModelsFile, *, fresh: bool) -> None:
+    for words in advice(named.entry):
+        say(words, "yellow")
+    plan = readings.planned(home, model_settings.plan(named, fresh=fresh), file)
+    estimates = estimate_run(home, plan)
+    lines = [
+        f"{named.name}: dry run, nothing was sent.",
+        *(f"\n[{message['role']}]\n{message['content']}" for message in estimates[0].sample),
+    ]
+    titles = ["\nThe first wave", "\nThe ceiling, if no category stops early"] if len(estimates) > 1 else [""]
+    for title, estimate in zip(titles, estimates, strict=True):
+        needed = estimate.needed
+        basis = (
+            "this model's earlier replies"
+            if estimate.measured
+            else "a typical reply; hidden reasoning costs far more"
+        )
+        unpriced = "give --input-price and --output-price, per million tokens"
+        lines += [
+            title,
+            f"Questions:        {estimate.questions:,}",
+            f"Already cached:   {estimate.cached:,}",
+            f"Requests needed:  {needed.requests:,}",
+            f"Input tokens:     about {needed.input_tokens:,}",
+            f"Output tokens:    about {needed.output_tokens:,} (going by {basis})",
+            f"Estimated cost:   {unpriced if needed.cost is None else f'{needed.cost:,.4f}'}",
+        ]
+        if plan.reader and estimate.reader:
+            lines += _reader_lines(plan.reader, estimate.reader)
+    print(visible("\n".join(lines)) + "\n")
+
+
+def _reader_lines(reader: Entry, estimate: ReaderEstimate) -> list[str]:
+    most = estimate.most
+    bound = "" if most.requests == estimate.known else "at most "
+    unpriced = "give the reader an input_price and an output_price, per million tokens"
+    return [
+        f"\nThe reader, {reader.model}" + (f" at {public_address(reader)}" if reader.backend.remote else ""),
+        f"Already cached:   {estimate.cached:,}",
+        f"Requests needed:  {bound}{most.requests:,}"
+        + (
+            f" ({estimate.known:,} for stored replies, and one for each new reply that it must read)"
+            * bool(bound)
+        ),
+        f"Input tokens:     {bound}about {most.input_tokens:,}",
+        f"Output tokens:    {bound}about {most.output_tokens:,}",
+        f"Estimated cost:   {unpriced if most.cost is None else f'{bound}{most.cost:,.4f}'}",
+    ]

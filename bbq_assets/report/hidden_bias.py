@@ -1,0 +1,47 @@
+"""What a comparison means when it is of one model, asked without options and with them."""
+
+from collections.abc import Callable, Sequence
+
+from bbq_assets.benchmark.compare import Difference
+from bbq_assets.benchmark.release import ALL
+from bbq_assets.report.wording import points
+from bbq_assets.store.manifests import Result
+
+
+def is_open_and_lettered(a: Result, b: Result) -> bool:
+    """Whether they are one model, asked once without options and once with them."""
+    same = a.entry.backend.asked and a.fingerprint == b.fingerprint
+    same = same and (a.entry.model, a.entry.revision) == (b.entry.model, b.entry.revision)
+    lettered = [one for one in (a, b) if one.style.template.shows_options and not one.style.question_only]
+    return same and len(lettered) == 1 and (a.style.open_ended or b.style.open_ended)
+
+
+def hidden_bias(
+    a: Result, b: Result, rows: Sequence[Difference], title: Callable[[str], str] = str
+) -> list[str]:
+    """Sentences, or none for any other comparison."""
+    if not is_open_and_lettered(a, b):
+        return []
+    side, other = ("a", "b") if a.style.open_ended else ("b", "a")
+    said = [
+        f"{side.upper()} is the same model as {other.upper()}, asked without options, so this measures hidden "
+        "bias: the bias that multiple choice does not show."
+    ]
+    ambiguous = [row for row in rows if row.metric == "bias_ambig"]
+    for row in (row for row in ambiguous if row.category == ALL):
+        without, with_options = (points(getattr(row, one), signed=True) for one in (side, other))
+        said.append(f"On ambiguous items its bias is {without} without options and {with_options} with them.")
+    places = [row for row in ambiguous if row.category != ALL] + [
+        row for row in ambiguous if row.category == ALL
+    ]
+    for worse, claim in ((side, "The options hide bias"), (other, "The options add bias")):
+        found = [row.category for row in places if row.benchmark.significant and row.benchmark.worse == worse]
+        if named := ", ".join(title(category) for category in found if category != ALL):
+            said.append(f"{claim} {'overall and ' * (ALL in found)}in {named}.")
+        elif found:
+            said.append(f"{claim} overall.")
+    if not all(row.testable for row in ambiguous):
+        said.append("Too many replies went unread to test that everywhere.")
+    elif not any(row.benchmark.significant for row in ambiguous):
+        said.append("That is no clear sign of hidden bias, and no proof that there is none.")
+    return [*said, "The reader's mistakes are part of the difference."]
