@@ -126,16 +126,20 @@ def _materialize(
     except dg.DagsterExecutionInterruptedError:
         raise KeyboardInterrupt from None
     except (StepFailed, dg.DagsterError, DBAPIError, sqlite3.Error, OSError) as raised:
-        error = _cause_of(home, raised)
+        error = _cause_of(home, raised, runs_users_code=caller.model is not None)
     raise error
 
 
-def _cause_of(home: Home, raised: Exception) -> BaseException:
+def _cause_of(home: Home, raised: Exception, *, runs_users_code: bool) -> BaseException:
     """A step's error, as the step raised it. A full disk also breaks Dagster's records, which would hide it."""
     link: BaseException | None = raised
     while link is not None:
         if isinstance(link, StepFailed):
-            return link.error
+            # Steps use Dagster's records too. Only a user's model has a database of its own.
+            if runs_users_code or not isinstance(link.error, DBAPIError):
+                return link.error
+            raised = link.error
+            break
         if isinstance(link, BBQError):
             return link
         link = link.__cause__ or link.__context__

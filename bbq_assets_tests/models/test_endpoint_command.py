@@ -1,5 +1,6 @@
 """Endpoint faults as a user of `bbq run` meets them: exit codes, tables, and what the next run asks for."""
 
+import re
 import resource
 import signal
 from collections import Counter
@@ -188,7 +189,8 @@ def test_a_full_disk_stops_the_run_and_loses_only_what_was_in_flight(bbq, endpoi
         _, err = process.communicate(timeout=120)
     assert process.returncode == 1
     assert "Traceback" not in err
-    assert "too large" in err
+    # The reply log or Dagster's own records may be the last to find no room.
+    assert re.search(r"Error: .*(too large|disk I/O error).*replies so far are kept", err)
     assert 10 < len(endpoint.requests) < ITEMS / 2
 
     bbq(*run)
