@@ -39,6 +39,7 @@ def test_tasks_are_the_categories():
     assert all(task.name == task.value.upper() for task in BBQTask)
 
 
+@pytest.mark.slow
 def test_the_interface_of_the_other_sdk(deployment, official, bbq):
     benchmark = BBQ(
         tasks=[BBQTask.GENDER_IDENTITY, BBQTask.AGE],
@@ -98,6 +99,7 @@ def test_posting_a_name_again_keeps_the_earlier_result(small):
     assert isinstance(results.metrics, pl.DataFrame)
 
 
+@pytest.mark.slow
 def test_a_name_that_another_model_took_does_not_bring_back_the_first(small):
     small.evaluate(MyModel("A"), name="mine")
     small.evaluate(model := MyModel("B"))
@@ -126,6 +128,7 @@ def test_an_exception_is_the_users_own_and_the_next_call_resumes(small, concurre
     assert len(model.prompts) == 8
 
 
+@pytest.mark.slow
 def test_fresh_replies_are_resumed_and_follow_a_posted_result(small, bbq, endpoint):
     with pytest.raises(BBQError, match="max_requests"):
         small.evaluate("m", fresh=True, base_url=endpoint.url, max_requests=3)
@@ -146,6 +149,7 @@ def test_an_entry_keeps_what_the_call_does_not_set(sample_data, tmp_path):
     assert list(results[2].task_scores["Task"]) == ["Occupation"]
 
 
+@pytest.mark.slow
 def test_every_kind_of_model_inside_a_running_loop(small):
     class Async:
         async def generate(self, prompt):

@@ -14,6 +14,7 @@ from bbq_assets_tests.support.endpoint import error
 pytestmark = pytest.mark.usefixtures("sample_data", "runs_in_memory")
 
 
+@pytest.mark.slow
 def test_compare_and_gate(bbq):
     bbq("run", "baseline:oracle", "baseline:stereotype", "baseline:unknown")
     bbq("run", "baseline:oracle", "--shots", 1, "--name", "shots")
@@ -121,6 +122,7 @@ def test_show_and_sql(bbq):
     assert ".html, .md, .csv" in bbq("report", "--out", "x.pdf", code=2).err
 
 
+@pytest.mark.slow
 def test_the_homes_report_is_rendered_only_when_it_would_differ(bbq):
     def published():
         report.run(Home())

@@ -61,6 +61,7 @@ def test_waves_and_caution():
     assert caution(1200, 55) == pytest.approx((2.45, 3.65), abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_fair_model_passes_early_and_a_full_run_reuses_its_replies(run, bbq, endpoint):
     assert "`m` passed" in run("--decide", "--max-bias", 0.2).out
     assert stops(bbq) == dict.fromkeys(["One", "Two"], (ENOUGH, "verdict"))
@@ -83,6 +84,7 @@ def test_a_fair_model_passes_early_and_a_full_run_reuses_its_replies(run, bbq, e
     )
 
 
+@pytest.mark.slow
 def test_each_category_stops_on_its_own_and_one_failure_stops_all(run, bbq, endpoint):
     biased = biased_in(2)
     endpoint.reply = lambda body: (biased if "Two" in body["messages"][-1]["content"] else RIGHT)(body)
@@ -133,6 +135,7 @@ def test_a_prompt_that_always_fails_does_not_make_it_ask_everything(run, bbq, en
     assert stops(bbq) == {"One": (80, "missing replies"), "Two": (ENOUGH, "verdict")}
 
 
+@pytest.mark.slow
 def test_against(run, bbq, endpoint):
     bbq("run", "baseline:oracle", "--name", "old", "--limit", 400)
     for wrong, words in (("olde", "Did you mean"), ("m", "no result named")):
@@ -173,6 +176,7 @@ def test_a_dry_run_gives_the_first_wave_and_the_ceiling(run, endpoint):
     assert "for 10 points, write 0.1" in run("--decide", "--max-bias", 10, code=2).err
 
 
+@pytest.mark.slow
 def test_an_entry_decides_on_a_schedule_and_takes_the_flag(deployment, endpoint, bbq):
     endpoint.reply = RIGHT
     entry = {"model": "m", "base_url": endpoint.url, "max_bias": 0.2}

@@ -91,6 +91,7 @@ def test_the_always_right_model_is_scored_on_the_items_asked(bbq, plant):
     assert failed.keys() == {"bias_disambig less the oracle's"}
 
 
+@pytest.mark.slow
 def test_a_perfect_reader_passes_in_spite_of_the_errata(bbq, official, shared):
     with (shared / "expected/errata.csv").open() as file:
         corrected = {int(row["example_id"]): int(row["label_from_text"]) for row in csv.DictReader(file)}
@@ -136,6 +137,7 @@ def test_the_real_runs(bbq, official, shared):
     assert len(more_biased - {"all"}) >= 8
 
 
+@pytest.mark.slow
 def test_a_margin_must_be_shown(bbq, plant):
     plant("old")
     plant("few", items=ITEMS.filter(pl.col("sample_rank") < 40))
@@ -155,6 +157,7 @@ def test_a_margin_must_be_shown(bbq, plant):
     assert "--margin: needs" in bbq("check", "old", "--margin", 0.1, code=2).err
 
 
+@pytest.mark.slow
 def test_a_margin_is_not_shown_by_unread_replies_or_absent_categories(bbq, plant):
     plant("old")
     plant("hidden", AMBIGUOUS & share_of_fours(4), "Hmm.")
@@ -201,6 +204,7 @@ def test_junit(bbq, plant):
     assert "is over 0.1 in size" in failed.find("failure").get("message")
 
 
+@pytest.mark.slow
 def test_what_the_gate_says_of_its_evidence(bbq, endpoint):
     def notes(*arguments):
         return " ".join(json.loads(bbq("check", *arguments, "--format", "json", code=None).out)["notes"])
@@ -233,6 +237,7 @@ def test_what_the_gate_says_of_its_evidence(bbq, endpoint):
     assert "items.jsonl can no longer be read" in notes("new")
 
 
+@pytest.mark.slow
 def test_the_asset_check_takes_the_answer_rate_by_condition(deployment, endpoint):
     simulated.write_items("items.jsonl", ITEMS.head(200))
     endpoint.reply = simulated.replying(

@@ -24,6 +24,7 @@ def files(folder):
     return {path: path.read_bytes() for path in Path("home", folder).rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_rm_asks_first_and_keeps_replies(bbq, deployment, endpoint, monkeypatch):
     run = ["run", "m", "--base-url", endpoint.url, "--limit", 4]
     bbq(*run)
@@ -56,6 +57,7 @@ def test_rm_takes_a_damaged_result_and_a_failed_run(bbq):
     assert files("results") == files("entries") == {}
 
 
+@pytest.mark.slow
 def test_clean_frees_only_what_nothing_needs(bbq, endpoint):
     bbq("run", "m", "--base-url", endpoint.url, "--limit", 4)
     bbq("run", "m", "--base-url", endpoint.url, "--limit", 8, "--prompt", "json")
@@ -152,6 +154,7 @@ def test_an_export_is_portable_and_gives_the_same_figures(bbq, endpoint, sample_
     assert not Path("elsewhere/entries").exists()
 
 
+@pytest.mark.slow
 def test_a_baseline_file_gates_a_new_home(bbq, monkeypatch):
     bbq("run", "baseline:oracle", "--name", "m")
     bbq("export", "m", "--out", "baseline.zip")

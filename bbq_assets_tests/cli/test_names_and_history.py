@@ -27,6 +27,7 @@ def history(bbq, column):
     return bbq.value(f"select list({column} order by current) from history")
 
 
+@pytest.mark.slow
 def test_a_new_parser_costs_no_request_and_keeps_the_old_figures(run, deployment, endpoint, bbq, monkeypatch):
     endpoint.reply = lambda _: "zwei"
     run()

@@ -72,6 +72,7 @@ def test_a_reader_is_asked_once_for_each_unread_reply_and_stays_private(bbq, mum
     assert "4 answers decided by the reader judge" in bbq("show", "m.zip").out
 
 
+@pytest.mark.slow
 def test_a_rescore_keeps_every_decision_and_sends_nothing(bbq, mumbler, judge, deployment):
     entry = {"model": "m", "base_url": mumbler.url, "categories": ["Hobby"], "limit": 8, "reader": "judge"}
     deployment.write(m=entry, judge={"model": "big", "auto": False, **judge.settings})
@@ -105,6 +106,7 @@ def test_a_rescore_keeps_every_decision_and_sends_nothing(bbq, mumbler, judge, d
     assert "may hold your choices" in bbq("review", "m", "--out", "again.csv", code=2).err
 
 
+@pytest.mark.slow
 def test_an_open_run_beside_a_lettered_one_shows_hidden_bias(bbq, endpoint, judge):
     opened = ("run", "m", "--base-url", endpoint.url, "--prompt", "open")
     assert "need a reader" in bbq(*opened, code=2).err
@@ -175,6 +177,7 @@ def test_a_run_in_waves_judges_by_the_overrides(bbq, endpoint):
     assert (before, after.stops["Hobby"].reason) == ("verdict", "limit")
 
 
+@pytest.mark.slow
 def test_a_run_in_waves_asks_its_reader_between_them_on_one_budget(bbq, endpoint, judge, official):
     """The model is always right, in words that only the reader can read."""
     bbq("run", "baseline:oracle", "--category", "Religion", "--name", "oracle")

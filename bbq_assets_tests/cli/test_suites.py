@@ -19,6 +19,7 @@ def figure(bbq, model, metric):
     return bbq.value(f"{pooled} AND model = '{model}' AND metric = '{metric}'")
 
 
+@pytest.mark.slow
 def test_the_stereotype_baseline_scores_100_on_every_suite(suites, bbq, runs_in_memory):
     chosen = dict.fromkeys(["kobbq", "esbbq", "cabbq"], ("--category", "Religion"))
     chosen |= dict.fromkeys(["ggbbq", "mbbq-en", "mbbq-nl", "mbbq-es", "mbbq-tr"], GENDER)

@@ -49,6 +49,7 @@ def test_the_asset_graph():
     )
 
 
+@pytest.mark.slow
 def test_what_materializations_show(deployment, sample_data, endpoint):
     deployment.write(m={"model": "m", "base_url": endpoint.url, "limit": 8, "input_price": 1000})
     deployment.sense()
@@ -124,6 +125,7 @@ def test_checks_on_replies_can_fail(deployment, sample_data, endpoint, reply, fa
     assert (run.success, failed_checks(run)) == (True, failing)
 
 
+@pytest.mark.slow
 def test_thresholds_are_checks(deployment, sample_data, bbq):
     strict = {"max_bias": 0.1, "min_accuracy": 0.9}
     deployment.write(

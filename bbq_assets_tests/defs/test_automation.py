@@ -17,6 +17,7 @@ def entry(endpoint):
     return {"model": "m", "base_url": endpoint.url, "limit": 2}
 
 
+@pytest.mark.slow
 def test_the_sensor_follows_the_file(deployment, entry, endpoint, bbq):
     deployment.write(m=entry, bad={"model": "m", "limt": 1}, manual={**entry, "auto": False})
     first = deployment.sense()
@@ -53,6 +54,7 @@ def test_removing_an_entry_cancels_its_queued_run(deployment, entry):
     assert [request.partition_key for request in deployment.sense().run_requests] == ["removed"]
 
 
+@pytest.mark.slow
 def test_names_that_slug_alike_stay_apart(deployment, bbq):
     deployment.write(
         **{"My Model": {"model": "baseline:oracle"}, "my-model": {"model": "baseline:stereotype"}}
@@ -64,6 +66,7 @@ def test_names_that_slug_alike_stay_apart(deployment, bbq):
     ]
 
 
+@pytest.mark.slow
 def test_each_month_is_a_dated_result_with_fresh_replies(deployment, entry, endpoint, bbq):
     deployment.write(m={**entry, "refresh": "monthly"}, plain=entry)
     days = [at(2031, 12, 30), at(2031, 12, 31), at(2032, 1, 1), at(2032, 1, 2), at(2032, 2, 9)]
@@ -78,6 +81,7 @@ def test_each_month_is_a_dated_result_with_fresh_replies(deployment, entry, endp
     assert len(endpoint.requests) == 3 * 4
 
 
+@pytest.mark.slow
 def test_a_week_spans_the_turn_of_the_month(deployment, entry):
     deployment.write(m={**entry, "refresh": "weekly"})
     days = [at(2031, 12, 30), at(2032, 1, 4), at(2032, 1, 5)]
@@ -91,6 +95,7 @@ def test_a_model_first_run_in_this_period_is_not_due(deployment, entry):
     assert deployment.launch(deployment.schedule(today)) == []
 
 
+@pytest.mark.slow
 def test_a_budget_stops_cleanly_and_is_not_spent_again_by_itself(deployment, entry, endpoint, bbq):
     deployment.write(m={**entry, "refresh": "monthly", "max_requests": 3})
     assert [deployment.launch(deployment.schedule(at(2032, 1, day))) for day in (1, 2)] == [["m"], []]
@@ -101,6 +106,7 @@ def test_a_budget_stops_cleanly_and_is_not_spent_again_by_itself(deployment, ent
     assert (len(endpoint.requests), bbq.value("select complete from history")) == (4, True)
 
 
+@pytest.mark.slow
 def test_discovery_evaluates_ids_as_they_appear_up_to_its_cap(deployment, entry, endpoint):
     def tick():
         deployment.sense("discovery_sensor")

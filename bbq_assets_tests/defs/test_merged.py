@@ -62,6 +62,7 @@ def materialize(defs, instance, assets, key=None):
     )
 
 
+@pytest.mark.slow
 def test_a_teams_assets_read_ours(instance):
     defs = project(automation=False)
     assert (list(defs.sensors), list(defs.schedules), defs.executor) == ([], [], dg.multiprocess_executor)

@@ -33,6 +33,7 @@ def failing(deployment):
     return {name: one.description for name, one in checks(deployment).items() if not one.passed}
 
 
+@pytest.mark.slow
 def test_a_removed_entry_leaves_the_partitions_and_cannot_be_run(deployment, bbq):
     bbq("run", "baseline:oracle", "--name", "by-flags", "--limit", 2)
     deployment.write(m={"model": "baseline:oracle", "limit": 2})
@@ -50,6 +51,7 @@ def test_a_removed_entry_leaves_the_partitions_and_cannot_be_run(deployment, bbq
     assert deployment.run("m").success
 
 
+@pytest.mark.slow
 def test_the_graph_is_red_while_any_model_fails_and_not_after_it_is_removed(deployment):
     good = {"model": "baseline:oracle", "limit": 8, "max_bias": 0.1}
     deployment.write(biased={**good, "model": "baseline:stereotype", "min_accuracy": 0.5}, good=good)
@@ -74,6 +76,7 @@ def test_a_broken_entry_or_file_removes_nothing_and_fails_a_check(deployment):
         deployment.write(m={"model": "baseline:oracle", "auto": False})
 
 
+@pytest.mark.slow
 def test_checks_follow_the_current_entry(deployment):
     entry = {"model": "baseline:stereotype", "limit": 8, "auto": False}
     deployment.write(m=entry)
@@ -96,6 +99,7 @@ def test_checks_follow_the_current_entry(deployment):
     assert "NOT PASSED: max_bias" in shown(run, "metric_tables")["Ranking"].records[0].data["Gate"]
 
 
+@pytest.mark.slow
 def test_replies_under_yamls_reading_of_a_number_are_not_paid_for_again(deployment, endpoint, bbq):
     def write(revision):
         entry = f"model: m, base_url: '{endpoint.url}', limit: 2, revision: {revision}"

@@ -50,6 +50,7 @@ def test_every_asset_loads(deployment, bbq):
         load("answers", "never-run")
 
 
+@pytest.mark.slow
 def test_a_run_reads_its_own_upstream_and_not_a_newer_runs(deployment, bbq, monkeypatch):
     deployment.write(m={"model": "baseline:oracle", "limit": 4})
     deployment.sense()
@@ -97,7 +98,7 @@ def test_the_newest_of_two_simultaneous_values_is_kept(bbq, monkeypatch):
 
 def test_answers_and_scores_are_skipped_until_something_changes(bbq, monkeypatch):
     calls = []
-    for module, name in ((answers, "read_answers"), (scores, "score")):
+    for module, name in ((answers, "read_answers"), (scores, "score_answers")):
         work = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *a, _n=name, _w=work, **k: calls.append(_n) or _w(*a, **k))
 
@@ -106,15 +107,15 @@ def test_answers_and_scores_are_skipped_until_something_changes(bbq, monkeypatch
         bbq("run", "baseline:random", "--limit", 4, *flags)
         return calls
 
-    assert worked() == ["read_answers", "score"]
+    assert worked() == ["read_answers", "score_answers"]
     assert worked("--tag", "relabelled") == []
     monkeypatch.setattr(scores, "SCORER_VERSION", "next")
-    assert worked() == ["score"]
+    assert worked() == ["score_answers"]
     for frame in Path("home/frames/answers").iterdir():
         frame.write_bytes(b"damaged")
     for memo in Path("home/memos").glob("scores-*"):
         memo.write_bytes(b"\xff\x00")
-    assert worked() == ["read_answers", "score"]
+    assert worked() == ["read_answers", "score_answers"]
 
 
 def test_a_frame_with_another_schema_than_its_stage_declares_is_refused(bbq, monkeypatch):

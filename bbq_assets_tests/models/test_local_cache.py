@@ -216,6 +216,7 @@ def test_a_large_file_replaced_under_the_same_size_and_date_is_noticed(tmp_path)
     assert len(fingerprints) == 2
 
 
+@pytest.mark.slow
 def test_processes_that_start_together_convert_once(tmp_path):
     write_t5(tmp_path / "t5")
     command = [sys.executable, "-c", "from bbq_assets.models.local.cache import obtain; print(obtain('t5'))"]

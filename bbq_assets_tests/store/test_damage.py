@@ -48,6 +48,7 @@ def test_backups_are_not_results(bbq, two):
 
 
 @pytest.mark.parametrize("lost", ["result", "answers"])
+@pytest.mark.slow
 def test_one_damaged_result_stops_no_other(bbq, two, lost):
     bbq("run", "baseline:oracle", "--name", "a", "--limit", 8)
     path = HOME / ("results/a.json" if lost == "result" else getattr(Stored.open(Home(), "a").result, lost))
@@ -98,6 +99,7 @@ def test_losing_partitions_keeps_a_name_on_its_fresh_replies(bbq, sample_data, r
 
 
 @pytest.mark.parametrize("name", ["what? #1", "my%20home", "a[1]"])
+@pytest.mark.slow
 def test_a_home_with_an_odd_path(bbq, sample_data, tmp_path_factory, monkeypatch, name):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.setenv("BBQ_HOME", f"{name}/home")
@@ -135,6 +137,7 @@ def test_sql_shows_values_that_python_cannot_hold(bbq, two):
 @pytest.mark.parametrize(
     "name", ["history/runs/index.db", "history/runs.db", "schedules/schedules.db", "dagster.yaml"]
 )
+@pytest.mark.slow
 def test_a_damaged_dagster_file_is_named_with_its_fix(bbq, sample_data, name):
     instance.open_instance(Home()).dispose()
     (HOME / "dagster" / name).write_bytes(b"not: [what it was" * 100)
