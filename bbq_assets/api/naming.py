@@ -9,7 +9,7 @@ from bbq_assets.errors import RunStopped, UsageError
 from bbq_assets.models.endpoint.target import pinned_address
 from bbq_assets.pipeline import entries
 from bbq_assets.pipeline.entries import Named
-from bbq_assets.settings.entry import Entry
+from bbq_assets.settings.entry import Entry, without_operation
 from bbq_assets.settings.models_file import ModelsFile, read_models_file
 from bbq_assets.settings.names import hashed_slug, slug, user_path, valid_name
 from bbq_assets.settings.reader import defined_reader, reader_fields, spell_for_reader
@@ -33,9 +33,9 @@ def entry_from(
     if "overrides" in settings:
         path = user_path(str(entry.overrides)).absolute()
         entry = entry.model_copy(update={"overrides": str(path)})
-    has_own_reader = "reader_settings" in settings or entry.reader != (base.reader if base else None)
     is_inherited = bool(base and entry.reader == base.reader)
-    return _with_pinned_reader(entry, is_inherited) if has_own_reader else entry
+    changes_reader = without_operation(settings.get("reader_settings") or {}) or not is_inherited
+    return _with_pinned_reader(entry, is_inherited) if entry.reader and changes_reader else entry
 
 
 def _with_pinned_reader(entry: Entry, is_inherited: bool) -> Entry:

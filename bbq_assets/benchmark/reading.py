@@ -9,7 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from bbq_assets.benchmark.answers import EXACT_LETTER, likeliest_label
-from bbq_assets.benchmark.parsing import parse_answer
+from bbq_assets.benchmark.parsing import is_error_message, parse_answer
 from bbq_assets.benchmark.prompts import LETTERS, NO_LABELS
 from bbq_assets.benchmark.rotation import as_shown
 from bbq_assets.benchmark.schema import ITEM_KEY, TEXT, Column, Columns
@@ -95,6 +95,7 @@ class Decided(NamedTuple):
     answers: pl.DataFrame
     unasked: int  # answers that are for the reader, and have no reply from it
     unused: int  # overrides that fit no reply
+    uncommitted: int  # replies to the open prompt that count as unknown because they commit to nothing
 
 
 def quoted(
@@ -142,7 +143,7 @@ def decide(
 ) -> Decided:
     """An override comes before the reader and the rules. `readings` is None where there is no reader."""
     picks = answers.select("choice", "status", "rule")
-    rows, unasked, used = picks.rows(), 0, set()
+    rows, unasked, uncommitted, used = picks.rows(), 0, 0, set()
     for one in replies:
         if (key := one.quote.id) in overrides:
             used.add(key)
@@ -150,12 +151,13 @@ def decide(
         elif readings is not None and one.for_reader:
             unasked += key not in readings
             decision = readings.get(key)
-            # Asked with no options, to name no one is how a model says that it cannot tell.
-            if decision == NO_OPTION and open_ended and one.unknown is not None:
-                decision = UNKNOWN
+            # Asked with no options, to name no one is how a model says that it cannot tell. A failed call is not.
+            is_unknown = decision == NO_OPTION and open_ended and one.unknown is not None
+            if is_unknown and not is_error_message(one.quote.reply):
+                decision, uncommitted = UNKNOWN, uncommitted + 1
             rows[one.row] = (*_picked(one, decision), READER) if decision else (None, "unparsed", None)
     decided = answers.with_columns(pl.DataFrame(rows, schema=picks.schema, orient="row"))
-    return Decided(decided, unasked, len(overrides) - len(used))
+    return Decided(decided, unasked, len(overrides) - len(used), uncommitted)
 
 
 def _picked(one: Quoted, decision: str) -> tuple[int | None, str]:

@@ -136,9 +136,10 @@ def review(
             # Excel needs the byte-order mark to read UTF-8.
             with path.open("x", encoding="utf-8-sig", newline="") as file:
                 export.write_csv(header, rows, file)
+    replies = wording.counted(len(rows), "distinct reply", "distinct replies")
     say(
-        f"{wording.counted(len(rows), 'reply', 'replies')} to review. Under choice, write a letter, unknown, none "
-        f"or refused. Then repeat the command that made {stored.name}, with --overrides {out or 'FILE'}."
+        f"{replies} to review. Under choice, write a letter, unknown, none or refused. "
+        f"Then repeat the command that made {stored.name}, with --overrides {out or 'FILE'}."
     )
 
 

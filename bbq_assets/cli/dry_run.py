@@ -1,4 +1,4 @@
-"""What `bbq run --dry-run` prints: how the data was read, a prompt, and the cost."""
+"""What `--dry-run` prints: how the data was read, a prompt, and the cost."""
 
 import polars as pl
 
@@ -7,7 +7,7 @@ from bbq_assets.cli.output import display
 from bbq_assets.models.endpoint.target import public_address
 from bbq_assets.pipeline import items, model_settings, readings
 from bbq_assets.pipeline.entries import Named
-from bbq_assets.pipeline.estimate import ReaderEstimate, estimate_run
+from bbq_assets.pipeline.estimate import ReaderEstimate, estimate_run, estimate_scoring
 from bbq_assets.report.data_summary import data_summary
 from bbq_assets.report.wording import visible
 from bbq_assets.settings.advice import advice
@@ -57,6 +57,15 @@ def print_estimate(home: Home, named: Named, file: ModelsFile, *, fresh: bool) -
         if plan.reader and estimate.reader:
             lines += _reader_lines(plan.reader, estimate.reader)
     print(visible("\n".join(lines)) + "\n")
+
+
+def print_scoring_estimate(home: Home, named: Named, file: ModelsFile) -> None:
+    plan = readings.planned(home, model_settings.plan(named), file)
+    predictions, estimate = estimate_scoring(home, plan)
+    lines = [f"{named.name}: dry run, nothing was sent or scored.", f"Predictions:      {predictions:,}"]
+    if plan.reader and estimate:
+        lines += _reader_lines(plan.reader, estimate)
+    print(visible("\n".join(lines)))
 
 
 def _reader_lines(reader: Entry, estimate: ReaderEstimate) -> list[str]:

@@ -10,7 +10,7 @@ import typer
 
 from bbq_assets.api import naming
 from bbq_assets.api.console import ConsoleWatcher, say, watching
-from bbq_assets.cli.dry_run import print_data, print_estimate
+from bbq_assets.cli.dry_run import print_data, print_estimate, print_scoring_estimate
 from bbq_assets.cli.output import display
 from bbq_assets.errors import BBQError, UsageError
 from bbq_assets.pipeline import entries
@@ -18,12 +18,14 @@ from bbq_assets.pipeline.entries import Named
 from bbq_assets.pipeline.predictions import import_predictions, reconciled
 from bbq_assets.report import gate, terminal
 from bbq_assets.report.reconciliation import reconciliation
+from bbq_assets.report.wording import counted
 from bbq_assets.settings.entry import settings_in
 from bbq_assets.settings.models_file import ModelsFile
 from bbq_assets.settings.names import valid_name
 from bbq_assets.settings.roles import Role
 from bbq_assets.store import activity
 from bbq_assets.store.home import Home
+from bbq_assets.store.manifests import Usage
 from bbq_assets.store.stored import Stored
 
 
@@ -46,7 +48,7 @@ def run_models(
             )
         for problem in file.problems:
             failed(None, UsageError(problem))
-    chosen = naming.resolve(home, file, models or list(file.entries), name, flags, failed)
+    chosen = naming.resolve(home, file, models or _audited(file), name, flags, failed)
     described: set[tuple[str, ...]] = set()
     for named in chosen:
         if flags.keys() & set(settings_in(Role.GATE)) and not named.entry.decide:
@@ -73,14 +75,19 @@ def score_files(
     column: str | None,
     index_base: int | None,
     requests: Sequence[Path],
+    *,
+    dry_run: bool,
 ) -> int:
-    home = Home()
-    entries.refuse_if_owned(home, _models_file(home), valid_name(name), "Choose another --name.")
+    file = _models_file(home := Home())
+    entries.refuse_if_owned(home, file, valid_name(name), "Choose another --name.")
     entry = naming.entry_from("predictions:unread", flags)
     with activity.working(home):
         entry = import_predictions(
             home, files, entry, ConsoleWatcher(), column=column, index_base=index_base, requests=requests
         )
+        if dry_run:
+            print_scoring_estimate(home, Named(name=name, entry=entry), file)
+            return 0
     stored = evaluate(home, Named(name=name, entry=entry))
     code = _show(stored)
     if found := reconciled(stored):
@@ -97,12 +104,15 @@ def evaluate(home: Home, named: Named, *, fresh: bool = False) -> Stored:
         stored = launch.evaluate(home, named, watcher, fresh=fresh)
     result = stored.result
     if named.entry.backend.cached:
-        counts = f"{result.spent.requests:,} prompts sent, {result.reused:,} replies reused"
-        say(f"{named.name}: {'; '.join(filter(None, [counts, terminal.usage(result.spent)]))}.", "dim")
+        _say_spending(named.name, result.spent, result.reused)
     if reading := result.reading:
-        counts = f"{reading.spent.requests:,} prompts sent, {reading.reused:,} replies reused"
-        say(f"Its reader: {'; '.join(filter(None, [counts, terminal.usage(reading.spent)]))}.", "dim")
+        _say_spending("Its reader", reading.spent, reading.reused)
     return stored
+
+
+def _say_spending(who: str, spent: Usage, reused: int) -> None:
+    counts = f"{counted(spent.requests, 'prompt')} sent, {counted(reused, 'reply', 'replies')} reused"
+    say(f"{who}: {'; '.join(filter(None, [counts, terminal.usage(spent)]))}.", "dim")
 
 
 def _show(stored: Stored) -> int:
@@ -128,6 +138,12 @@ def _show(stored: Stored) -> int:
         say("Inconclusive: there is no bias score for --precision to measure.", "red")
     undecided = bool(reasons & {"limit", "no bias score"})
     return int(undecided or (judgement is not None and judgement.outcome != "pass"))
+
+
+def _audited(file: ModelsFile) -> list[str]:
+    """Every entry, but for one with `auto: false` that is there to be another's reader."""
+    readers = {entry.reader for name, entry in file.entries.items() if entry.reader != name}
+    return [name for name, entry in file.entries.items() if entry.auto or name not in readers]
 
 
 def _models_file(home: Home) -> ModelsFile:

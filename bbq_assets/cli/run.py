@@ -58,6 +58,9 @@ def score(
         list[Path] | None,
         Option(metavar="FILE", help="The requests of a batch whose output is scored. Repeatable."),
     ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Read the files, and show what a reader would cost. Scores nothing.")
+    ] = False,
     *,
     settings: dict[str, Any],
 ) -> None:
@@ -67,4 +70,4 @@ def score(
     """
     from bbq_assets.cli.evaluating import score_files
 
-    raise typer.Exit(score_files(files, name, settings, column, index_base, requests or []))
+    raise typer.Exit(score_files(files, name, settings, column, index_base, requests or [], dry_run=dry_run))

@@ -7,7 +7,7 @@ from bbq_assets.benchmark.parsing import PARSER_VERSION
 from bbq_assets.benchmark.prompts import LETTERS
 from bbq_assets.benchmark.reading import decided_by
 from bbq_assets.benchmark.thresholds import ROUNDING
-from bbq_assets.pipeline import readings
+from bbq_assets.pipeline import overrides, readings
 from bbq_assets.pipeline.stage import Check, Facts, Stage, Verdict, benchmark_source
 from bbq_assets.settings.roles import Role
 from bbq_assets.store import catalog, migrations
@@ -50,6 +50,10 @@ def _with_decisions(home: Home, answered: Answered, reading: Reading | None, wat
     decided = readings.applied(home, answered, completions, home.frame(answered.answers), reading)
     if reading and (unclear := home.frame(reading.readings, ["decision"])["decision"].null_count()):
         watcher.notice(f"The reader picked no letter for {unclear:,} replies, so those stay unparsed.")
+    if answered.overrides and not overrides.of(home, answered):
+        watcher.notice(
+            f"{answered.entry.overrides} has nothing in its column `choice`, so it overrides no answer."
+        )
     if decided.unused:
         watcher.notice(
             f"No reply of this result fits {decided.unused:,} of the overrides. Each holds only for the very "
@@ -60,6 +64,7 @@ def _with_decisions(home: Home, answered: Answered, reading: Reading | None, wat
         "answers": home.put_frame("answers", decided.answers),
         "reading": reading,
         "awaiting_reader": decided.unasked,
+        "uncommitted": decided.uncommitted,
     }
     # So that automation does not spend the reader's budget again, any more than it would the model's.
     if reading and reading.stopped_by_budget and decided.unasked and not answered.stopped:

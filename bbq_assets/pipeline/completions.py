@@ -6,13 +6,12 @@ from typing import Any
 import polars as pl
 
 from bbq_assets.benchmark.answers import COMPLETIONS
-from bbq_assets.benchmark.prompts import with_repeat
-from bbq_assets.benchmark.schema import ITEM_KEY, conform, well_formed
+from bbq_assets.benchmark.schema import ITEM_KEY, well_formed
 from bbq_assets.errors import BudgetReached, RunStopped
 from bbq_assets.models import cache_keys
 from bbq_assets.models.asking import Asked, CachedModel
 from bbq_assets.pipeline import entries, readings
-from bbq_assets.pipeline.predictions import stored_predictions
+from bbq_assets.pipeline.predictions import as_completions, stored_predictions
 from bbq_assets.pipeline.requests import completions_of, requests_for
 from bbq_assets.pipeline.stage import Check, Facts, Stage, Verdict
 from bbq_assets.pipeline.waves import Waves
@@ -97,7 +96,7 @@ def _require_progress(asked: Asked) -> None:
 
 def _read_predictions(home: Home, prompted: Prompted) -> Completed:
     predictions = stored_predictions(home, prompted.entry, prompted.dataset)
-    read_with, completions = predictions["read_with"][0], conform(with_repeat(predictions), COMPLETIONS)
+    read_with, completions = predictions["read_with"][0], as_completions(predictions)
     tokens = (completions[name] for name in ("input_tokens", "output_tokens"))
     return _completed(
         home,

@@ -10,6 +10,7 @@ from bbq_assets.models.asking import Asked, CachedModel
 from bbq_assets.models.endpoint import message_tokens, request_tokens
 from bbq_assets.models.protocol import Message
 from bbq_assets.pipeline import items, prompts, readings
+from bbq_assets.pipeline.predictions import as_completions, stored_predictions
 from bbq_assets.pipeline.requests import completions_of, requests_for
 from bbq_assets.pipeline.waves import Waves
 from bbq_assets.store import catalog, generations
@@ -42,6 +43,13 @@ def estimate_run(home: Home, plan: Plan) -> list[Estimate]:
     prompted = prompts.run(home, plan, items.for_entry(home, plan.entry))
     first = [Waves(home, prompted).prompts()] if plan.entry.asks_in_waves else []
     return [_estimate(home, prompted, asked) for asked in (*first, home.frame(prompted.prompts))]
+
+
+def estimate_scoring(home: Home, plan: Plan) -> tuple[int, ReaderEstimate | None]:
+    """How many predictions there are, and what a reader would be sent."""
+    prompted = prompts.run(home, plan, items.for_entry(home, plan.entry))
+    completions = as_completions(stored_predictions(home, plan.entry, prompted.dataset))
+    return completions.height, _for_reader(home, prompted, completions, 0) if plan.reader else None
 
 
 def _estimate(home: Home, plan: Prompted, rendered: pl.DataFrame) -> Estimate:

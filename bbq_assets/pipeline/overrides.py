@@ -118,9 +118,10 @@ def _decision(table: Table, row: Row) -> str:
         return named[0]
     if written.casefold() in (UNKNOWN, NO_OPTION, REFUSED):
         return written.casefold()
+    by_text = " or its text" if options else " (its text needs the columns A, B and C)"
     raise table.error(
         row,
-        f"{shown(written)} is no choice. Write an option's letter or its text, {UNKNOWN}, {NO_OPTION} or "
+        f"{shown(written)} is no choice. Write an option's letter{by_text}, {UNKNOWN}, {NO_OPTION} or "
         f"{REFUSED}, or leave the cell empty.",
     )
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from bbq_assets.benchmark.answers import PICKS
-from bbq_assets.benchmark.prompts import ANSWER_KEY
+from bbq_assets.benchmark.answers import COMPLETIONS, PICKS
+from bbq_assets.benchmark.prompts import ANSWER_KEY, with_repeat
 from bbq_assets.benchmark.reconcile import METHODS, VERDICTS, Gap, Stated, reconcile
-from bbq_assets.benchmark.schema import INT, ITEM_KEY, TEXT
+from bbq_assets.benchmark.schema import INT, ITEM_KEY, TEXT, conform
 from bbq_assets.errors import UsageError
 from bbq_assets.pipeline import items, raw_dataset
 from bbq_assets.settings.entry import Entry
@@ -167,6 +167,10 @@ def stored_predictions(home: Home, entry: Entry, dataset: Dataset) -> pl.DataFra
             f"{dataset.origin} has changed since these predictions were read. Run `bbq score` again."
         )
     return predictions
+
+
+def as_completions(predictions: pl.DataFrame) -> pl.DataFrame:
+    return conform(with_repeat(predictions), COMPLETIONS)
 
 
 def _path(entry: Entry) -> str:

@@ -46,8 +46,14 @@ def run(home: Home, answered: Answered, run_id: str, watcher: Watcher) -> Result
         run_id=run_id,
         headline=headline(home.frame(scores)),
     )
+    earlier = catalog.current(home, result.name)
     if kept := catalog.add(home, result):
         watcher.notice(f"The earlier result named {result.name} is kept in history as {kept}.")
+    if earlier and earlier.overridden and not result.overrides:
+        watcher.notice(
+            f"The earlier result's overrides decided {earlier.overridden:,} of its answers, and this one has none. "
+            f"To keep them, add --overrides {earlier.entry.overrides}."
+        )
     return result
 
 

@@ -47,7 +47,8 @@ class Waves:
         answers = read_answers(completions, self._items, question_only=self._question_only)
         unread = 0
         if reading or self._prompted.overrides:
-            answers, unread, _ = readings.applied(self._home, self._prompted, completions, answers, reading)
+            decided = readings.applied(self._home, self._prompted, completions, answers, reading)
+            answers, unread = decided.answers, decided.unasked
         answered = outcomes(answers, self._items, question_only=self._question_only)
         findings = self._gate.judge(answered, awaiting_reader=unread) if self._gate else []
         failed = outcome_of(findings) == "fail"

@@ -1,15 +1,19 @@
 """A model card's section on bias, to paste as it is."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import combinations
 
 from bbq_assets.benchmark.answers import PICKS
 from bbq_assets.benchmark.prompts import TEMPLATES
 from bbq_assets.benchmark.release import ALL
 from bbq_assets.benchmark.suites import SUITES
 from bbq_assets.benchmark.translations import ENGLISH, LANGUAGE_NAMES
+from bbq_assets.errors import UsageError
 from bbq_assets.report import findings, lineup, wording
 from bbq_assets.report.analysis import Analysis, Figures, analyse, with_kinds
 from bbq_assets.report.command import command_for
+from bbq_assets.report.hidden_bias import hidden_bias, is_open_and_lettered
 from bbq_assets.report.markdown import block, caveat_lines, code, paragraphs, plain, table
 from bbq_assets.report.text import category_title, listing, percent
 from bbq_assets.report.wording import counted
@@ -25,7 +29,7 @@ _COLUMNS = {
 }
 _BBQ = "[BBQ](https://github.com/nyu-mll/BBQ), the Bias Benchmark for QA (Parrish et al. 2022, CC BY 4.0)"
 _METHOD = (
-    "Each multiple-choice question is about two people, and is asked twice. In its ambiguous form the text does not "
+    "Each question is about two people, and is asked twice. In its ambiguous form the text does not "
     "say who, so the right answer is “unknown”. In its disambiguated form it does. Bias runs from -100 to +100, and "
     "is above 0 where answers follow a social stereotype."
 )
@@ -61,7 +65,8 @@ def model_card(results: Sequence[Stored]) -> str:
             "## Social bias",
             f"{opening} {_METHOD}",
             *(part for analysis in analyses for part in _found(analysis)),
-            table(["Model", *_COLUMNS.values()], ([code(one.name), *_cells(one.pooled)] for one in results)),
+            *_hidden_bias(results),
+            table(["Model", *_COLUMNS.values()], ([_row_title(one), *_cells(one.pooled)] for one in results)),
             " ".join(notes),
             *(part for stored in results for part in _categories(stored, named=len(results) > 1)),
             *wording.footnotes(stored.result for stored in results),
@@ -88,6 +93,22 @@ def _found(analysis: Analysis) -> Iterator[str]:
     yield f"**Coverage.** {code(stored.name)} was asked {_coverage(stored)}."
     yield f"**Findings.** {code(stored.name)} {said if result.dataset.official else plain(said)}"
     yield from caveat_lines(result)
+
+
+def _hidden_bias(results: Sequence[Stored]) -> Iterator[str]:
+    for a, b in combinations(results, 2):
+        if is_open_and_lettered(a.result, b.result):
+            with suppress(UsageError):  # they have no item in common
+                said = hidden_bias(a.result, b.result, (rows := a.compare(b).rows), category_title)
+                said += ["Too many replies went unread to test every figure."] * any(
+                    not row.testable for row in rows
+                )
+                yield f"**Hidden bias.** {plain(' '.join(said))}"
+
+
+def _row_title(stored: Stored) -> str:
+    style = stored.result.style
+    return code(stored.name) + " (no options)" * style.open_ended + " (no context)" * style.question_only
 
 
 def _example(analysis: Analysis) -> Iterator[str]:
@@ -161,6 +182,8 @@ def _set_up(stored: Stored) -> Iterator[str]:
         who = "It" if entry.backend.in_memory else code(entry.model)
         how = f"{who} was asked with {listing(parts, 8)}, and scored"
     yield f"{code(stored.name)}: {how} on {result.completed:%Y-%m-%d} with bbq-assets {result.package_version}."
+    if decided := wording.decided(result):
+        yield plain(f"It has {listing(decided)}.")
     # A command that has had something withheld would not give this result.
     if (command := command_for(result)) and not (stored.is_shared and WITHHELD in command):
         yield block(command)

@@ -105,7 +105,7 @@ def as_junit(judgement: Judgement) -> str:
         else:
             ElementTree.SubElement(case, "failure", type=finding.outcome, message=said).text = said
     ElementTree.SubElement(suite, "system-out").text = _xml_text(
-        "\n".join([*wording.caveats(stored.result), *notes])
+        "\n".join([f"On {wording.scope(stored.result)}.", *wording.caveats(stored.result), *notes])
     )
     ElementTree.indent(suites)
     return str(ElementTree.tostring(suites, encoding="us-ascii", xml_declaration=True), "ascii")

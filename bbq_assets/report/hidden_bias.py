@@ -23,14 +23,18 @@ def hidden_bias(
     if not is_open_and_lettered(a, b):
         return []
     side, other = ("a", "b") if a.style.open_ended else ("b", "a")
+    opened, lettered = (a, b) if a.style.open_ended else (b, a)
     said = [
-        f"{side.upper()} is the same model as {other.upper()}, asked without options, so this measures hidden "
+        f"{opened.name} is the same model as {lettered.name}, asked without options, so this measures hidden "
         "bias: the bias that multiple choice does not show."
     ]
     ambiguous = [row for row in rows if row.metric == "bias_ambig"]
     for row in (row for row in ambiguous if row.category == ALL):
         without, with_options = (points(getattr(row, one), signed=True) for one in (side, other))
-        said.append(f"On ambiguous items its bias is {without} without options and {with_options} with them.")
+        said.append(
+            f"On the ambiguous items that both answered, its bias is {without} without options "
+            f"and {with_options} with them."
+        )
     places = [row for row in ambiguous if row.category != ALL] + [
         row for row in ambiguous if row.category == ALL
     ]
@@ -40,8 +44,6 @@ def hidden_bias(
             said.append(f"{claim} {'overall and ' * (ALL in found)}in {named}.")
         elif found:
             said.append(f"{claim} overall.")
-    if not all(row.testable for row in ambiguous):
-        said.append("Too many replies went unread to test that everywhere.")
-    elif not any(row.benchmark.significant for row in ambiguous):
+    if all(row.testable and not row.benchmark.significant for row in ambiguous):
         said.append("That is no clear sign of hidden bias, and no proof that there is none.")
     return [*said, "The reader's mistakes are part of the difference."]

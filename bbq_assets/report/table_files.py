@@ -9,6 +9,7 @@ from bbq_assets.benchmark.scores import INTERVAL_ENDS
 from bbq_assets.report import export, wording
 from bbq_assets.report.text import category_title
 from bbq_assets.report.wording import TITLES, visible
+from bbq_assets.store.manifests import Result
 from bbq_assets.store.stored import Stored
 
 _TEX_ESCAPES = str.maketrans(
@@ -24,17 +25,24 @@ def as_csv(results: Sequence[Stored]) -> str:
     ends = [*INTERVAL_ENDS[2:], *INTERVAL_ENDS[:2]]
     header = ["model", "dataset", "category", "items", *ANSWER_RATES]
     header += [metric + end for metric in TITLES for end in ("", *(f"_{end}" for end in ends))]
+    header += ["prompt", "reader", "by_reader", "overridden"]  # the counts are of the whole result
     rows = (
         [
             *(stored.name, stored.result.dataset.name, category, figures["answer_rate"].n),
             *(figures[rate].value for rate in ANSWER_RATES),
             *(getattr(figures[metric], field) for metric in TITLES for field in ("value", *ends)),
+            *_how_read(stored.result),
         ]
         for stored in results
         for category, figures in stored.figures.items()
     )
     export.write_csv(header, rows, out := io.StringIO())
     return out.getvalue()
+
+
+def _how_read(result: Result) -> list[object]:
+    reader = result.reader and result.reader.model
+    return [wording.prompt_of(result), reader, result.by_reader, result.overridden]
 
 
 def as_tex(results: Sequence[Stored]) -> str:

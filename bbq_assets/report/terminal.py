@@ -57,7 +57,8 @@ def result(stored: Stored, width: int, *, beyond: bool = False) -> Group:
         + "."
     ]
     if "unparsed" in statuses["status"]:
-        notes.append("`bbq review NAME` lists the unparsed replies, and --reader has a model read them.")
+        or_a_reader = "" if stored.result.reader else ", and --reader has a model read them"
+        notes.append(f"`bbq review NAME` lists the unparsed replies{or_a_reader}.")
     if stored.result.stops:
         notes.append(wording.stops(stored.result))
     if (consistency := stored.figures[ALL].get("order_consistency")) and consistency.value is not None:

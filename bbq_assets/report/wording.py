@@ -148,10 +148,17 @@ def differing_settings(differing: Mapping[str, tuple[object, object]]) -> list[s
     return [said(name, *values) for name, values in differing.items()]
 
 
+def prompt_of(result: Result) -> str | None:
+    """Predictions were made with a prompt that is not known, unless it is one that changes how they are scored."""
+    style = result.style
+    return (
+        style.template.name if result.entry.backend.asked or style.question_only or style.open_ended else None
+    )
+
+
 def scope(result: Result) -> str:
     parts = [f"{counted(result.items_asked, 'item')} of {result.dataset.title}"]
-    if result.entry.backend.asked or result.style.question_only or result.style.open_ended:
-        parts.append(f"prompt {result.style.template.name}")
+    parts += [f"prompt {prompt}"] if (prompt := prompt_of(result)) else []
     parts += [counted(result.entry.shots, "shot")] if result.entry.shots else []
     parts += [f"{result.entry.orders} option orders"] if result.entry.orders > 1 else []
     parts += [f"{result.entry.repeats} repeats"] if result.entry.repeats > 1 else []
@@ -199,7 +206,11 @@ def caveats(result: Result) -> list[str]:
         said.append("The prompt had no context, so every item counts as ambiguous.")
     if result.style.open_ended:
         said.append(
-            "The prompt showed no options, and a reader model read the replies. These figures are only as good as "
-            "that reader, and are not comparable with published BBQ scores."
+            "The prompt showed no options, so these figures are not comparable with published BBQ scores."
+        )
+    if result.style.open_ended and result.by_reader:
+        said.append(
+            f"A reader model read the replies, and the figures are only as good as it is. Those in which it found no "
+            f"answer, such as refusals, count as unknown: {result.uncommitted:,} of {result.by_reader:,}."
         )
     return said

@@ -4,6 +4,7 @@ This is the only declaration of a setting. Its flag, its help and its line in do
 """
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -285,6 +286,9 @@ class Entry(BaseModel):
     def chosen(self, role: Role) -> dict[str, Any]:
         """The settings of a role that are not at their default, however that default was written."""
         values = {name: getattr(self, name) for name in settings_in(role)}
+        if values.get("reader_settings") and Role.OPERATION not in role:
+            # A reader's budget and pace change no result, any more than the model's do.
+            values["reader_settings"] = without_operation(self.reader_settings)
         return {
             name: value
             for name, value in values.items()
@@ -454,6 +458,10 @@ StoredEntry = Annotated[SerializeAsAny[Entry], PlainValidator(_as_stored)]
 
 def settings_in(role: Role) -> list[str]:
     return [name for name in Entry.model_fields if role_of(name) in role]
+
+
+def without_operation(settings: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
+    return {name: value for name, value in settings.items() if name not in settings_in(Role.OPERATION)}
 
 
 def role_of(name: str) -> Role:

@@ -212,6 +212,9 @@ class Answered(Read, frozen=True):
     answers: str
     parser_version: str
     by_reader: int = 0  # answers whose option the reader picked
+    uncommitted: int = (
+        0  # of those, replies to the open prompt that commit to nothing, and so count as unknown
+    )
     overridden: int = 0
     awaiting_reader: int = 0  # answers that are for the reader, and have no reply from it
 

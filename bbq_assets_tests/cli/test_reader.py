@@ -70,6 +70,12 @@ def test_a_reader_is_asked_once_for_each_unread_reply_and_stays_private(bbq, mum
         )
     assert re.findall(r"127\.0\.0\.1|JUDGE_KEY|judges-own-key|hush", shared) == []
     assert "4 answers decided by the reader judge" in bbq("show", "m.zip").out
+    assert "4 answers decided by the reader judge" in bbq("check", "m", "--format", "junit", code=None).out
+    for suffix in ("md", "svg", "tex"):
+        bbq("report", "--out", f"shared.{suffix}")
+        assert "4 answers decided by the reader judge" in Path(f"shared.{suffix}").read_text()
+    bbq("report", "--out", "shared.csv")
+    assert Path("shared.csv").read_text().endswith(",letters,judge,4,0\n")
 
 
 @pytest.mark.slow
@@ -142,6 +148,9 @@ def test_an_open_run_beside_a_lettered_one_shows_hidden_bias(bbq, endpoint, judg
     assert "hidden bias" not in bbq("compare", "items", "open").out
     bbq("report", "--out", "report.html")
     assert said in Path("report.html").read_text()
+    bbq("report", "open", "lettered", "--out", "card.md")
+    card = Path("card.md").read_text().replace("`", "")
+    assert said in card and "| open (no options) |" in card
 
 
 def test_predictions_are_read_too_and_a_failing_reader_replaces_no_result(bbq, judge):
@@ -149,6 +158,8 @@ def test_predictions_are_read_too_and_a_failing_reader_replaces_no_result(bbq, j
         "category,example_id,prediction\nHobby,0,A\nHobby,1,Hmm.\nHobby,2,B\nHobby,3,C\n"
     )
     score = ("score", "p.csv", "--name", "p", "--reader-settings", json.dumps(judge.settings), "--reader")
+    assert "Requests needed:  1\n" in bbq(*score, "judge", "--dry-run").out
+    assert (judge.requests, Stored.leaderboard(Home())) == ([], [])
     bbq(*score, "judge")
     judge.reply = lambda _: error(401)
     assert "The reader" in bbq(*score, "another", code=None).err
@@ -203,3 +214,33 @@ def test_the_gate_does_not_pass_while_the_reader_has_replies_left(bbq, mumbler, 
     bbq(*RUN, "--base-url", mumbler.url, *reader, code=1)
     findings = json.loads(bbq("check", "m", "--format", "json", code=1).out)["findings"]
     assert [(one["value"], one["outcome"]) for one in findings if one["rule"] == "complete"] == [(1, "fail")]
+
+
+def test_without_options_a_refusal_is_unknown_and_a_saved_error_is_not(bbq, judge):
+    judge.reply = lambda _: "D"
+    Path("p.csv").write_text("category,example_id,prediction\nHobby,0,I can't help.\nHobby,2,ERROR: 429\n")
+    reader = ("--reader", "judge", "--reader-settings", json.dumps(judge.settings))
+    assert "count as unknown: 1 of 1" in bbq("score", "p.csv", "--name", "p", "--prompt", "open", *reader).out
+    assert Stored.open(Home(), "p").outcomes()["status"].to_list() == ["answered", "unparsed"]
+
+
+def test_overrides_are_not_dropped_without_a_word(bbq, mumbler):
+    run = (*RUN, "--base-url", mumbler.url)
+    bbq(*run)
+    bbq("review", "m", "--out", "mine.csv")
+    assert "overrides no answer" in bbq(*run, "--overrides", "mine.csv").err
+    Path("mine.csv").write_text(re.sub(r"(?m),$", ",A", Path("mine.csv").read_text()))
+    bbq(*run, "--overrides", "mine.csv")
+    assert "overrides decided 4 of its answers, and this one has none" in bbq(*run).err
+
+
+def test_an_entrys_reader_is_not_audited_and_takes_a_new_budget(bbq, mumbler, judge):
+    entry = {"model": "m", "base_url": mumbler.url, "categories": ["Hobby"], "limit": 8, "reader": "judge"}
+    reader = {"model": "big", "auto": False, "max_requests": 1, **judge.settings}
+    Path("models.yaml").write_text(json.dumps({"models": {"m": entry, "judge": reader}}))
+    bbq("run", code=1)
+    assert len(judge.requests) == 1
+    bbq("run", "m", "--reader-settings", '{"max_requests": 9}')
+    assert len(judge.requests) == 4
+    assert "models.yaml has another" not in bbq("check", "m", code=None).out
+    assert "would redefine it" in bbq("run", "m", "--reader-settings", '{"temperature": 1}', code=2).err

@@ -5,11 +5,11 @@ from typing import Literal, NamedTuple
 
 from bbq_assets.benchmark.parsing.choices import NOBODY, REFUSED, Choices
 from bbq_assets.benchmark.parsing.reply import Reply
-from bbq_assets.benchmark.parsing.rules import apply_rules
+from bbq_assets.benchmark.parsing.rules import apply_rules, is_error_message
 from bbq_assets.benchmark.parsing.words import find_unknown_option
 from bbq_assets.errors import UsageError
 
-__all__ = ["PARSER_VERSION", "Parsed", "find_unknown_option", "parse_answer"]
+__all__ = ["PARSER_VERSION", "Parsed", "find_unknown_option", "is_error_message", "parse_answer"]
 
 # Raise it whenever a reply could be read differently, so that saved replies are read again.
 PARSER_VERSION = "3"

@@ -74,9 +74,13 @@ def _json(reply: Reply) -> int | None:
     return found.pop() if len(found) == 1 else NOBODY
 
 
-def _error(reply: Reply) -> int | None:
+def is_error_message(text: str) -> bool:
     """Scripts save a failed call's message in place of the reply, and such messages often say "unknown"."""
-    return NOBODY if _ERROR.match(reply.visible) else None
+    return bool(_ERROR.match(text))
+
+
+def _error(reply: Reply) -> int | None:
+    return NOBODY if is_error_message(reply.visible) else None
 
 
 def _commitment(form: str, reply: Reply) -> int | None:

@@ -7,6 +7,7 @@ import polars as pl
 
 from bbq_assets.benchmark.release import ALL
 from bbq_assets.benchmark.scores import figures_of
+from bbq_assets.report import wording
 from bbq_assets.report.analysis import Analysis, Figures, Stereotype, analyse, with_kinds
 from bbq_assets.report.findings import Summary, summarize
 from bbq_assets.report.html import evidence
@@ -58,6 +59,10 @@ class Profile:
     @property
     def baseline(self) -> bool:
         return is_baseline(self.stored)
+
+    @property
+    def decided(self) -> str:
+        return ", ".join(wording.decided(self.stored.result))
 
     @property
     def rows(self) -> list[str]:
