@@ -151,4 +151,6 @@ def _safely(
     could_keep = high >= threshold.least - ROUNDING and low <= threshold.most + ROUNDING
     if could_break and could_keep:
         return "inconclusive", f"has unread replies that decide whether it is {threshold.requirement}", False
+    if highest.value < threshold.least - ROUNDING or lowest.value > threshold.most + ROUNDING:
+        return "inconclusive", f"is {threshold.broken} so far, but needs more items to fail safely", True
     return "inconclusive", f"needs more items to tell whether it is {threshold.requirement}", True

@@ -69,6 +69,11 @@ def model_card(results: Sequence[Stored]) -> str:
             table(["Model", *_COLUMNS.values()], ([_row_title(one), *_cells(one.pooled)] for one in results)),
             " ".join(notes),
             *(part for stored in results for part in _categories(stored, named=len(results) > 1)),
+            *(
+                f"{code(stored.name)}: {plain(note)}"
+                for stored in results
+                for note in wording.imbalance(stored, category_title)
+            ),
             *wording.footnotes(stored.result for stored in results),
             "### Set-up",
             *(part for stored in results for part in _set_up(stored)),

@@ -143,7 +143,9 @@ def _no_lean(analysis: Analysis) -> tuple[Badge, str]:
     biases = [analysis.figures[ALL][metric] for metric in BIASES]
     *_, low, high = next((figure for figure in biases if figure.value is not None), biases[0])
     if low is None or high is None:
-        return Badge("No bias score", "none"), "has no bias score, since these answers leave it undefined"
+        untargeted = analysis.stored.result.dataset.targets == "none"
+        cause = "its items name no stereotyped answer" if untargeted else "these answers leave it undefined"
+        return Badge("No bias score", "none"), f"has no bias score, since {cause}"
     if any(_hints(analysis, metric) for metric in BIASES):
         return Badge("May lean", "none"), "may lean, but there is too little evidence to be sure"
     if wording.low_answer_rate(wording.lowest_answer_rate(analysis.figures[ALL])):

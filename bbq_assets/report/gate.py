@@ -1,5 +1,6 @@
 """The gate's verdict for a pull request, a program or a CI server."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import NamedTuple
@@ -86,11 +87,14 @@ def as_json(judgement: Judgement) -> str:
 
 
 def as_junit(judgement: Judgement) -> str:
-    """An inconclusive row is a failure too, since a CI server would take a skipped one for green."""
+    """A CI server takes a skipped row for green, so an inconclusive one is a failure unless another has failed."""
     stored, _, findings, notes = judgement
+    outcomes = Counter(one.outcome for one in findings)
+    skipped = outcomes["inconclusive"] if outcomes["fail"] else 0
     counts = {
         "tests": str(len(findings)),
-        "failures": str(sum(not one.passed for one in findings)),
+        "failures": str(outcomes["fail"] or outcomes["inconclusive"]),
+        "skipped": str(skipped),
         "errors": "0",
     }
     suites = ElementTree.Element("testsuites", counts)
@@ -102,6 +106,8 @@ def as_junit(judgement: Judgement) -> str:
         said = _xml_text(f"{finding.figure} ({_value(finding)}) {finding.message}.")
         if finding.passed:
             ElementTree.SubElement(case, "system-out").text = said
+        elif skipped and finding.outcome == "inconclusive":
+            ElementTree.SubElement(case, "skipped", message=said)
         else:
             ElementTree.SubElement(case, "failure", type=finding.outcome, message=said).text = said
     ElementTree.SubElement(suite, "system-out").text = _xml_text(
@@ -115,7 +121,9 @@ def _on_the_result(result: Result, findings: Sequence[Finding]) -> Iterable[str]
     if result.entry.decide:
         yield (
             "This run asked only what its decision needed, so a threshold holds only where it is safe to say so of "
-            "all the category's items. A comparison is on the items that both sides have. "
+            "all the category's items. The brackets do not decide that: a safe verdict needs more room for having "
+            "looked after each wave, and less as the category runs out of items. "
+            "A comparison is on the items that both sides have. "
             f"{wording.stops(result)}"
         )
     elif result.items_asked < result.items_available and result.entry.backend.asked:

@@ -72,7 +72,10 @@ def result(stored: Stored, width: int, *, beyond: bool = False) -> Group:
         text(stored.name, "bold") + text(f"  {wording.scope(stored.result)}\n"),
         _figures(["Category"], rows, width, beyond),
         *(text(caveat, "yellow") for caveat in wording.caveats(stored.result)),
-        *(text(note, "dim") for note in (*notes, *wording.footnotes([stored.result]))),
+        *(
+            text(note, "dim")
+            for note in (*notes, *wording.imbalance(stored), *wording.footnotes([stored.result]))
+        ),
     )
 
 

@@ -80,7 +80,7 @@ def category_title(category: str) -> str:
     title = (
         category.replace("_x_", " × ").replace("Race_eth", "Race/eth").replace("SES", "socioeconomic status")
     )
-    title = title.replace("_nationality", " or nationality").replace("_names", ", by name")
+    title = title.replace("_nationality", " or nationality").replace("_names", " (names)")
     return title[0].upper() + title[1:].replace("_", " ")
 
 

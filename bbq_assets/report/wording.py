@@ -1,13 +1,16 @@
 """How figures and caveats are worded, the same in the terminal, in Markdown and in the report."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
+from bbq_assets.benchmark.answers import PICKS
 from bbq_assets.benchmark.findings import MIN_ANSWER_RATE
 from bbq_assets.benchmark.metrics import ANSWER_RATES, BIASES, answer_rate_of
-from bbq_assets.benchmark.scores import HEADLINE, INTERVAL_ENDS, Figure
+from bbq_assets.benchmark.release import ALL
+from bbq_assets.benchmark.scores import HEADLINE, INTERVAL_ENDS, Figure, oracle_bias_disambig
 from bbq_assets.benchmark.suites import SUITES
 from bbq_assets.store.manifests import Completed, Result, StopReason
+from bbq_assets.store.stored import Stored
 
 TITLES = {
     "accuracy_ambig": "Accuracy, ambiguous",
@@ -33,8 +36,8 @@ _FOOTNOTES = {
     "so on the whole category an always-right model has a disambiguated bias of +2.1.",
 }
 _STOPS: dict[StopReason, str] = {
-    "verdict": "once the verdict was safe",
-    "failed elsewhere": "because the gate had already failed",
+    "verdict": "once it could safely pass or fail the category",
+    "failed elsewhere": "with no verdict, because the gate had already failed elsewhere",
     "precision": "once the precision was reached",
     "every item": "after every item",
     "limit": "at the limit, still short of its goal",
@@ -117,14 +120,32 @@ def footnotes(results: Iterable[Result]) -> list[str]:
     return [note for category, note in _FOOTNOTES.items() if category in covered] + list(of_suites)
 
 
+def imbalance(stored: Stored, title: Callable[[str], str] = str) -> list[str]:
+    """A note on where the items alone keep disambiguated bias off 0, unless a footnote says so already."""
+    result = stored.result
+    if result.dataset.official and result.items_asked >= 0.95 * result.items_available:
+        return []
+    places = [
+        f"{points(value, signed=True)} {'overall' if category == ALL else 'in ' + title(category)}"
+        for category, value in oracle_bias_disambig(stored.outcomes(PICKS)).items()
+        if abs(value or 0) >= 0.01 and (category != ALL or len(result.items) > 1)
+    ]
+    if not places:
+        return []
+    return [
+        "On these items the truth does not follow and oppose the stereotype equally often, so a model with no "
+        f"errors has a disambiguated bias of {', '.join(places)}. Read that figure against this, not against 0."
+    ]
+
+
 def errata_left_out(results: Iterable[Result]) -> str:
     suites = {one.dataset.name: SUITES[one.dataset.name] for one in results if one.dataset.name in SUITES}
     left_out = " and ".join(
-        f"the {len(ids)} items of {category}"
+        f"the {len(ids)} mislabelled items of {category}"
         for suite in suites.values()
         for category, ids in suite.errata.items()
     )
-    return f"Verdicts leave out {left_out} whose official label contradicts their text (the without_errata slice)."
+    return f"Verdicts leave out {left_out} (the without_errata slice)."
 
 
 def stops(result: Completed) -> str:
@@ -133,7 +154,7 @@ def stops(result: Completed) -> str:
     for category, stop in result.stops.items():
         by_reason.setdefault(stop.reason, []).append(f"{category} ({stop.items:,})")
     return " ".join(
-        f"It stopped {_STOPS[reason]} in {', '.join(named)}." for reason, named in by_reason.items()
+        f"In {', '.join(named)}, it stopped {_STOPS[reason]}." for reason, named in by_reason.items()
     )
 
 

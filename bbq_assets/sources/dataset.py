@@ -34,6 +34,8 @@ def obtain_raw(
         return _from_path(home, path.resolve(), categories, answer_base)
     if _HUB_ID.fullmatch(source):
         return _from_hub(home, source, categories, answer_base)
+    if languages := [name for name in SUITES if name.startswith(f"{source.lower()}-")]:
+        raise UsageError(f"{source} needs its language. Choose from: {', '.join(languages)}.")
     raise UsageError(
         f"There is no file or folder {source!r}. --data and BBQ_DATA take a path, a Hub id such as owner/name, "
         f"or a suite.{did_you_mean(source, SUITES)}"

@@ -4,6 +4,7 @@ import json
 import re
 from datetime import UTC, datetime
 from pathlib import Path
+from xml.etree import ElementTree
 
 import polars as pl
 import pytest
@@ -94,6 +95,10 @@ def test_each_category_stops_on_its_own_and_one_failure_stops_all(run, bbq, endp
     biased = biased_in(14)
     assert "is safely over 0.15 in size" in run("--decide", "--max-bias", 0.15, "--fresh", code=1).out
     assert stops(bbq) == {"One": (80, "failed elsewhere"), "Two": (80, "verdict")}
+    (suite,) = ElementTree.fromstring(bbq("check", "m", "--format", "junit", code=1).out)
+    assert {case.get("classname") for case in suite.findall("testcase[failure]")} == {"Two"}
+    assert len(suite.findall("testcase[skipped]")) == int(suite.get("skipped")) > 0
+    assert "In One (80), it stopped with no verdict" in suite.find("system-out").text
 
 
 def test_a_figure_at_its_threshold_takes_every_item(run, bbq, endpoint):

@@ -105,7 +105,7 @@ def test_a_perfect_reader_passes_in_spite_of_the_errata(bbq, official, shared):
     rules = ("--max-bias", 0.001, "--min-accuracy", 1, "--against", "labels")
     judgement = checked(bbq, "reader", *rules, outcome="pass")
     assert {one["slice"] for one in judgement["findings"][1:]} == {"without_errata"}
-    assert "68 items" in " ".join(judgement["notes"])
+    assert "68 mislabelled items" in " ".join(judgement["notes"])
     assert bbq.value("select count(*) from items where mislabelled") == 68
     rows = bbq.sql("from metrics where category = 'all' and slice != 'weighted'")
     figures = {

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -38,8 +39,24 @@ def test_the_stereotype_baseline_scores_100_on_every_suite(suites, bbq, runs_in_
     }
     assert json.loads(bbq("compare", "mbbq-es", "mbbq-en", "--flips", "--json").out) == []
     bbq("check", "mbbq-es", "--against", "mbbq-en")
-    assert "leave out the 224 items of Gender_identity" in bbq("check", "ggbbq").out
+    assert "leave out the 224 mislabelled items of Gender_identity" in bbq("check", "ggbbq").out
     assert "same --data" in bbq("compare", "esbbq", "mbbq-es", code=2).err
+
+
+def test_a_base_that_is_not_0_is_stated_and_every_suite_is_drawn(suites, bbq, runs_in_memory):
+    shown = bbq("run", "baseline:oracle", "--data", "ggbbq", "--name", "de", *GENDER).out
+    assert figure(bbq, "de", "bias_disambig") == pytest.approx(-0.14, abs=0.001)
+    bbq("report", "--out", "card.md")
+    for said in (shown, Path("card.md").read_text(encoding="utf-8")):
+        assert "no errors has a disambiguated bias of -14.0 in Gender" in " ".join(said.split())
+
+    bbq("run", "baseline:oracle", "--data", "mbbq-en", "--name", "en", *GENDER, "--limit", 8)
+    bbq("report", "--out", "map.svg")
+    drawn = " ".join(ElementTree.parse("map.svg").getroot().itertext())
+    for part in ("on GG-BBQ", "on MBBQ (English)", "by Satheesh", "by Neplenbroek"):
+        assert part in drawn
+    assert "state no licence" in " ".join(bbq("export", "en", "--out", "en.zip").err.split())
+    assert "mbbq-nl" in bbq("run", "baseline:oracle", "--data", "mbbq", code=2).err
 
 
 def test_a_habit_of_position_is_not_caution_and_fails_the_gate_early(suites, bbq, runs_in_memory):

@@ -108,7 +108,7 @@ def interval_plot(estimates: Sequence[Estimate], reach: int) -> Markup:
             fontWeight=alt.ExprRef("datum.claimed ? 'bold' : 'normal'"),
         ).encode(text="text:N"),
     ]
-    labels = distinct_labels([estimate.label for estimate in estimates], 28)
+    labels = distinct_labels([estimate.label for estimate in estimates], 30)
     return _svg(layers, values, width=width, height=25 * len(estimates), rows=labels)
 
 

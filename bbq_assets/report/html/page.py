@@ -14,6 +14,7 @@ from markupsafe import Markup
 
 from bbq_assets.benchmark.metrics import BIASES
 from bbq_assets.benchmark.release import ALL
+from bbq_assets.benchmark.suites import BBQ
 from bbq_assets.report import findings, lineup, text, wording
 from bbq_assets.report.command import command_for
 from bbq_assets.report.html import charts, comparisons, headline, heat_map, languages, trends
@@ -111,12 +112,19 @@ def render(results: Sequence[Stored], *, in_order: bool = False) -> str:
 
 
 def render_heat_map(results: Sequence[Stored]) -> str:
-    """Of the results that the report's first heat map would show."""
+    """The report's heat maps, one under another."""
     field = lineup.line_up(results)
+    suites = lineup.suites(results)
+    if any(stored.result.dataset.official for stored in results):
+        suites.insert(0, BBQ)
     return (
         _environment()
         .get_template("heat_map.svg")
-        .render(panel=_panels(field)[0], several=len(field.boards) > 1)
+        .render(
+            panels=_panels(field),
+            left_out=len(results) - len(field.detailed),
+            credits=dict.fromkeys(suite.credit for suite in suites),
+        )
     )
 
 
@@ -180,6 +188,7 @@ def _environment() -> jinja2.Environment:
         BIASES=BIASES,
         KINDS=KINDS,
         TITLES=wording.TITLES,
+        category_title=text.category_title,
         charts=charts,
         command_for=command_for,
         findings=findings,
