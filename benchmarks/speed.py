@@ -76,7 +76,7 @@ def ours(bench):
     # In turns, since a shared machine's speed drifts by more than the two differ.
     rounds = [
         (bench.client("bare SDK loop", "sdk"), bench.bbq("bbq run, empty home", home=home)["whole"])
-        for home in ("first", "second", "home")
+        for home in ("first", "second", "third", "fourth", "home")
     ]
     bare, whole = map(median, zip(*rounds, strict=True))
     cached = bench.bbq("bbq run, cached")["whole"]

@@ -255,6 +255,7 @@ class PromptStyle(BaseModel, frozen=True):
 
     def writer(self) -> Callable[[str, str, Sequence[str]], str]:
         compiled = _JINJA.from_string(self.template.body)
+        compiled.globals = dict(compiled.globals)  # each render copies them, which is slow for a ChainMap
         closing = f"\n{self.template.instruction}" if self.template.instruction else ""
 
         def write(context: str, question: str, options: Sequence[str]) -> str:

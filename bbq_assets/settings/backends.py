@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,6 +126,7 @@ BACKENDS = (
 )
 
 
+@cache
 def backend_of(model: str) -> Backend:
     return next(backend for backend in BACKENDS if model.startswith(backend.prefix))
 

@@ -22,6 +22,7 @@ from bbq_assets.models.endpoint.target import Target
 LISTING_SECONDS = 5.0
 TRANSFER_SECONDS = 1800.0  # a batch file is up to 200 MB
 
+_LENIENT_JSON = json.JSONDecoder(strict=False)
 _PROXY_ERRORS = (aiohttp.ClientProxyConnectionError, aiohttp.ClientHttpProxyError)
 _CONNECT_ERRORS = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 
@@ -36,6 +37,15 @@ class Client:
         self.target, self._timeout = target, timeout
         self._sdk = open_sdk(target)
         self._headers = request_headers(self._sdk, target)
+        # For each option that is left out, the SDK copies a default or draws a UUID, on every request.
+        self._asking_options = openai.RequestOptions(
+            headers=self._headers,
+            params={},
+            max_retries=self._sdk.max_retries,
+            timeout=self._sdk.timeout,
+            security={"bearer_auth": True},
+            idempotency_key="not sent",
+        )
 
     async def __aenter__(self) -> Self:
         return self
@@ -49,7 +59,7 @@ class Client:
             self.target.asking_url,
             content=json.dumps(body).encode(),  # the SDK's own encoder fails on half a surrogate pair
             cast_to=httpx2.Response,
-            options={"headers": self._headers},
+            options=self._asking_options,
         )
         content = await self._fetch(call, self._timeout)
         return content if isinstance(content, Fault) else decoded(content)
@@ -149,7 +159,7 @@ def decoded(content: bytes) -> Any:
     # A reply cut by the token cap can end in half a character.
     text = content.decode("utf-8-sig", errors="replace")
     try:
-        return json.loads(text, strict=False)
+        return _LENIENT_JSON.decode(text)
     except RecursionError:
         return TOO_DEEP
     except ValueError:

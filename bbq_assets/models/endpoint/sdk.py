@@ -53,6 +53,7 @@ def request_headers(sdk: openai.AsyncOpenAI, target: Target) -> dict[str, str | 
     """The SDK fills headers from OpenAI's variables whatever the address. These overrule it."""
     # These only describe the user's machine, and they add to the CPU that each request takes.
     telemetry = [name for name in sdk.default_headers if name.startswith("X-Stainless-")]
+    telemetry += ["X-Stainless-Retry-Count", "X-Stainless-Read-Timeout"]
     return dict.fromkeys([*telemetry, *target.private_headers], openai.omit) | target.headers
 
 
@@ -69,7 +70,7 @@ def _http_client(target: Target) -> httpx2.AsyncClient:
         certificates = httpx2.create_ssl_context() if origin.scheme == "https" else True
     except OSError as error:
         raise UsageError(f"Cannot read the certificates: {error}. Check SSL_CERT_FILE.") from None
-    return openai.DefaultAioHttpClient(
+    client = openai.DefaultAioHttpClient(
         verify=certificates,
         proxy=_proxy_for(target.root),
         trust_env=False,  # the two lines above have read the environment
@@ -77,6 +78,10 @@ def _http_client(target: Target) -> httpx2.AsyncClient:
         limits=httpx2.Limits(max_connections=0),
         event_hooks={"request": [drop_credentials_elsewhere], "response": [_screen]},
     )
+    # The SDK sets the first two again, at a cost to every request, and the third is HTTP's default.
+    for name in ("Accept", "User-Agent", "Connection"):
+        client.headers.pop(name, None)
+    return client
 
 
 def _proxy_for(url: str) -> str | None:
