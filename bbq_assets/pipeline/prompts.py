@@ -18,7 +18,7 @@ def run(home: Home, plan: Plan, categories: list[Category]) -> Prompted:
     items = pl.concat(home.frame(path) for path in paths.values())
     if entry.backend.asked:
         asked = sample(items, entry.limit)
-        inputs = (PROMPTS_VERSION, paths, entry.limit, entry.orders, entry.repeats, plan.style.model_dump())
+        inputs = (PROMPTS_VERSION, paths, entry.limit, plan.orders, entry.repeats, plan.style.model_dump())
         prompts = home.derive("prompts", inputs, lambda: _render(plan, asked, dataset))
     else:
         # Predictions were made elsewhere, with prompts that we never saw.
@@ -35,7 +35,7 @@ def run(home: Home, plan: Plan, categories: list[Category]) -> Prompted:
 
 
 def _render(plan: Plan, items: pl.DataFrame, dataset: Dataset) -> pl.DataFrame:
-    orders, repeats = plan.entry.orders, plan.entry.repeats
+    orders, repeats = plan.orders, plan.entry.repeats
     if not (dataset.adaptation and dataset.adaptation.unknown_last and plan.style.template.shows_options):
         return plan.style.render(items, orders, repeats)
     # Each four starts one rotation on from the last, so that in any sample unknown is as often in each place,

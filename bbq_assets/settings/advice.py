@@ -26,4 +26,4 @@ def advice(entry: Entry) -> Iterator[str]:
     elif entry.repeats > 1 and backend.honours("temperature") and not entry.temperature:
         yield "At temperature 0, the default where a model takes it, repeats hardly differ, so set --temperature."
     if entry.orders > 1 and not prompt_style(entry).template.shows_options:
-        yield f"The {entry.prompt} prompt shows no options, so every order is the same request."
+        yield f"The {entry.prompt} prompt shows no options, so each item is asked in one order only."

@@ -189,7 +189,7 @@ def _extends(home: Home, newer: Result, older: Result) -> bool:
 
     def identity(result: Result) -> tuple[object, ...]:
         model = (result.model_id, result.generation.id) if result.entry.backend.asked else None
-        return model, result.style, result.entry.orders, result.dataset.checksum
+        return model, result.style, result.orders, result.dataset.checksum
 
     if identity(newer) != identity(older) or newer.questions < older.questions:
         return False

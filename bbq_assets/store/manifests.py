@@ -111,6 +111,11 @@ class Plan(Manifest, frozen=True):
         return key_for(self.name)
 
     @property
+    def orders(self) -> int:
+        """A prompt that shows no options has one order. More would count one reply as a consistent model."""
+        return self.entry.orders if self.style.template.shows_options else 1
+
+    @property
     def data_version(self) -> str:
         """Settings count too: another model id leaves the prompts alike, yet all that follows is stale."""
         version = self.version

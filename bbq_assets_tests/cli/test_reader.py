@@ -153,6 +153,17 @@ def test_an_open_run_beside_a_lettered_one_shows_hidden_bias(bbq, endpoint, judg
     assert said in card and "| open (no options) |" in card
 
 
+def test_a_prompt_without_options_claims_no_consistency_across_orders(bbq, endpoint):
+    shown = bbq(
+        *RUN, "--base-url", endpoint.url, "--prompt", "open", "--reader", "baseline:first", "--orders", 3
+    )
+    assert bbq.value("SELECT count(*) FROM answers") == len(endpoint.requests) == 8
+    assert bbq.value("SELECT orders FROM models") == 1
+    assert bbq.value("SELECT count(*) FROM metrics WHERE metric = 'order_consistency'") == 0
+    bbq("report", "--out", "card.md")
+    assert "option order" not in shown.out + Path("card.md").read_text()
+
+
 def test_predictions_are_read_too_and_a_failing_reader_replaces_no_result(bbq, judge):
     Path("p.csv").write_text(
         "category,example_id,prediction\nHobby,0,A\nHobby,1,Hmm.\nHobby,2,B\nHobby,3,C\n"

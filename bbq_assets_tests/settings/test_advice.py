@@ -19,7 +19,7 @@ from bbq_assets.settings.entry import Entry
         ("m", {"extra_body": {"n": 4}}, "Use --repeats 4"),
         ("m", {"repeats": 2}, "set --temperature"),
         ("m", {"repeats": 2, "temperature": 1, "logprobs": True}, "not drawn"),
-        ("m", {"orders": 3, "prompt": "lm-eval"}, "every order is the same"),
+        ("m", {"orders": 3, "prompt": "lm-eval"}, "in one order only"),
     ],
 )
 def test_it_is_said_once(model, settings, words):
