@@ -1,8 +1,8 @@
-"""Keeps the checks that the asset graph shows true of the models file and of every model.
+"""Keeps the checks that Dagster shows true of the models file and of every model.
 
-The graph shows only a check's last execution, whichever partition that was of, and even one that is gone. So
-after runs and edits each check is reported once more, for all the models together. It has no partition, since
-Dagster stores only one report from outside a run for each.
+The graph adds up a check's partitions. Elsewhere, and for a check that is not kept by partition, Dagster shows only
+the last execution, even of a model that is gone. So after runs and edits each check is reported once more, for all
+the models together. That report has no partition, since Dagster stores only one from outside a run for each.
 """
 
 from collections.abc import Iterable, Iterator
@@ -50,7 +50,7 @@ def of_the_file(
 def show_one_model(instance: dg.DagsterInstance, prefix: Prefix) -> bool:
     """Whether a run has had the last word."""
     shown = shown_evaluation(instance, dg.AssetCheckKey(key_of(prefix, scores.STAGE), scores.UP_TO_DATE))
-    return shown is None or shown.partition is not None
+    return shown is None or shown.target_materialization_data is not None
 
 
 def of_all_models(

@@ -50,7 +50,12 @@ def declared(
         # Checks by partition are a preview in Dagster 1.13, to which this package is bound.
         warnings.simplefilter("ignore", dg.PreviewWarning)
         checks = [
-            dg.AssetCheckSpec(check.name, asset=key, description=check.description, partitions_def=partitions)
+            dg.AssetCheckSpec(
+                check.name,
+                asset=key,
+                description=check.description,
+                partitions_def=partitions if check.by_partition else None,
+            )
             for check in stage.checks
         ]
     return {

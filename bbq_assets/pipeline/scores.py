@@ -68,7 +68,8 @@ def checks_by(entry: Entry | None = None) -> list[Check[Result]]:
         for name in THRESHOLDS
     ]
     current = "The entry has not been edited since this result, but for settings that change no figure."
-    return [*thresholds, Check(UP_TO_DATE, current, partial(_up_to_date, entry), only_warns=True)]
+    up_to_date = Check(UP_TO_DATE, current, partial(_up_to_date, entry), only_warns=True, by_partition=False)
+    return [*thresholds, up_to_date]
 
 
 def _up_to_date(entry: Entry | None, _: Home, result: Result) -> Verdict:

@@ -41,6 +41,8 @@ class Check(Generic[Value]):
     description: str
     judge: Callable[[Home, Value], Verdict | None]  # None where it does not apply, which is no pass
     only_warns: bool = False
+    # Only a run can change a partition's verdict in Dagster's graph, so turn this off where an edit alone must.
+    by_partition: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -25,6 +25,14 @@ def write_models(endpoint, limit, **models):
     Path("models.yaml").write_text(json.dumps({"defaults": defaults, "models": models}))
 
 
+def mark_in_graph(ui):
+    """The icon beside the checks of `scores`, which the page works out in its own way from the records."""
+    with open_page(viewport={"width": 3000, "height": 1000}) as page:
+        page.set_default_timeout(120_000)
+        page.goto(f"{ui.url}/locations/bbq_assets.definitions/asset-groups/evaluation/lineage")
+        return page.get_by_text("/ 4 Passed").locator("..").get_by_role("img").get_attribute("aria-label")
+
+
 def test_an_entry_is_evaluated_then_backfills_ask_only_for_what_is_missing(sample_data, endpoint, bbq):
     manual = {name: {"model": name, "auto": False} for name in "abc"}
     with running_ui() as ui:
@@ -134,9 +142,11 @@ def test_what_an_operator_sees_as_the_models_file_changes(sample_data, endpoint,
             endpoint, 8, m={"model": "baseline:oracle"}, biased=biased | {"max_bias": 0.2, "shots": 1}
         )
         wait_for(lambda: ui.checks("scores")["up_to_date"] == "Not passed by biased.", pause=0.5)
+        assert mark_in_graph(ui) == "warning_outline"
         ui.launch("rescore_model", "biased")
         ui.wait_for_runs(4)
         wait_for(lambda: ui.checks("scores")["max_bias"] == "Not passed by biased.", pause=0.5)
+        assert mark_in_graph(ui) == "close"
         assert sum("GATE_max_bias" in run["tags"] for run in ui.runs()) == 1
 
         shown = ui.latest("report")
