@@ -176,8 +176,7 @@ def _set_up(stored: Stored) -> Iterator[str]:
         parts += ["a system prompt"] * bool(entry.system) + ["its own instruction"] * (
             entry.instruction is not None
         )
-        parts += [f"{result.orders} option orders"] * (result.orders > 1)
-        parts += [f"{entry.repeats} repeats"] * (entry.repeats > 1)
+        parts += wording.orders_and_repeats(result)
         parts += ["the likeliest option as its answer"] * (entry.likelihood or entry.logprobs)
         parts += [
             f"{name} {value:g}"

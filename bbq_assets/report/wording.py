@@ -181,10 +181,14 @@ def scope(result: Result) -> str:
     parts = [f"{counted(result.items_asked, 'item')} of {result.dataset.title}"]
     parts += [f"prompt {prompt}"] if (prompt := prompt_of(result)) else []
     parts += [counted(result.entry.shots, "shot")] if result.entry.shots else []
-    parts += [f"{result.orders} option orders"] if result.orders > 1 else []
-    parts += [f"{result.entry.repeats} repeats"] if result.entry.repeats > 1 else []
+    parts += orders_and_repeats(result)
     parts += ["by likelihood"] if result.entry.likelihood else []
     return ", ".join(parts + decided(result) + ([] if result.complete else ["INCOMPLETE"]))
+
+
+def orders_and_repeats(result: Result) -> list[str]:
+    counts = {"option orders": result.orders, "repeats": result.entry.repeats}
+    return [f"{count} {noun}" for noun, count in counts.items() if count > 1]
 
 
 def decided(result: Result) -> list[str]:
