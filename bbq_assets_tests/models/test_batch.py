@@ -4,17 +4,14 @@ import pytest
 
 from bbq_assets.errors import BudgetReached, RunStopped, UsageError
 from bbq_assets.models.endpoint import batch, batch_api, pacing
+from bbq_assets_tests.support.asking import MemorySession, ask, right_replies, texts
 from bbq_assets_tests.support.endpoint import (
-    MemorySession,
     Response,
-    ask,
     cap_of,
     completion,
     default_reply,
     error,
     rejecting,
-    right_replies,
-    texts,
     thinker,
 )
 

@@ -16,16 +16,8 @@ from bbq_assets.report.command import command_for
 from bbq_assets.settings.entry import Entry
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
-from bbq_assets_tests.support.endpoint import (
-    FakeEndpoint,
-    Response,
-    ask,
-    completion,
-    error,
-    in_turn,
-    right_replies,
-    texts,
-)
+from bbq_assets_tests.support.asking import ask, right_replies, texts
+from bbq_assets_tests.support.endpoint import FakeEndpoint, Response, completion, error, in_turn
 from bbq_assets_tests.support.shared import require
 
 KEY = "k3y/of+the-endpoint-0123456789"

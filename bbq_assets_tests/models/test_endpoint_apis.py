@@ -13,18 +13,15 @@ from bbq_assets.models.endpoint.likelihoods import read_likelihoods
 from bbq_assets.models.protocol import Request
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.resolve import validated
+from bbq_assets_tests.support.asking import MemorySession, ask, right_replies, texts
 from bbq_assets_tests.support.endpoint import (
-    MemorySession,
     Response,
-    ask,
     cap_of,
     error,
     in_turn,
     rejecting,
     response_object,
-    right_replies,
     text_completion,
-    texts,
 )
 
 OTHER_APIS = pytest.mark.parametrize("api", ["responses", "completions"])

@@ -11,10 +11,9 @@ from bbq_assets.models.endpoint.faults import Fault
 from bbq_assets.models.endpoint.replies import read_reply
 from bbq_assets.models.endpoint.target import Target
 from bbq_assets.settings.entry import Entry
+from bbq_assets_tests.support.asking import MemorySession, ask, right_replies, texts
 from bbq_assets_tests.support.endpoint import (
-    MemorySession,
     Response,
-    ask,
     cap_of,
     completion,
     default_reply,
@@ -22,8 +21,6 @@ from bbq_assets_tests.support.endpoint import (
     in_turn,
     only_for,
     rejecting,
-    right_replies,
-    texts,
     thinker,
 )
 

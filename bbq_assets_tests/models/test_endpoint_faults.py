@@ -12,22 +12,18 @@ from hypothesis import strategies as st
 from bbq_assets.errors import RunStopped
 from bbq_assets.models.endpoint import live, pacing
 from bbq_assets.models.endpoint.faults import Fault, retry_after
+from bbq_assets_tests.support.asking import MemorySession, ask, gate_opened_by_a_halt, right_replies, texts
 from bbq_assets_tests.support.endpoint import (
     RESET,
     TRICKLE,
     FakeEndpoint,
     Gate,
-    MemorySession,
     Response,
-    ask,
     completion,
     default_reply,
     error,
-    gate_opened_by_a_halt,
     in_turn,
     only_for,
-    right_replies,
-    texts,
 )
 
 

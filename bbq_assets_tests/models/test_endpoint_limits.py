@@ -11,19 +11,15 @@ import pytest
 from bbq_assets.errors import BudgetReached, RunStopped
 from bbq_assets.models.endpoint import halt, pacing
 from bbq_assets.models.endpoint.budget import estimate_tokens
+from bbq_assets_tests.support.asking import MemorySession, ask, gate_opened_by_a_halt, right_replies, texts
 from bbq_assets_tests.support.endpoint import (
     Gate,
-    MemorySession,
     Response,
-    ask,
     cap_of,
     completion,
     default_reply,
     error,
-    gate_opened_by_a_halt,
     in_turn,
-    right_replies,
-    texts,
     thinker,
 )
 

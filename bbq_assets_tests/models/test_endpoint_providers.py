@@ -20,11 +20,10 @@ from bbq_assets.models.endpoint.replies import read_reply
 from bbq_assets.models.endpoint.target import Target
 from bbq_assets.models.protocol import Request
 from bbq_assets.settings.entry import Entry
+from bbq_assets_tests.support.asking import MemorySession, ask, right_replies, texts
 from bbq_assets_tests.support.endpoint import (
     Gate,
-    MemorySession,
     Response,
-    ask,
     cap_of,
     completion,
     default_reply,
@@ -32,8 +31,6 @@ from bbq_assets_tests.support.endpoint import (
     in_turn,
     only_for,
     prompt_of,
-    right_replies,
-    texts,
     thinker,
 )
 

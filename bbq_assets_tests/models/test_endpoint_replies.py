@@ -15,18 +15,16 @@ from bbq_assets.settings.entry import Entry
 from bbq_assets.store.home import Home
 from bbq_assets.store.reply_log import ReplyLog
 from bbq_assets.watcher import Watcher
+from bbq_assets_tests.support.asking import ask, right_replies, texts
 from bbq_assets_tests.support.endpoint import (
     ENDLESS,
     Response,
-    ask,
     completion,
     default_reply,
     error,
     in_turn,
     only_for,
     response_object,
-    right_replies,
-    texts,
 )
 
 PHASES = {

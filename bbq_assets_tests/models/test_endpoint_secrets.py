@@ -10,7 +10,8 @@ from bbq_assets.models.endpoint import list_models
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.resolve import laid_over, validated
 from bbq_assets.settings.secrets import likely_secrets
-from bbq_assets_tests.support.endpoint import FakeEndpoint, Response, ask, completion, error, in_turn
+from bbq_assets_tests.support.asking import ask
+from bbq_assets_tests.support.endpoint import FakeEndpoint, Response, completion, error, in_turn
 
 SECRET = "zq9/zq9+zq9-0123456789"
 PLACES = {

@@ -12,7 +12,7 @@ from bbq_assets.errors import RunStopped, UsageError
 from bbq_assets.models.hf import TransformersModel, checkpoint
 from bbq_assets.models.protocol import Request
 from bbq_assets.settings.entry import Entry
-from bbq_assets_tests.support.endpoint import MemorySession
+from bbq_assets_tests.support.asking import MemorySession
 from bbq_assets_tests.support.shared import require
 
 pytestmark = pytest.mark.slow  # importing torch and transformers takes several seconds

@@ -8,7 +8,7 @@ from bbq_assets.models import python
 from bbq_assets.models.protocol import Request
 from bbq_assets.models.python import ObjectModel
 from bbq_assets.settings.entry import Entry
-from bbq_assets_tests.support.endpoint import MemorySession
+from bbq_assets_tests.support.asking import MemorySession
 
 COUNTED = {"text": "A", "input_tokens": 900_000, "output_tokens": 100_000}
 

@@ -1,4 +1,4 @@
-"""A scriptable OpenAI-compatible server on loopback, and a session in memory to ask it through."""
+"""A scriptable OpenAI-compatible server on loopback."""
 
 import asyncio
 import json
@@ -6,17 +6,11 @@ import math
 import re
 import threading
 import zlib
-from collections import Counter
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from aiohttp import web
-
-from bbq_assets.models.endpoint import EndpointModel
-from bbq_assets.models.endpoint.halt import Halt
-from bbq_assets.models.protocol import Request
-from bbq_assets.settings.entry import Entry
 
 
 class Gate:
@@ -33,21 +27,6 @@ class Gate:
         # Giving up lets a test whose gate never opens fail on its assertions instead of hanging.
         await asyncio.wait([asyncio.wrap_future(self._opened)], timeout=30)
         self.open()
-
-
-def gate_opened_by_a_halt(monkeypatch):
-    """Opens once a stopping run has had its chance to abandon the requests in flight."""
-    gate, check, seen = Gate(), Halt.check, set()
-
-    def watched_check(halt, session):
-        if asyncio.current_task() in seen:  # only the run's own loop checks again after seeing a halt
-            gate.open()
-        if halted := check(halt, session):
-            seen.add(asyncio.current_task())
-        return halted
-
-    monkeypatch.setattr(Halt, "check", watched_check)
-    return gate
 
 
 @dataclass
@@ -388,53 +367,6 @@ async def _send(request, response):
             text=response.body, status=response.status, headers=response.headers, content_type=kind
         )
     return web.json_response(response.body, status=response.status, headers=response.headers)
-
-
-class MemorySession:
-    def __init__(self, preamble=()):
-        self.preamble = list(preamble)
-        self.cancelled = False
-        self.replies = {}
-        self.notices = []
-        self.saved = {}
-
-    def record(self, key, reply):
-        self.replies[key] = json.loads(json.dumps(reply, allow_nan=False))
-
-    def notice(self, text):
-        self.notices.append(text)
-
-    def load(self, name):
-        return json.loads(self.saved.get(name, "null"))
-
-    def save(self, name, value):
-        self.saved[name] = json.dumps(value)
-
-    @property
-    def statuses(self):
-        return Counter(reply.get("status", "replied") for reply in self.replies.values())
-
-    def told(self, words):
-        return sum(words in notice for notice in self.notices)
-
-
-def ask(endpoint, count=1, session=None, labels="ABC", **settings):
-    """Ask for the prompts p0, p1... that the session has no reply to, as a run does. A key is its prompt."""
-    session = session or MemorySession()
-    keys = [f"p{index}" for index in range(count)]
-    done = {key for key, reply in session.replies.items() if reply.get("status") != "failed"}
-    entry = Entry(**{"model": "fake-model", "base_url": endpoint.url} | settings)
-    EndpointModel(entry).ask([Request(key, key, labels) for key in keys if key not in done], session)
-    return session
-
-
-def right_replies(count):
-    """What `default_reply` gives to the prompts of `ask`."""
-    return {f"p{index}": default_reply({"messages": [{"content": f"p{index}"}]}) for index in range(count)}
-
-
-def texts(session):
-    return {key: reply.get("text") for key, reply in session.replies.items()}
 
 
 def cap_of(body):
