@@ -41,7 +41,7 @@ class Check(Generic[Value]):
     description: str
     judge: Callable[[Home, Value], Verdict | None]  # None where it does not apply, which is no pass
     only_warns: bool = False
-    # Only a run can change a partition's verdict in Dagster's graph, so turn this off where an edit alone must.
+    # Dagster's graph changes a partition's verdict only in a run. False for a check that must follow edits too.
     by_partition: bool = True
 
 
