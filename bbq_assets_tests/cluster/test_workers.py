@@ -198,11 +198,13 @@ def test_runs_that_must_wait_pay_nothing_and_hold_up_no_one(stack, instance, ser
 def test_a_stopped_worker_hands_over_and_a_terminated_run_stops_asking(stack, instance, servers, services):
     endpoint = servers[0]
     endpoint.slow = {"handed-over"}
-    run, lacking = stack.launch("handed-over"), stack.launch("no-data")
+    run = stack.launch("handed-over")
     wait_for(lambda: len(endpoint.asked("handed-over")) > PROMPTS // 4)
     (first,) = workers_of(instance, run)
     os.killpg(stack.workers[first].popen.pid, signal.SIGTERM)
     assert stack.workers[first].popen.wait(60) == 0
+    # Only now, since the signal can fail a step that is just starting or ending. docs/scale-out.md has that limit.
+    lacking = stack.launch("no-data")
     so_far = len(endpoint.asked("handed-over"))
     wait_for(lambda: len(endpoint.asked("handed-over")) > so_far + 1)
 
