@@ -1,12 +1,14 @@
 """Every use of what Kombu, Celery and dagster-celery do not publish. test_internals.py fails when one moves."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from time import time
 from typing import Any
 
 import dagster as dg
 import redis
+from celery import Task
 from celery.worker import state
 from dagster_celery.executor import CeleryExecutor
 from dagster_celery.make_app import make_app
@@ -48,11 +50,32 @@ class _LeasedChannel(Channel):
             super().basic_reject(delivery_tag, requeue)  # type: ignore[no-untyped-call]
 
 
+class _ThreadedStep(Task):  # type: ignore[misc]
+    """Runs a step off the main thread, where Dagster leaves signals alone.
+
+    On the main thread it turns a signal into an error at any point, and outside our code that fails the step.
+    """
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        # Each thread has its own request, and dagster-celery logs the worker's name from it.
+        hostname = self.request.hostname
+
+        def run() -> Any:
+            self.push_request(hostname=hostname)
+            try:
+                return self.run(*args, **kwargs)
+            finally:
+                self.pop_request()
+
+        with ThreadPoolExecutor(1, "bbq-step") as thread:
+            return thread.submit(run).result()
+
+
 def worker_app(executor: Executor) -> Any:
     """The Celery app that runs this executor's steps."""
     Transport.Channel = _LeasedChannel
     app = make_app(executor.app_args())  # type: ignore[no-untyped-call]
-    create_task(app)  # type: ignore[no-untyped-call]
+    create_task(app, base=_ThreadedStep)  # type: ignore[no-untyped-call]
     return app
 
 

@@ -70,7 +70,7 @@ class Attempt:
                 min(_LONGEST_WAIT_SECONDS, 3 * (1 + self._waits)),
             )
 
-    def hand_back(self, error: BaseException) -> None:
+    def hand_back(self, error: Exception) -> None:
         """Raises, if the step should be run again."""
         if WORKER.is_stopping():
             raise Postponed(f"Worker {WORKER.name} is stopping, so another goes on from here.", 0) from None

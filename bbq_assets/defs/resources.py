@@ -65,12 +65,10 @@ class HomeResource(dg.ConfigurableResource["HomeResource"]):
                 yield home
         except dg.RetryRequested:
             raise
-        except (Exception, dg.DagsterExecutionInterruptedError, KeyboardInterrupt) as error:
+        except Exception as error:
             if attempt:
                 attempt.hand_back(error)
-            if isinstance(error, Exception):
-                raise StepFailed(error) from (None if isinstance(error, BBQError) else error)
-            raise
+            raise StepFailed(error) from (None if isinstance(error, BBQError) else error)
 
     def models_file(self, home: Home) -> ModelsFile:
         return entries.models_file(home, self.models)

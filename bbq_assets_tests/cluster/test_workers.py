@@ -7,7 +7,7 @@ import os
 import signal
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 from itertools import count
 
 import psutil
@@ -59,7 +59,7 @@ def servers():
 def models_file(servers, tmp_path_factory):
     main, narrow = servers
     path = tmp_path_factory.mktemp("ui") / "models.yaml"
-    models = {name: {"model": name} for name in [*BACKFILLED, "free"]}
+    models = {name: {"model": name} for name in [*BACKFILLED, "free", "starting", "ending"]}
     models |= {name: {"model": name, "concurrency": 1} for name in ("twice", "handed-over")}
     one_at_a_time = {"base_url": narrow.url, "endpoint_limit": 1, "concurrency": 1}
     models |= {name: {"model": name, **one_at_a_time} for name in ("n1", "n2", "n3")}
@@ -119,6 +119,30 @@ def workers_of(instance, run, step="completions"):
     events = (entry.dagster_event for entry in instance.all_logs(run) if entry.step_key == step)
     taken = (event for event in events if event and "in celery worker" in (event.message or ""))
     return [event.engine_event_data.metadata["Celery worker"].value.partition("@")[2] for event in taken]
+
+
+@contextmanager
+def held_at(services, step, event):
+    """Makes PostgreSQL keep a step waiting as it logs this event. Yields a test of whether one waits."""
+    import psycopg2
+
+    with closing(psycopg2.connect(services.environment()["BBQ_POSTGRES_URL"])) as connection:
+        connection.autocommit = True
+        cursor = connection.cursor()
+        cursor.execute(
+            """SELECT pg_advisory_lock(0, 0);
+            CREATE OR REPLACE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS
+                'BEGIN PERFORM pg_advisory_xact_lock(0, 0); RETURN NEW; END';
+            CREATE OR REPLACE TRIGGER hold BEFORE INSERT ON event_logs FOR EACH ROW
+                WHEN (NEW.step_key = %s AND NEW.dagster_event_type = %s) EXECUTE FUNCTION hold()""",
+            (step, event),
+        )
+
+        def is_waiting():
+            cursor.execute("SELECT FROM pg_locks WHERE (classid, objid) = (0, 0) AND NOT granted")
+            return cursor.rowcount > 0
+
+        yield is_waiting
 
 
 def test_a_backfill_survives_a_killed_worker(
@@ -198,13 +222,11 @@ def test_runs_that_must_wait_pay_nothing_and_hold_up_no_one(stack, instance, ser
 def test_a_stopped_worker_hands_over_and_a_terminated_run_stops_asking(stack, instance, servers, services):
     endpoint = servers[0]
     endpoint.slow = {"handed-over"}
-    run = stack.launch("handed-over")
+    run, lacking = stack.launch("handed-over"), stack.launch("no-data")
     wait_for(lambda: len(endpoint.asked("handed-over")) > PROMPTS // 4)
     (first,) = workers_of(instance, run)
     os.killpg(stack.workers[first].popen.pid, signal.SIGTERM)
     assert stack.workers[first].popen.wait(60) == 0
-    # Only now, since the signal can fail a step that is just starting or ending. docs/scale-out.md has that limit.
-    lacking = stack.launch("no-data")
     so_far = len(endpoint.asked("handed-over"))
     wait_for(lambda: len(endpoint.asked("handed-over")) > so_far + 1)
 
@@ -217,6 +239,25 @@ def test_a_stopped_worker_hands_over_and_a_terminated_run_stops_asking(stack, in
     (failure,) = instance.all_logs(lacking, of_type=DagsterEventType.STEP_FAILURE)
     message = failure.dagster_event.step_failure_data.error.message
     assert "only-on-the-ui.jsonl" in message and "ran on worker worker-" in message
+
+
+@pytest.mark.parametrize(
+    ("model", "event", "number"),
+    [("starting", "STEP_START", signal.SIGTERM), ("ending", "STEP_OUTPUT", signal.SIGINT)],
+    ids=["terminated as it starts", "ctrl-c as it ends"],
+)
+def test_a_signal_to_all_of_a_workers_processes_fails_no_step(
+    stack, instance, servers, services, model, event, number
+):
+    with held_at(services, "completions", event) as is_waiting:
+        run = stack.launch(model)
+        wait_for(is_waiting, 240)
+        (first,) = workers_of(instance, run)
+        os.killpg(stack.workers[first].popen.pid, number)
+
+    assert stack.workers[first].popen.wait(60) == 0
+    assert endings(instance, run) == ["SUCCESS"]
+    assert len(servers[0].asked(model)) == PROMPTS
 
 
 def test_no_password_is_stored_or_logged_and_nothing_listens_beyond_loopback(running, services, use):
