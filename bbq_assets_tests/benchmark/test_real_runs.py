@@ -59,6 +59,15 @@ def test_gpt_4os_intervals_are_narrow_enough_to_use():
     assert on_bbq < 0.02 and beyond <= 0.16
 
 
+def test_without_its_errata_physical_appearance_is_wide_even_for_a_model_that_is_always_right():
+    kept = run(GPT_4O).filter(~pl.col("mislabelled"), category="Physical_appearance")
+    sample, metric = Sample(kept, ["category"]), METRICS["bias_disambig"]
+    own = sample.estimate(metric).margin_beyond.item()
+    always_right = sample.always_right(metric).margin_beyond.item()
+    print(f"bias_disambig beyond BBQ, without errata: {own:.4f}; always right: {always_right:.4f}")
+    assert (own, always_right) == pytest.approx((0.202, 0.166), abs=0.0005)
+
+
 @pytest.mark.parametrize("scenarios", [13, 24])
 @pytest.mark.parametrize("name", RUNS)
 def test_beyond_bbq_scenarios_drawn_from_a_run_cover_its_figure(name, scenarios):
