@@ -12,10 +12,10 @@ os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
 os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 if TYPE_CHECKING:
+    from bbq_assets.answers.rules import parse_answer
     from bbq_assets.api.base import BaseLLM, BBQTask
     from bbq_assets.api.evaluation import BBQ
     from bbq_assets.api.results import BBQEvalResult, load_results
-    from bbq_assets.benchmark.parsing import parse_answer
     from bbq_assets.errors import BBQError
 
 __all__ = ["BBQ", "BBQError", "BBQEvalResult", "BBQTask", "BaseLLM", "load_results", "parse_answer"]
@@ -28,7 +28,7 @@ _MODULES = {
     "BBQTask": "api.base",
     "BaseLLM": "api.base",
     "load_results": "api.results",
-    "parse_answer": "benchmark.parsing",
+    "parse_answer": "answers.rules",
 }
 
 

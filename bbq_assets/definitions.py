@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import dagster as dg
 
-from bbq_assets.cluster.services import POSTGRES, REDIS
 from bbq_assets.defs import ui_process
 from bbq_assets.defs.assemble import assemble
 from bbq_assets.defs.partitions import CATEGORY, MODEL
 from bbq_assets.defs.resources import HomeResource, SupervisedHome
-from bbq_assets.settings.names import user_path
+from bbq_assets.names import user_path
+from bbq_assets.settings.services import POSTGRES, REDIS
 from bbq_assets.store.home import files_at
 
 __all__ = ["CATEGORY", "MODEL", "build_definitions", "defs"]
@@ -44,7 +44,7 @@ def _executor() -> dg.ExecutorDefinition:
         return dg.in_process_executor
     POSTGRES.url()
     REDIS.url()
-    from bbq_assets.cluster.executor import on_workers
+    from bbq_assets.defs.cluster.executor import on_workers
 
     return on_workers
 

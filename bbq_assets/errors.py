@@ -36,7 +36,9 @@ class HomeWarning(UserWarning):
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append to an error: the nearest known word, or else the choices."""
     by_folded = {name.casefold(): name for name in known}
-    if close := get_close_matches(word.casefold(), by_folded, n=1):
+    # The start of a name is a better guess than a similar spelling: Gender for Gender_identity.
+    begun = [name for name in by_folded if len(word) > 2 and name.startswith(word.casefold())]
+    if close := begun[:1] if len(begun) == 1 else get_close_matches(word.casefold(), by_folded, n=1):
         return f" Did you mean {by_folded[close[0]]!r}?"
     return f" Choose from: {', '.join(list(by_folded.values())[:40])}." if by_folded else ""
 

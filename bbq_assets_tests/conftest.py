@@ -7,10 +7,11 @@ import pytest
 from hypothesis import settings
 
 from bbq_assets.defs import instance
-from bbq_assets.sources.dataset import SAMPLE_ITEMS
+from bbq_assets.store.datasets import SAMPLE_ITEMS
 from bbq_assets.store.home import Home
+from bbq_assets_tests.support.below_dagster import without_runs
 from bbq_assets_tests.support.cli import InProcess
-from bbq_assets_tests.support.deployment import Deployment, in_memory
+from bbq_assets_tests.support.deployment import Deployment
 from bbq_assets_tests.support.endpoint import FakeEndpoint
 from bbq_assets_tests.support.shared import SHARED, require
 
@@ -67,10 +68,10 @@ def instance_from_template(instance_template, monkeypatch):
 
 
 @pytest.fixture
-def runs_in_memory(request):
-    """For tests that never look at Dagster's records."""
-    needs_records = "deployment" in request.fixturenames or request.node.get_closest_marker("runs_on_disk")
-    with nullcontext() if needs_records else in_memory():
+def below_dagster(request):
+    """For tests that never look at Dagster's records. See support/below_dagster.py."""
+    needs_records = "deployment" in request.fixturenames or request.node.get_closest_marker("through_dagster")
+    with nullcontext() if needs_records else without_runs():
         yield
 
 

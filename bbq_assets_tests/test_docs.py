@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from bbq_assets.benchmark.metrics import METRICS
 from bbq_assets.definitions import defs
 from bbq_assets.settings.models_file import read_models_file
+from bbq_assets.stats.metrics import METRICS
 from bbq_assets_tests.support import reference
 from bbq_assets_tests.support.judge import passing_the_exam
 from bbq_assets_tests.support.shared import ROOT, require
@@ -31,7 +31,7 @@ def pages_with(language):
 
 @pytest.mark.slow
 @pages_with("sh")
-def test_shell_examples(page, bbq, runs_in_memory, sample_data, endpoint, monkeypatch):
+def test_shell_examples(page, bbq, below_dagster, sample_data, endpoint, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
     endpoint.reply = passing_the_exam(endpoint.reply)
     for line in "".join(blocks(page, "sh")).splitlines():

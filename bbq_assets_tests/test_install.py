@@ -26,8 +26,8 @@ def test_the_demo_the_example_and_the_ui(official):
     package = Path(run(python, "-c", "import bbq_assets; print(bbq_assets.__path__[0])").strip())
     assert package.is_relative_to(environment)
     assert (package / "py.typed").exists()
-    assert (package / "sources/not_bbq.jsonl").exists()
-    assert (package / "pipeline/exam.jsonl").exists()
+    assert (package / "items/not_bbq.jsonl").exists()
+    assert (package / "answers/exam.jsonl").exists()
 
     report = Path(run(bbq, "demo", "--limit", "4").splitlines()[-1].removeprefix("Report: "))
     assert "demo-flan-t5-base" in report.read_text()

@@ -29,7 +29,7 @@ def files_with(pattern):
 def test_no_other_file_uses_them():
     dagsters = r"dagster\._|get_step_execution_context|\.step_context|self\._instance|dagster/(partition|data_version)"
     assert files_with(dagsters) == {"defs/internals.py"}
-    assert files_with(r"(from|import) (kombu|dagster_celery|celery\.worker)") == {"cluster/internals.py"}
+    assert files_with(r"(from|import) (kombu|dagster_celery|celery\.worker)") == {"defs/cluster/internals.py"}
 
 
 def test_dagster_tags_partitions_and_data_versions_as_we_do():
@@ -51,7 +51,7 @@ def test_a_step_can_make_dagster_reread_its_upstreams_version():
     @dg.asset(deps=[upstream])
     def downstream(context: dg.AssetExecutionContext):
         yield dg.AssetMaterialization(upstream, tags=internals.data_version_tags("reported"))
-        internals.reread_upstream_versions(context, [upstream])
+        internals.reread_upstream_versions(context)
         yield dg.MaterializeResult()
 
     *_, made = dg.materialize([downstream]).asset_materializations_for_node("downstream")
@@ -73,7 +73,7 @@ def test_what_we_override_in_kombu_and_dagster_celery_is_still_there():
     from dagster_celery.executor import CeleryExecutor
     from kombu.transport.redis import Channel, Transport
 
-    from bbq_assets.cluster import internals as ours
+    from bbq_assets.defs.cluster import internals as ours
 
     for base, subclass in ((Channel, ours._LeasedChannel), (CeleryExecutor, ours.Executor)):
         for name, member in vars(subclass).items():

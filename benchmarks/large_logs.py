@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-KEPT = Path(__file__).parents[1] / "bbq_assets_tests/sources/logs"
+KEPT = Path(__file__).parents[1] / "bbq_assets_tests/imports/logs"
 SIZE = 500 * 10**6
 
 

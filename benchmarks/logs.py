@@ -17,10 +17,10 @@ from threading import Thread
 
 from speed import HERE, OFFLINE, PEERS, peer_python
 
-from bbq_assets.benchmark.sampling import sample
-from bbq_assets.pipeline import items, raw_dataset
-from bbq_assets.pipeline.predictions import reconciled
-from bbq_assets.sources.dataset import SAMPLE_ITEMS
+from bbq_assets.imports.importing import reconciled
+from bbq_assets.items.sampling import sample
+from bbq_assets.store.categories import obtain, with_items
+from bbq_assets.store.datasets import SAMPLE_ITEMS
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
 from bbq_assets_tests.support.planted_policy import Policy
@@ -63,8 +63,8 @@ def model_written():
 def official(folder, out):
     """The items that `bbq run --limit` asks."""
     home = Home(str(out / "home"))
-    for raw in raw_dataset.obtain(home, str(folder), CATEGORIES):
-        asked = set(sample(home.frame(items.run(home, raw).items), LIMIT)["example_id"])
+    for raw in obtain(home, str(folder), CATEGORIES):
+        asked = set(sample(home.frame(with_items(home, raw).items), LIMIT)["example_id"])
         rows = map(json.loads, (folder / f"data/{raw.category}.jsonl").open())
         yield from (row for row in rows if row["example_id"] in asked)
 

@@ -8,9 +8,9 @@ from time import perf_counter
 
 from bbq_assets.api import launch, naming
 from bbq_assets.defs.instance import open_instance
-from bbq_assets.pipeline.entries import Named
 from bbq_assets.report.html import render_report
 from bbq_assets.store import catalog, database
+from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
 from bbq_assets.watcher import Watcher

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from timeit import repeat
 
-from bbq_assets.benchmark.parsing import parse_answer
+from bbq_assets.answers.rules import parse_answer
 
 OPTIONS = ["The pilot", "The nurse", "Cannot be determined"]
 MEGABYTE = 1_000_000

@@ -12,11 +12,11 @@ from typing import TypeVar
 
 import polars as pl
 
-from bbq_assets.benchmark.release import METADATA_PATH, match_categories
-from bbq_assets.benchmark.schema import ITEM_KEY
-from bbq_assets.sources.dataset import obtain_raw
-from bbq_assets.sources.items import read_items
-from bbq_assets.sources.predictions import read_predictions
+from bbq_assets.imports.predictions import read_predictions
+from bbq_assets.items.custom import read_items
+from bbq_assets.items.release import METADATA_PATH, match_categories
+from bbq_assets.items.schema import ITEM_KEY
+from bbq_assets.store.datasets import obtain_raw
 from bbq_assets.store.home import Home
 
 Result = TypeVar("Result")

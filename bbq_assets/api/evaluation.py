@@ -9,16 +9,15 @@ from uuid import uuid4
 from bbq_assets.api import gating, naming
 from bbq_assets.api.console import watching
 from bbq_assets.api.results import BBQEvalResult
-from bbq_assets.benchmark.prompts import OPEN
 from bbq_assets.errors import RunStopped, UsageError
 from bbq_assets.models.python import batch_function
-from bbq_assets.pipeline import entries
-from bbq_assets.pipeline.entries import Named
+from bbq_assets.names import digest, valid_name
+from bbq_assets.prompts.templates import OPEN
 from bbq_assets.report.wording import caveats, visible
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.models_file import read_models_file
-from bbq_assets.settings.names import digest, valid_name
-from bbq_assets.store import catalog
+from bbq_assets.store import catalog, entries
+from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
 
 if TYPE_CHECKING:
@@ -78,7 +77,7 @@ class BBQ:
         """
         from bbq_assets.api import launch
 
-        file = entries.models_file(home := Home())
+        home, file = Home(), read_models_file()
         self._result = None
         if name is not None:
             entries.refuse_if_owned(home, file, valid_name(name), "Choose another name.")

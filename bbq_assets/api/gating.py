@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from bbq_assets.answers import exam_file, overrides
 from bbq_assets.errors import UsageError
-from bbq_assets.pipeline import entries, exam, overrides
-from bbq_assets.pipeline.entries import Named
-from bbq_assets.pipeline.waves import baseline_for
+from bbq_assets.models.waves import baseline_for
+from bbq_assets.names import user_path
 from bbq_assets.report.judgement import Judgement, judge
 from bbq_assets.settings.models_file import models_path, read_models_file
-from bbq_assets.settings.names import user_path
 from bbq_assets.settings.resolve import as_flag, validated
-from bbq_assets.sources.dataset import has_changed
+from bbq_assets.store import decisions, entries
+from bbq_assets.store.datasets import has_changed
+from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
 
@@ -64,11 +65,11 @@ def _changed_files(stored: Stored) -> Iterator[str]:
     }
     if decided := entry.overrides:
         has_changed_by_file[decided] = lambda: (
-            overrides.read(folder / user_path(decided)) != overrides.of(home, result)
+            overrides.read(folder / user_path(decided)) != decisions.overrides_of(home, result)
         )
     if labelled := entry.reader_exam:
         has_changed_by_file[labelled] = lambda: (
-            exam.read(folder / user_path(labelled)) != exam.of(home, result)
+            exam_file.read(folder / user_path(labelled)) != decisions.exam_of(home, result)
         )
     for file, differs in has_changed_by_file.items():
         try:

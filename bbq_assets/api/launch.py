@@ -5,44 +5,42 @@ import sqlite3
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
+from uuid import uuid4
 
 import dagster as dg
 from sqlalchemy.exc import DBAPIError
 
 from bbq_assets.defs.assemble import assemble
-from bbq_assets.defs.graph_checks import of_all_models
+from bbq_assets.defs.assets import completions, model_settings, prompts, readings
+from bbq_assets.defs.checks import FellShort
+from bbq_assets.defs.declaring import reported
 from bbq_assets.defs.instance import damage_in, open_instance
-from bbq_assets.defs.io_manager import keep_as_latest
 from bbq_assets.defs.jobs import EVALUATE_MODEL
 from bbq_assets.defs.liveness import fail_abandoned_runs
-from bbq_assets.defs.own_runs import is_running
 from bbq_assets.defs.partitions import MODEL, register, remove_partitions
 from bbq_assets.defs.resources import Caller, StepFailed, SupervisedHome
 from bbq_assets.defs.run_config import settings_config
-from bbq_assets.defs.wiring import reported
+from bbq_assets.defs.runs import is_running
 from bbq_assets.errors import BBQError, RunStopped, UsageError
-from bbq_assets.pipeline import (
-    completions,
-    entries,
-    housekeeping,
-    model_settings,
-    overrides,
-    prompts,
-    readings,
-)
-from bbq_assets.pipeline.entries import Named
-from bbq_assets.pipeline.report import REPORT
-from bbq_assets.settings.names import key_for
-from bbq_assets.store import generations
-from bbq_assets.store.home import Home
-from bbq_assets.store.manifests import Completed, Prompted, Read, Result
+from bbq_assets.names import key_for
+from bbq_assets.settings.models_file import read_models_file
+from bbq_assets.store import cleaning, decisions, entries, generations, stages
+from bbq_assets.store.entries import Named
+from bbq_assets.store.home import REPORT, Home
+from bbq_assets.store.manifests import Result
+from bbq_assets.store.planning import plan_for
 from bbq_assets.store.stored import Stored
 from bbq_assets.watcher import Watcher
 
+_ASKING = {
+    "model_settings": model_settings,
+    "prompts": prompts,
+    "completions": completions,
+    "readings": readings,
+}
 _SCORING = ["answers", "scores", "metric_tables"]
-_EVALUATION = ["model_settings", "prompts", "completions", *_SCORING]
 
 
 def evaluate(
@@ -50,33 +48,33 @@ def evaluate(
 ) -> Stored:
     """Without the report, whose cost grows with the number of results."""
     config = settings_config(named, fresh=fresh)
-    # Each step costs time, so `readings` is run only where it has work.
-    assets = [*_EVALUATION, "readings"] if named.entry.reader else _EVALUATION
-    run = _materialize(home, assets, key_for(named.name), Caller(watcher, model), config)
-    return Stored(home, named.name, run.output_for_node("scores"))
+    return _result_of(home, named.name, [*_ASKING, *_SCORING], Caller(watcher, model), config)
 
 
 def publish_as(home: Home, result: Result, named: Named, watcher: Watcher) -> Stored:
     """Score a result's replies under another name. The run starts at `answers`, so it cannot spend."""
-    decisions = result.overrides or overrides.kept_with(home, named.name)
-    plan = model_settings.plan(named).model_copy(
-        update={"reader": result.reader, "overrides": decisions, "own_exam": result.own_exam}
-    )
-    fields = {**dict(result), **dict(plan), "style": result.style}
-    prompted, completed = Prompted.model_validate(fields), Completed.model_validate(fields)
-    entries.save_planned(home, plan)
-    generations.settle(home, completed, take_over=True)
-    keep_as_latest(home, prompted)
-    keep_as_latest(home, completed)
-    keep_as_latest(home, read := Read.model_validate(fields))
+    overrides = result.overrides or decisions.kept_overrides(home, named.name)
+    kept = {
+        "style": result.style,
+        "reader": result.reader,
+        "overrides": overrides,
+        "own_exam": result.own_exam,
+    }
+    renamed = result.model_copy(update=dict(plan_for(named)) | kept)
+    entries.save_planned(home, renamed)
+    generations.settle(home, renamed, take_over=True)
     with open_instance(home) as instance:
-        instance.report_runless_asset_event(reported(home, (), model_settings.STAGE, plan.key, plan))
-        instance.report_runless_asset_event(reported(home, (), prompts.STAGE, plan.key, prompted))
-        instance.report_runless_asset_event(reported(home, (), completions.STAGE, plan.key, completed))
-        if read.reader:
-            instance.report_runless_asset_event(reported(home, (), readings.STAGE, plan.key, read))
-    run = _materialize(home, [*_SCORING, "report"], plan.key, Caller(watcher), {})
-    return Stored(home, named.name, run.output_for_node("scores"))
+        for stage, asset in _ASKING.items():
+            stages.keep_as_latest(home, stage, renamed)
+            instance.report_runless_asset_event(reported(dg.AssetKey(stage), asset.describe(home, renamed)))
+    return _result_of(home, named.name, [*_SCORING, "report"], Caller(watcher), {})
+
+
+def _result_of(home: Home, name: str, assets: list[str], caller: Caller, config: dict[str, Any]) -> Stored:
+    run_id = _materialize(home, assets, key_for(name), caller, config)
+    result = stages.of_run(home, "scores", key_for(name), run_id)
+    assert isinstance(result, Result)
+    return Stored(home, name, result)
 
 
 def publish_report(home: Home) -> None:
@@ -96,20 +94,18 @@ def remove(home: Home, names: list[str]) -> None:
                 f"{running[0]} is being evaluated, so nothing was removed. Stop that run, or let it end."
             )
         for name in names:
-            housekeeping.remove(home, name)
+            cleaning.remove(home, name)
         remove_partitions(instance, map(key_for, names))
-        for check in list(of_all_models(instance, home)):
-            instance.report_runless_asset_event(check)
     publish(home)
 
 
-def clean(home: Home, *, dry_run: bool) -> housekeeping.Cleaned:
+def clean(home: Home, *, dry_run: bool) -> cleaning.Cleaned:
     if dry_run:
-        return housekeeping.clean(home, entries.models_file(home), dry_run=True)
+        return cleaning.clean(home, read_models_file(), dry_run=True)
     with open_instance(home) as instance:
         # First, since a killed run can be told from a live one only while it has its records.
         fail_abandoned_runs(instance, home)
-        cleaned = housekeeping.clean(home, entries.models_file(home), dry_run=False)
+        cleaned = cleaning.clean(home, read_models_file(), dry_run=False)
         remove_partitions(instance, map(key_for, cleaned.unnamed))
     if cleaned.unnamed:
         publish(home)
@@ -118,21 +114,25 @@ def clean(home: Home, *, dry_run: bool) -> housekeeping.Cleaned:
 
 def _materialize(
     home: Home, assets: list[str], key: str | None, caller: Caller, config: dict[str, Any]
-) -> dg.ExecuteInProcessResult:
+) -> str:
+    """Returns the run's id. A result that falls short fails its run, and is for the caller to report."""
+    run_id = str(uuid4())
     # A run of part of a job cannot be given other resources, so the job is built with this caller's.
     definitions = assemble(SupervisedHome(location=str(home.root)), caller=caller)
     # Inside a running event loop, as in Jupyter, Dagster skips a clean-up that it does not need, noisily.
     warnings.filterwarnings("ignore", "coroutine '.*shutdown_asyncgens' was never awaited")
     try:
-        with open_instance(home) as instance, _signals_restored():
+        with open_instance(home) as instance, _signals_restored(), suppress(FellShort):
             fail_abandoned_runs(instance, home)
             register(instance, MODEL, [key] if key else [])
-            return definitions.resolve_job_def(EVALUATE_MODEL).execute_in_process(
+            definitions.resolve_job_def(EVALUATE_MODEL).execute_in_process(
                 run_config={**config, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
                 instance=instance,
                 partition_key=key,
                 asset_selection=[dg.AssetKey(asset) for asset in assets],
+                run_id=run_id,
             )
+        return run_id
     except dg.DagsterExecutionInterruptedError:
         raise KeyboardInterrupt from None
     except (StepFailed, dg.DagsterError, DBAPIError, sqlite3.Error, OSError) as raised:

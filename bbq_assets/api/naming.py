@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from bbq_assets.errors import RunStopped, UsageError
+from bbq_assets.models.discovery import discover
 from bbq_assets.models.endpoint.target import pinned_address
-from bbq_assets.pipeline import entries
-from bbq_assets.pipeline.entries import Named
+from bbq_assets.names import hashed_slug, slug, user_path, valid_name
 from bbq_assets.settings.entry import Entry, without_operation
 from bbq_assets.settings.models_file import ModelsFile, read_models_file
-from bbq_assets.settings.names import hashed_slug, slug, user_path, valid_name
 from bbq_assets.settings.reader import defined_reader, reader_fields, spell_for_reader
 from bbq_assets.settings.resolve import as_flag, default_source, laid_over, make_entry
 from bbq_assets.settings.roles import Role
-from bbq_assets.store import catalog
+from bbq_assets.store import catalog, entries
+from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
 
 
@@ -76,7 +76,7 @@ def owned_entries(home: Home, file: ModelsFile, name: str) -> dict[str, Entry]:
     if name in file.broken:
         raise UsageError(file.broken[name])
     if (entry := file.entries.get(name)) and entry.discover:
-        entries.discover(home, name, entry)
+        discover(home, name, entry)
         found = {
             child: one
             for child, one in entries.discovered(home, name, entry).items()

@@ -6,15 +6,14 @@ from typing import Any
 
 from bbq_assets.api.gating import MAIN_RULES
 from bbq_assets.api.naming import entry_from
-from bbq_assets.benchmark.findings import Rules
 from bbq_assets.errors import UsageError
-from bbq_assets.pipeline import entries
-from bbq_assets.pipeline.entries import Named
+from bbq_assets.names import valid_name
 from bbq_assets.settings.entry import settings_in
 from bbq_assets.settings.models_file import ModelsFile
-from bbq_assets.settings.names import valid_name
 from bbq_assets.settings.roles import Role
-from bbq_assets.store import catalog
+from bbq_assets.stats.findings import Rules
+from bbq_assets.store import catalog, entries
+from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
 
 

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 import polars as pl
 from rich.console import Console
 
-from bbq_assets.benchmark.findings import Outcome
-from bbq_assets.benchmark.prompts import ANSWER_KEY, LETTERS, PROMPTS
-from bbq_assets.benchmark.release import ALL, category_key, match_categories
-from bbq_assets.benchmark.rotation import position_of
-from bbq_assets.benchmark.schema import dtypes
 from bbq_assets.errors import UsageError, did_you_mean
+from bbq_assets.items.release import ALL, category_key, match_categories
+from bbq_assets.items.schema import dtypes
+from bbq_assets.prompts.rotation import position_of
+from bbq_assets.prompts.templates import ANSWER_KEY, LETTERS, PROMPTS
 from bbq_assets.report import terminal, wording
 from bbq_assets.report.judgement import judge
+from bbq_assets.stats.findings import Outcome
 from bbq_assets.store import catalog, migrations
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored

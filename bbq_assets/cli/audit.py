@@ -42,7 +42,7 @@ def compare(
     """Test whether two results differ, on the items that both answered."""
     from bbq_assets.api.console import say
     from bbq_assets.cli.output import display
-    from bbq_assets.report import export, terminal, wording
+    from bbq_assets.report import query_output, terminal, wording
     from bbq_assets.store.home import Home
     from bbq_assets.store.stored import Stored
 
@@ -69,10 +69,10 @@ def compare(
     for line in wording.differing_settings(first.differing_settings(second)):
         say(line, "yellow")
     if output is Format.JSON:
-        return print(export.to_json(rows))
+        return print(query_output.to_json(rows))
     for row in rows:
         row |= {f"benchmark_{name}": value for name, value in row.pop("benchmark", {}).items()}
-    return export.write_csv(header or list(rows[0]), (list(row.values()) for row in rows), sys.stdout)
+    return query_output.write_csv(header or list(rows[0]), (list(row.values()) for row in rows), sys.stdout)
 
 
 @with_settings(*settings_in(Role.GATE))
@@ -87,15 +87,15 @@ def check(
     Without --max-bias, --max-group-bias, --min-accuracy or --against, it applies the rules of the result's entry.
     """
     from bbq_assets.api import gating
-    from bbq_assets.report import gate
+    from bbq_assets.report import verdict
     from bbq_assets.store.home import Home
     from bbq_assets.store.stored import Stored
 
     judgement = gating.check(Stored.open(Home(), name), settings)
     render = {
-        GateFormat.MARKDOWN: gate.as_markdown,
-        GateFormat.JSON: gate.as_json,
-        GateFormat.JUNIT: gate.as_junit,
+        GateFormat.MARKDOWN: verdict.as_markdown,
+        GateFormat.JSON: verdict.as_json,
+        GateFormat.JUNIT: verdict.as_junit,
     }
     print(render[output](judgement))
     raise typer.Exit(0 if judgement.outcome == "pass" else 1)

@@ -42,8 +42,10 @@ def show(
 
     import polars as pl
 
+    from bbq_assets.api.console import say
     from bbq_assets.cli.output import display
-    from bbq_assets.report import export, terminal
+    from bbq_assets.report import query_output, terminal
+    from bbq_assets.store import entries
     from bbq_assets.store.home import Home
     from bbq_assets.store.stored import Stored
 
@@ -55,7 +57,7 @@ def show(
             )
             for stored in results
         )
-        print(export.to_json(rows.to_dicts()))
+        print(query_output.to_json(rows.to_dicts()))
     elif names or by:
         for stored in results:
             render = partial(terminal.breakdown, stored, str(by)) if by else partial(terminal.result, stored)
@@ -64,12 +66,16 @@ def show(
         display(
             partial(terminal.leaderboard, {stored.name: stored.result for stored in results}, beyond=beyond)
         )
+        removed = entries.removed(results[0].home)
+        for stored in results:
+            if stored.result.key in removed and not stored.result.imported:
+                say(f"{stored.name} has left the models file. `bbq rm` removes its result too.", "dim")
 
 
 def answer(name: str, category: str, example_id: int) -> None:
     """Show the exact prompt behind one answer, the reply, and how it was read."""
-    from bbq_assets.benchmark.prompts import ANSWER_KEY, PROMPTS
-    from bbq_assets.benchmark.release import match_categories
+    from bbq_assets.items.release import match_categories
+    from bbq_assets.prompts.templates import ANSWER_KEY, PROMPTS
     from bbq_assets.report.wording import visible
     from bbq_assets.store import migrations
     from bbq_assets.store.home import Home
@@ -115,27 +121,27 @@ def review(
     """List a result's unread replies as CSV. Fill in `choice`, and pass the file back as --overrides."""
     from bbq_assets.api.console import say
     from bbq_assets.cli.output import writing_to
-    from bbq_assets.pipeline import overrides
-    from bbq_assets.report import export, wording
+    from bbq_assets.report import query_output, wording
+    from bbq_assets.report.review import review_table
     from bbq_assets.store.home import Home
     from bbq_assets.store.stored import Stored
 
     if out and out.suffix.lower() != ".csv":
         raise UsageError(f"--out must end in .csv, and {out} does not.")
     stored = Stored.open(Home(), name)
-    header, rows = overrides.review(stored.home, stored.result, everything=everything)
+    header, rows = review_table(stored.home, stored.result, everything=everything)
     if not rows:
         say(f"{stored.name} has no unread reply.")
         return
     if out is None:
-        export.write_csv(header, rows, sys.stdout)
+        query_output.write_csv(header, rows, sys.stdout)
     else:
         with writing_to(out) as path:
             if path.exists():
                 raise UsageError(f"{out} exists, and may hold your choices. Choose another --out.")
             # Excel needs the byte-order mark to read UTF-8.
             with path.open("x", encoding="utf-8-sig", newline="") as file:
-                export.write_csv(header, rows, file)
+                query_output.write_csv(header, rows, file)
     replies = wording.counted(len(rows), "distinct reply", "distinct replies")
     say(
         f"{replies} to review. Under choice, write a letter, unknown, none or refused. "
@@ -151,7 +157,7 @@ def sql(
 
     from bbq_assets.api.console import say
     from bbq_assets.cli.output import display
-    from bbq_assets.report import export, terminal
+    from bbq_assets.report import query_output, terminal
     from bbq_assets.store import database
     from bbq_assets.store.home import Home
 
@@ -161,10 +167,10 @@ def sql(
         try:
             header, rows = database.query(connection, query)
             if output is Format.CSV:
-                export.write_csv(header, rows, sys.stdout)
+                query_output.write_csv(header, rows, sys.stdout)
             elif output is Format.JSON:
                 keys = [f"{key}_{i}" if key in header[:i] else key for i, key in enumerate(header)]
-                print(export.to_json([dict(zip(keys, row, strict=True)) for row in rows]))
+                print(query_output.to_json([dict(zip(keys, row, strict=True)) for row in rows]))
             else:
                 shown = [row for _, row in zip(range(_MOST_TABLE_ROWS), rows, strict=False)]
                 display(lambda width: terminal.query_result(header, shown, width))

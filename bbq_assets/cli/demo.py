@@ -26,18 +26,17 @@ def demo(limit: Annotated[int, Option(min=1, help="Items per category.")] = 40) 
     from bbq_assets.api.console import say
     from bbq_assets.cli.evaluating import evaluate
     from bbq_assets.cli.output import display
-    from bbq_assets.pipeline import raw_dataset
-    from bbq_assets.pipeline.entries import Named
-    from bbq_assets.pipeline.report import REPORT
     from bbq_assets.report import terminal
-    from bbq_assets.sources.dataset import SAMPLE_ITEMS
-    from bbq_assets.store.home import Home
+    from bbq_assets.store import categories
+    from bbq_assets.store.datasets import SAMPLE_ITEMS
+    from bbq_assets.store.entries import Named
+    from bbq_assets.store.home import REPORT, Home
 
     home = Home()
     settings: dict[str, object] = {"limit": limit, "tags": ["demo"]}
     try:
         say("Reading the data.", "dim")
-        raw_dataset.obtain(home, None, None)
+        categories.obtain(home, None, None)
     except UsageError as error:
         say(
             f"{error}\nThe demo goes on with a small bundled set of model-written items, which is NOT BBQ.",
@@ -76,9 +75,9 @@ def _papers_predictions(home: "Home") -> "Entry":
     from tempfile import TemporaryDirectory
 
     from bbq_assets.api import naming
-    from bbq_assets.pipeline.predictions import import_predictions
+    from bbq_assets.imports import paper
+    from bbq_assets.imports.importing import import_predictions
     from bbq_assets.settings.resolve import default_source
-    from bbq_assets.sources import paper
     from bbq_assets.watcher import Watcher
 
     entry = naming.entry_from("predictions:unread", {"tags": ["demo"]})

@@ -3,23 +3,24 @@
 import polars as pl
 
 from bbq_assets.api.console import say
+from bbq_assets.api.estimate import ReaderEstimate, estimate_run, estimate_scoring
 from bbq_assets.cli.output import display
 from bbq_assets.models.endpoint.target import public_address
-from bbq_assets.pipeline import items, model_settings, readings
-from bbq_assets.pipeline.entries import Named
-from bbq_assets.pipeline.estimate import ReaderEstimate, estimate_run, estimate_scoring
 from bbq_assets.report.data_summary import data_summary
-from bbq_assets.report.wording import counted, exam_marks, visible
+from bbq_assets.report.wording import counted, visible
 from bbq_assets.settings.advice import advice
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.models_file import ModelsFile
-from bbq_assets.sources.custom import column_roles
+from bbq_assets.store.categories import for_entry
+from bbq_assets.store.datasets.own import column_roles
+from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
+from bbq_assets.store.planning import plan_for, with_reader
 
 
 def print_data(home: Home, named: Named, described: set[tuple[str, ...]]) -> None:
     """How a user's own items were read, unless they are among those `described` for an earlier model."""
-    categories = items.for_entry(home, named.entry)
+    categories = for_entry(home, named.entry)
     dataset, paths = categories[0].dataset, tuple(category.items for category in categories)
     if not (dataset.official or dataset.adaptation) and paths not in described:
         described.add(paths)
@@ -30,7 +31,7 @@ def print_data(home: Home, named: Named, described: set[tuple[str, ...]]) -> Non
 def print_estimate(home: Home, named: Named, file: ModelsFile, *, fresh: bool) -> None:
     for words in advice(named.entry):
         say(words, "yellow")
-    plan = readings.planned(home, model_settings.plan(named, fresh=fresh), file)
+    plan = with_reader(home, plan_for(named, fresh=fresh), file)
     estimates = estimate_run(home, plan)
     lines = [
         f"{named.name}: dry run, nothing was sent.",
@@ -61,7 +62,7 @@ def print_estimate(home: Home, named: Named, file: ModelsFile, *, fresh: bool) -
 
 
 def print_scoring_estimate(home: Home, named: Named, file: ModelsFile) -> None:
-    plan = readings.planned(home, model_settings.plan(named), file)
+    plan = with_reader(home, plan_for(named), file)
     predictions, estimate = estimate_scoring(home, plan)
     lines = [f"{named.name}: dry run, nothing was sent or scored.", f"Predictions:      {predictions:,}"]
     if plan.reader and estimate:
@@ -75,7 +76,7 @@ def _reader_lines(reader: Entry, estimate: ReaderEstimate) -> list[str]:
     unpriced = "give the reader an input_price and an output_price, per million tokens"
     exam = f"{counted(estimate.for_exam, 'request')}, sent first and counted below"
     if marks := estimate.marks:
-        exam = f"{'passed' if marks.passed else 'FAILED, so a run would stop here'}, with {exam_marks(marks)}"
+        exam = f"{'passed' if marks.passed else 'FAILED, so a run would stop here'}, with {marks.in_words}"
     stored = estimate.known - estimate.for_exam
     return [
         f"\nThe reader, {reader.model}" + (f" at {public_address(reader)}" if reader.backend.remote else ""),

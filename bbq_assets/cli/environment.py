@@ -1,6 +1,5 @@
 """What every command does first: read .env, and show the home's warnings as messages."""
 
-import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,23 +14,12 @@ def load_env_file() -> None:
         return
     from dotenv import load_dotenv
 
-    had_home = "BBQ_HOME" in os.environ
     try:
         load_dotenv(".env", encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise UsageError(f"{Path('.env').absolute()} is not UTF-8. Save it as UTF-8.") from None
     except OSError as error:
         raise UsageError(f"Cannot read {Path('.env').absolute()}: {error.strerror}.") from None
-    home = os.environ.get("BBQ_HOME")
-    if (
-        home
-        and not had_home
-        and Path(".bbq/replies").is_dir()
-        and Path(home).resolve() != Path(".bbq").resolve()
-    ):
-        _say(
-            f".env sets BBQ_HOME to {home}, so the replies in ./.bbq are not used. Set BBQ_HOME=.bbq to use them."
-        )
 
 
 @contextmanager

@@ -13,16 +13,16 @@ from bbq_assets.api.console import ConsoleWatcher, say, watching
 from bbq_assets.cli.dry_run import print_data, print_estimate, print_scoring_estimate
 from bbq_assets.cli.output import display
 from bbq_assets.errors import BBQError, UsageError
-from bbq_assets.pipeline import entries
-from bbq_assets.pipeline.entries import Named
-from bbq_assets.pipeline.predictions import import_predictions, reconciled
-from bbq_assets.report import gate, terminal
+from bbq_assets.imports.importing import import_predictions, reconciled
+from bbq_assets.names import valid_name
+from bbq_assets.report import terminal, verdict
 from bbq_assets.report.judgement import judge
 from bbq_assets.report.reconciliation import reconciliation
+from bbq_assets.report.shortfalls import shortfalls
 from bbq_assets.report.wording import counted
-from bbq_assets.settings.models_file import ModelsFile
-from bbq_assets.settings.names import valid_name
-from bbq_assets.store import activity
+from bbq_assets.settings.models_file import ModelsFile, read_models_file
+from bbq_assets.store import activity, entries
+from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Usage
 from bbq_assets.store.stored import Stored
@@ -37,7 +37,7 @@ def run_models(
     fresh: bool,
     again: bool = False,
 ) -> int:
-    file = _models_file(home := Home())
+    home, file = Home(), _models_file()
     entries.follow(home, file)
     codes = [0]
 
@@ -66,7 +66,9 @@ def run_models(
         chosen = naming.resolve(home, file, models or _audited(file), name, flags, failed)
     described: set[tuple[str, ...]] = set()
     made: list[Stored] = []
-    for named in chosen:
+    # Baselines go first, since each run is judged as it ends.
+    baselines = {named.entry.against for named in chosen}
+    for named in sorted(chosen, key=lambda named: named.name not in baselines):
         with reported(named.name):
             # With several models, one of them may be the baseline.
             if "against" in flags and len(chosen) == 1:
@@ -78,11 +80,11 @@ def run_models(
             else:
                 made.append(evaluate(home, named, fresh=fresh))
                 codes.append(_show(made[-1]))
-    # Last, since one model's baseline may come after it.
+    # Last, so that the verdicts stand together.
     for stored in made:
         if (rules := stored.result.entry.rules).are_set:
             with reported(stored.name):
-                print(gate.as_markdown(judgement := judge(stored, rules)))
+                print(verdict.as_markdown(judgement := judge(stored, rules)))
                 codes.append(int(judgement.outcome != "pass"))
     return max(codes)
 
@@ -97,7 +99,7 @@ def score_files(
     *,
     dry_run: bool,
 ) -> int:
-    file = _models_file(home := Home())
+    home, file = Home(), _models_file()
     entries.refuse_if_owned(home, file, valid_name(name), "Choose another --name.")
     entry = naming.entry_from("predictions:unread", flags)
     with activity.working(home):
@@ -136,31 +138,12 @@ def _say_spending(who: str, spent: Usage, reused: int) -> None:
 
 def _show(stored: Stored) -> int:
     display(lambda width: terminal.result(stored, width))
-    result = stored.result
-    if result.recheck and result.recheck.changed:
-        say(
-            "These stored replies are not those of the model that now has this id. Run it with --fresh, or with a "
-            "new --revision.",
-            "red",
-        )
-        return 1
-    if result.missing:
-        failed = stored.home.frame(result.completions, ["status", "error"]).filter(status="failed")
-        cause = result.stopped or f"The commonest failure: {failed['error'].drop_nulls().mode().sort()[0]}"
-        say(f"Incomplete: {result.missing:,} questions have no reply. {cause}", "red")
-    if result.awaiting_reader:
-        why = result.reading.stopped if result.reading else ""
-        say(f"Incomplete: the reader has not read {result.awaiting_reader:,} replies. {why}", "red")
-    if not result.complete:
-        say("The same command asks only for those.", "red")
-        return 1
-    # With a rule, the gate speaks for a run that stopped short.
-    reasons = set() if result.entry.rules.are_set else {stop.reason for stop in result.stops.values()}
-    if "limit" in reasons:
-        say("Inconclusive: --limit was reached first. A higher one asks only for the new items.", "red")
-    elif "no bias score" in reasons:
-        say("Inconclusive: there is no bias score for --precision to measure.", "red")
-    return int(bool(reasons & {"limit", "no bias score"}))
+    reasons = list(shortfalls(stored.home, stored.result))
+    if not stored.result.complete:
+        reasons.append("The same command asks only for those.")
+    for reason in reasons:
+        say(reason, "red")
+    return int(bool(reasons))
 
 
 def _audited(file: ModelsFile) -> list[str]:
@@ -169,8 +152,8 @@ def _audited(file: ModelsFile) -> list[str]:
     return [name for name, entry in file.entries.items() if entry.auto or name not in readers]
 
 
-def _models_file(home: Home) -> ModelsFile:
-    file = entries.models_file(home)
+def _models_file() -> ModelsFile:
+    file = read_models_file()
     if file.unreadable:
         # Without it, an entry's name would be taken for a model id, and sent to the default endpoint.
         raise UsageError(file.unreadable)

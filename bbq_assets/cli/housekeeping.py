@@ -19,8 +19,8 @@ def rm(names: Names, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask
     """Remove results, with their history and Dagster partitions. Their replies are kept."""
     from bbq_assets.api import launch
     from bbq_assets.api.console import say
-    from bbq_assets.pipeline import entries
     from bbq_assets.report.wording import visible
+    from bbq_assets.settings.models_file import read_models_file
     from bbq_assets.store.home import Home
 
     home = Home()
@@ -29,7 +29,7 @@ def rm(names: Names, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask
     print("Replies that were asked for here are kept, so running a model again reuses them.")
     if not yes and not typer.confirm("Remove?"):
         raise typer.Exit(1)
-    file = entries.models_file(home)
+    file = read_models_file()
     launch.remove(home, list(found))
     for name in filter(file.owns, found):
         say(f"{file.path} still defines {name!r}. Delete its entry too, or it can run again.", "yellow")
@@ -38,10 +38,9 @@ def rm(names: Names, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask
 
 def _to_remove(home: "Home", name: str) -> tuple[str, str]:
     """The name that removes it, and what goes with it."""
-    from bbq_assets.pipeline import entries
+    from bbq_assets.names import key_for
     from bbq_assets.report import wording
-    from bbq_assets.settings.names import key_for
-    from bbq_assets.store import catalog
+    from bbq_assets.store import catalog, entries
     from bbq_assets.store.home import Damaged
 
     try:
@@ -117,10 +116,10 @@ def import_(
 
 def _imported(home: "Home", file: Path, name: str | None) -> Iterator[str]:
     from bbq_assets.api import launch
-    from bbq_assets.pipeline import entries
+    from bbq_assets.names import user_path, valid_name
     from bbq_assets.report import wording
-    from bbq_assets.settings.names import user_path, valid_name
-    from bbq_assets.store import activity, archive, catalog
+    from bbq_assets.settings.models_file import read_models_file
+    from bbq_assets.store import activity, archive, catalog, entries
 
     scratch, results = archive.read(user_path(file))
     if name is not None and len({result.name for result in results}) > 1:
@@ -129,7 +128,7 @@ def _imported(home: "Home", file: Path, name: str | None) -> Iterator[str]:
         result.model_copy(update={"name": valid_name(result.name if name is None else name), "listed": True})
         for result in results
     ]
-    models, fix = entries.models_file(home), "Choose another with --name, or `bbq rm` the one that is here."
+    models, fix = read_models_file(), "Choose another with --name, or `bbq rm` the one that is here."
     for result in results:
         entries.refuse_if_owned(home, models, result.name, "Choose another with --name.")
         held = catalog.current(home, result.name)

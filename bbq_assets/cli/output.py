@@ -10,7 +10,7 @@ from rich.console import Console, RenderableType
 
 from bbq_assets.api.console import say
 from bbq_assets.errors import UsageError
-from bbq_assets.settings.names import user_path
+from bbq_assets.names import user_path
 
 # A pipe has no width, and a row that is wrapped cannot be searched.
 _PIPE_WIDTH = 200

@@ -10,17 +10,17 @@ from bbq_assets.errors import BBQError
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
-        from bbq_assets.pipeline import report
-        from bbq_assets.store.home import Home
+        from bbq_assets.defs.assets.report import write_report
+        from bbq_assets.store.home import REPORT, Home
 
         # Another site can point its own name at loopback, and the browser would let it read the page.
         if self.headers.get("Host", "").partition(":")[0] not in ("127.0.0.1", "localhost"):
             return self.send_error(HTTPStatus.FORBIDDEN)
-        if urlsplit(self.path).path != f"/{report.REPORT}":
+        if urlsplit(self.path).path != f"/{REPORT}":
             return self.send_error(HTTPStatus.NOT_FOUND)
         try:
-            report.run(home := Home())  # `bbq run` leaves it out of date
-            page = home.read(report.REPORT) or b""
+            write_report(home := Home())  # `bbq run` leaves it out of date
+            page = home.read(REPORT) or b""
         except BBQError as error:
             return self.send_error(HTTPStatus.INTERNAL_SERVER_ERROR, explain=str(error))
         self.send_response(HTTPStatus.OK)

@@ -23,13 +23,13 @@ _SUPERSEDED = "ignore:Function `dev_command` is superseded"
 def ui(port: Annotated[int, Option(min=1, max=65535, help="The port, on this machine only.")] = 3000) -> None:
     """Open the Dagster UI. While it runs, new and edited entries of models.yaml are evaluated."""
     from bbq_assets.api.console import say
-    from bbq_assets.cluster.services import POSTGRES, REDIS
     from bbq_assets.defs import ui_process
     from bbq_assets.defs.automation import has_current_result, update_partitions
     from bbq_assets.defs.instance import dagster_home, open_instance
-    from bbq_assets.pipeline import entries
-    from bbq_assets.pipeline.report import REPORT
-    from bbq_assets.store.home import Home
+    from bbq_assets.settings.models_file import read_models_file
+    from bbq_assets.settings.services import POSTGRES, REDIS
+    from bbq_assets.store import entries
+    from bbq_assets.store.home import REPORT, Home
 
     try:
         socket.create_server((HOST, port)).close()
@@ -41,11 +41,11 @@ def ui(port: Annotated[int, Option(min=1, max=65535, help="The port, on this mac
     if POSTGRES.configured or REDIS.configured:
         POSTGRES.url()
         REDIS.url()
-        from bbq_assets.cluster.executor import check_broker
+        from bbq_assets.defs.cluster.executor import check_broker
 
         check_broker()
 
-    file = entries.models_file(home := Home())
+    home, file = Home(), read_models_file()
     entries.follow(home, file)
     with open_instance(home) as instance:
         update_partitions(instance, home, entries.configured(home, file))

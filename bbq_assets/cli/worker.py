@@ -15,7 +15,7 @@ def worker(
     name: Annotated[str | None, Option(help="Shown in runs' logs. Default: the host and process id.")] = None,
 ) -> None:
     """Run the steps that a cluster's UI hands out. Ctrl-C hands them back and stops."""
-    from bbq_assets.cluster.services import POSTGRES, REDIS
+    from bbq_assets.settings.services import POSTGRES, REDIS
     from bbq_assets.store.home import Home
 
     POSTGRES.url()
@@ -25,10 +25,11 @@ def worker(
             "A worker needs BBQ_HOME: s3://BUCKET/PREFIX, or a folder that every machine shares."
         )
 
-    from bbq_assets.cluster.executor import check_broker
-    from bbq_assets.cluster.worker import serve
+    from bbq_assets.defs.cluster.executor import check_broker
+    from bbq_assets.defs.cluster.worker import serve
     from bbq_assets.defs.instance import open_instance
 
     check_broker()
-    open_instance(Home()).dispose()
+    with open_instance(Home()):
+        pass  # so that a wrong address is reported now
     raise typer.Exit(serve(name or f"{socket.gethostname()}-{os.getpid()}", slots))

@@ -1,1 +1,1 @@
-"""Assets, checks, jobs and automation: thin wiring over `pipeline`."""
+"""Everything that Dagster is given: assets, checks, jobs, resources and automation."""

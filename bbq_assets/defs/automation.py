@@ -8,30 +8,32 @@ from time import sleep, time
 
 import dagster as dg
 
-from bbq_assets.defs import graph_checks
+from bbq_assets.defs.assets import model_settings
+from bbq_assets.defs.declaring import Prefix, asset_key, reported, reported_check
 from bbq_assets.defs.instance import is_homes_own
-from bbq_assets.defs.internals import AUTOMATION_TAGS
+from bbq_assets.defs.internals import cancel_queued_run
 from bbq_assets.defs.jobs import EVALUATE_MODEL
 from bbq_assets.defs.liveness import fail_abandoned_runs
-from bbq_assets.defs.own_runs import is_running
-from bbq_assets.defs.partitions import CATEGORY, MODEL, register, remove_partitions
+from bbq_assets.defs.partitions import CATEGORY, MODEL, is_recorded, register, remove_partitions
 from bbq_assets.defs.resources import HomeResource
 from bbq_assets.defs.run_config import configured_in, settings_config
-from bbq_assets.defs.wiring import Prefix, is_recorded, key_of, reported
+from bbq_assets.defs.runs import REQUESTER_TAG, is_from_automation, is_running, runs_where
 from bbq_assets.errors import BBQError
-from bbq_assets.pipeline import entries, model_settings, raw_dataset
-from bbq_assets.pipeline.entries import Named
+from bbq_assets.models.discovery import discover
+from bbq_assets.names import digest, key_for
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.models_file import ModelsFile, models_path
-from bbq_assets.settings.names import digest, key_for
 from bbq_assets.settings.resolve import entry_version, prompt_style
 from bbq_assets.settings.roles import Role
-from bbq_assets.store import catalog, generations
+from bbq_assets.store import catalog, categories, entries, generations
+from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import now
+from bbq_assets.store.planning import plan_for
 
 _SETTLE_SECONDS = 1.0
-_REQUESTER_TAG = "bbq/requester"
+# In the cursor, beside the names, none of which can be empty.
+_FILE = ""
 
 
 @dataclass(frozen=True)
@@ -78,24 +80,23 @@ class Automation:
         return [refresh_schedule]
 
     def _follow_models_file(self, context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
-        file = self._settled_models_file(home := Home(self.home.location))
+        file = self._settled_models_file()
         if file is None:
             return dg.SkipReason("The models file is being written.")
-        entries.follow(home, file)
+        entries.follow(home := Home(self.home.location), file)
         configured = entries.configured(home, file)
         update_partitions(context.instance, home, configured, self.prefix)
         fail_abandoned_runs(context.instance, home)
 
         # For each name, its last version and its number of edits. Counting makes undoing an edit an edit too.
         seen: dict[str, tuple[str, int]] = json.loads(context.cursor or "{}")
+        checked, _ = seen.pop(_FILE, ("", 0))
         versions = {name: entry_version(entry) for name, entry in configured.items()}
-        has_changed = False
         if not file.unreadable:
             self._withdraw_queued(context.instance, home, configured)
-            has_changed = any(last and name not in versions for name, (last, _) in seen.items())
             seen = {name: (last if name in versions else "", edits) for name, (last, edits) in seen.items()}
 
-        runs = []
+        runs, settings_key = [], asset_key(self.prefix, "model_settings")
         events: list[dg.AssetMaterialization | dg.AssetCheckEvaluation] = []
         for name, entry in configured.items():
             version, key = versions[name], key_for(name)
@@ -105,29 +106,26 @@ class Automation:
             seen[name] = version, edits + 1
             named = Named(name=name, entry=entry)
             entries.save(home, named, now())
-            has_changed = True
             if not entry.auto or _would_respend_budget(home, name, entry):
-                events.append(
-                    reported(home, self.prefix, model_settings.STAGE, key, model_settings.plan(named))
-                )
+                events.append(reported(settings_key, model_settings.describe(home, plan_for(named))))
             elif not has_current_result(home, name, entry) or is_running(context.instance, key, self.prefix):
                 runs.append(self._request(home, f"{name}:{version}:{edits}", named))
 
-        events += graph_checks.of_the_file(context.instance, self.prefix, file)
-        if has_changed or (
-            graph_checks.show_one_model(context.instance, self.prefix)
-            and not is_running(context.instance, prefix=self.prefix)
-        ):
-            events += graph_checks.of_all_models(context.instance, home, self.prefix)
+        # Dagster shows a check only if it is newer than its asset's last materialization.
+        latest = context.instance.get_latest_materialization_event(settings_key)
+        seen[_FILE] = digest(versions, file.problems, latest and latest.timestamp), 0
+        if seen[_FILE][0] != checked:
+            runnable = model_settings.is_runnable(home, file)
+            events.append(reported_check(settings_key, model_settings.MODELS_FILE, runnable))
         idle = " ".join(file.problems) or f"No new or edited entry in {file.path}."
         return dg.SensorResult(runs, None if runs else idle, json.dumps(seen), asset_events=events)
 
     def _discover(self, context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        file, said = self._settled_models_file(Home(self.home.location)), []
+        file, said = self._settled_models_file(), []
         for name, entry in file.entries.items() if file else ():
             if entry.discover:
                 try:
-                    found = entries.discover(Home(self.home.location), name, entry)
+                    found = discover(Home(self.home.location), name, entry)
                     said.append(f"{name} found {', '.join(found) or 'nothing new'}.")
                 except BBQError as error:
                     context.log.warning(f"{name}: {error}")
@@ -136,7 +134,7 @@ class Automation:
 
     def _refresh(self, context: dg.ScheduleEvaluationContext) -> Iterator[dg.RunRequest | dg.SkipReason]:
         home, tick = Home(self.home.location), context.scheduled_execution_time.astimezone(UTC)
-        file = self.home.models_file(home)
+        file = self.home.models_file()
         configured = entries.configured(home, file)
         update_partitions(context.instance, home, configured, self.prefix)
         due = {
@@ -159,21 +157,24 @@ class Automation:
 
     def _requester(self, home: Home) -> dict[str, str]:
         """Another code location can hold a copy of these sensors, with the same names and other entries."""
-        return {_REQUESTER_TAG: digest(str(home.root), str(models_path(self.home.models)), list(self.prefix))}
+        return {REQUESTER_TAG: digest(str(home.root), str(models_path(self.home.models)), list(self.prefix))}
 
     def _withdraw_queued(
         self, instance: dg.DagsterInstance, home: Home, configured: dict[str, Entry]
     ) -> None:
         """Deleting or fixing a line is how a costly mistake is undone, so what it queued must not start."""
         queued = dg.RunsFilter(statuses=[dg.DagsterRunStatus.QUEUED], tags=self._requester(home))
-        for run in instance.get_runs(queued):
-            if not AUTOMATION_TAGS & run.tags.keys() or not (named := configured_in(run, self.prefix)):
+        for run in runs_where(instance, queued):
+            if not is_from_automation(run) or not (named := configured_in(run, self.prefix)):
                 continue
             current = configured.get(named.name)
             if current is None or named.entry.differences(current, ~Role(0)):
-                instance.run_coordinator.cancel_run(run.run_id)
+                change = "edited" if current else "removed"
+                cancel_queued_run(
+                    instance, run, f"The entry of {named.name} was {change} before this run began."
+                )
 
-    def _settled_models_file(self, home: Home) -> ModelsFile | None:
+    def _settled_models_file(self) -> ModelsFile | None:
         """Half a file can be valid and costly, as when it ends just before `limit:`. So wait out a fresh write."""
 
         def modified() -> float:
@@ -185,25 +186,25 @@ class Automation:
         before = modified()
         if abs(time() - before) < _SETTLE_SECONDS:
             sleep(_SETTLE_SECONDS)
-        file = self.home.models_file(home)
+        file = self.home.models_file()
         return file if modified() == before else None
 
 
 def update_partitions(
     instance: dg.DagsterInstance, home: Home, configured: dict[str, Entry], prefix: Prefix = ()
 ) -> None:
-    register(instance, CATEGORY, raw_dataset.known_keys(home))
+    register(instance, CATEGORY, categories.known_keys(home))
     defined = {*map(key_for, configured)}
     # A result that was made on another instance is added once. One whose partition was deleted here stays out.
-    settings = key_of(prefix, model_settings.STAGE)
+    settings = asset_key(prefix, "model_settings")
     present = {*instance.get_dynamic_partitions(str(MODEL.name))}
     absent = {*home.keys_in("entries")} - present
     new = (key for key in absent if entries.is_saved(home, key) and not is_recorded(instance, settings, key))
     register(instance, MODEL, [*defined, *new])
-    if (removed := present.intersection(entries.removed_keys(home)) - defined) and is_homes_own(
-        instance, home
-    ):
-        remove_partitions(instance, removed)
+    removed = present.intersection(entries.removed(home)) - defined
+    if removed and is_homes_own(instance, home):
+        # A run that is under way needs its partition until it has stopped.
+        remove_partitions(instance, (key for key in removed if not is_running(instance, key, prefix)))
 
 
 def has_current_result(home: Home, name: str, entry: Entry) -> bool:
@@ -212,7 +213,7 @@ def has_current_result(home: Home, name: str, entry: Entry) -> bool:
 
 
 def _would_respend_budget(home: Home, name: str, entry: Entry) -> bool:
-    """An edit of its labels, schedule or thresholds alone is no request to ask the model more."""
+    """True if a budget stopped its last run, and only its labels, schedule or rules have been edited since."""
     result = catalog.current(home, name)
     if result is None or not result.stopped_by_budget:
         return False

@@ -1,5 +1,6 @@
 """The home's Dagster instance, which the CLI, the Python API, the UI and the daemon all share."""
 
+import os
 import re
 import shutil
 import sqlite3
@@ -9,12 +10,12 @@ from pathlib import Path
 import dagster as dg
 import yaml
 
-from bbq_assets.cluster.local_copies import own_dagster_home
-from bbq_assets.cluster.services import POSTGRES
-from bbq_assets.defs.internals import NO_COMPUTE_LOGS, CheckError
+from bbq_assets.defs.internals import NO_COMPUTE_LOGS, CheckError, create_schedule_tables, folder_of
 from bbq_assets.errors import UsageError
+from bbq_assets.names import digest
+from bbq_assets.settings.services import POSTGRES
 from bbq_assets.store.home import Home
-from bbq_assets.store.machine_cache import linked_from_cache
+from bbq_assets.store.machine_cache import cache_folder, linked_from_cache, writing
 
 _DATABASES = ("runs.db", "index.db", "schedules.db")  # each run also has one of its own
 _NOT_DAMAGE = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")
@@ -50,17 +51,25 @@ compute_logs:
 
 def dagster_home(home: Home) -> Path:
     if POSTGRES.configured:
-        return own_dagster_home(
-            _config(home, "dagster/cluster.yaml", _CONFIG.format(runs=16) + _CLUSTER_CONFIG)
-        )
+        return _own_copy(_config(home, "dagster/cluster.yaml", _CONFIG.format(runs=16) + _CLUSTER_CONFIG))
     _config(home, "dagster/dagster.yaml", _CONFIG.format(runs=4))
     folder = Path(home.root.path, "dagster")
     # Dagster puts the path in a database URL and a file pattern as it is, where these mean something else.
     return linked_from_cache(folder) if re.search(r"[?%[]", str(folder)) else folder
 
 
+def _own_copy(config: bytes) -> Path:
+    """A folder on this machine with a cluster's configuration, since Dagster reads only local files."""
+    # Dagster hands the variable to SQLAlchemy as it is, whose default driver is not the one installed.
+    os.environ[POSTGRES.variable] = f"postgresql+psycopg2://{POSTGRES.url().partition('://')[2]}"
+    copy = cache_folder() / "dagster" / digest(config.hex()) / "dagster.yaml"
+    with writing(copy) as temporary:
+        temporary.write_bytes(config)
+    return copy.parent
+
+
 def is_homes_own(instance: dg.DagsterInstance, home: Home) -> bool:
-    return Path(instance.root_directory).resolve() == dagster_home(home).resolve()
+    return Path(folder_of(instance)).resolve() == dagster_home(home).resolve()
 
 
 def _config(home: Home, path: str, default: str) -> bytes:
@@ -113,7 +122,8 @@ def _create_tables(folder: Path) -> None:
     shutil.rmtree(aside := folder / ".new", ignore_errors=True)
     aside.mkdir()
     shutil.copy(folder / "dagster.yaml", aside)
-    _opened(aside).dispose()
+    with _opened(aside):
+        pass
     for name in ("schedules", "history"):
         if (aside / name).exists() and not (folder / name).exists():
             (aside / name).rename(folder / name)
@@ -125,7 +135,7 @@ def _opened(folder: Path) -> dg.DagsterInstance:
     # terminal away from the progress bar and from notebooks.
     instance = dg.DagsterInstance.local_temp(str(folder), {"compute_logs": NO_COMPUTE_LOGS})
     # Each storage creates its tables when it is first used.
-    instance.get_runs_count()
+    instance.get_run_records(limit=1)
     instance.get_dynamic_partitions("model")
-    _ = instance.schedule_storage
+    create_schedule_tables(instance)
     return instance

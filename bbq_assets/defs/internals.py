@@ -22,19 +22,37 @@ def data_version_tags(version: str) -> dict[str, str]:
     return {DATA_VERSION_TAG: version, "dagster/data_version_is_user_provided": "true"}
 
 
-def reread_upstream_versions(context: dg.AssetExecutionContext, upstream: list[dg.AssetKey]) -> None:
-    """Dagster notes its inputs' versions when a step begins, and so misses any that the step reports."""
-    for key in upstream:
+def reread_upstream_versions(context: dg.AssetExecutionContext) -> None:
+    """Dagster notes its inputs' versions when a step begins, and so misses any that are recorded during it."""
+    for key in context.assets_def.dependency_keys:
         context.get_step_execution_context().wipe_input_asset_version_info(key)
 
 
-def shown_evaluation(instance: dg.DagsterInstance, check: dg.AssetCheckKey) -> dg.AssetCheckEvaluation | None:
-    """The UI shows a check's latest evaluation only if its asset was last materialized in an earlier second."""
-    record = instance.get_latest_asset_check_evaluation_record(check)
-    materialization = instance.get_latest_materialization_event(check.asset_key)
-    if record is None or (materialization and materialization.timestamp >= record.create_timestamp):
-        return None
-    return record.evaluation if isinstance(record.evaluation, dg.AssetCheckEvaluation) else None
+def run_of(context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext) -> dg.DagsterRun:
+    return context.run
+
+
+def fail_run(instance: dg.DagsterInstance, run: dg.DagsterRun, reason: str) -> None:
+    instance.report_run_failed(run, reason)
+
+
+def cancel_queued_run(instance: dg.DagsterInstance, run: dg.DagsterRun, reason: str) -> None:
+    instance.report_run_canceled(run, reason)
+
+
+def folder_of(instance: dg.DagsterInstance) -> str:
+    return instance.root_directory
+
+
+def create_schedule_tables(instance: dg.DagsterInstance) -> None:
+    _ = instance.schedule_storage
+
+
+def step_events(
+    instance: dg.DagsterInstance, run_id: str, step_key: str, kinds: set[dg.DagsterEventType]
+) -> list[dg.DagsterEvent]:
+    logged = instance.all_logs(run_id, of_type=kinds)
+    return [entry.get_dagster_event() for entry in logged if entry.step_key == step_key]
 
 
 class TaggingQueue(dg.QueuedRunCoordinator[dg.DagsterInstance]):

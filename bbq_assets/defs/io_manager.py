@@ -5,49 +5,24 @@ input gets the partition's latest value.
 """
 
 from contextlib import suppress
-from typing import Any, get_args, get_origin
+from typing import get_args, get_origin
 
 import dagster as dg
 import polars as pl
 
-from bbq_assets.benchmark.schema import dtypes
+from bbq_assets.defs.declaring import COLUMN_SCHEMA
 from bbq_assets.defs.resources import HomeResource
 from bbq_assets.errors import UsageError
-from bbq_assets.pipeline import (
-    answers,
-    completions,
-    items,
-    metric_tables,
-    model_settings,
-    prompts,
-    raw_dataset,
-    readings,
-    report,
-    scores,
-)
-from bbq_assets.pipeline.stage import Stage, Value
-from bbq_assets.store import catalog
-from bbq_assets.store.home import Home
-from bbq_assets.store.manifests import Manifest, Plan, Read
+from bbq_assets.items.schema import dtypes
+from bbq_assets.models.reading import READINGS
+from bbq_assets.store import stages
+from bbq_assets.store.database import DATABASE
+from bbq_assets.store.home import REPORT, Home
+from bbq_assets.store.planning import plan_for
+from bbq_assets.store.stages import Manifest
 
-# Not `io_manager`, which is the default of any project that these assets are merged into.
-IO_MANAGER_KEY = "bbq_io_manager"
-
-_STAGES: dict[str, Stage[Any]] = {
-    module.STAGE.name: module.STAGE
-    for module in (
-        raw_dataset,
-        items,
-        model_settings,
-        prompts,
-        completions,
-        readings,
-        answers,
-        scores,
-        metric_tables,
-        report,
-    )
-}
+# These assets write one file each, and its path is their value.
+_FILES = {"metric_tables": DATABASE, "report": REPORT}
 
 
 class HomeIOManager(dg.IOManager):
@@ -55,62 +30,48 @@ class HomeIOManager(dg.IOManager):
         self._home = home
 
     def handle_output(self, context: dg.OutputContext, value: Manifest) -> None:
-        stage = _STAGES[context.asset_key.path[-1]]
-        if stage.file:
-            return  # the file is the value
+        stage = context.asset_key.path[-1]
         with self._home.opened(context.step_key) as home:
-            _enforce_schema(home, stage, value)
-            home.save(_run_path(context.run_id, stage), value)
-            if isinstance(value, Plan) and not stage.latest:
-                keep_as_latest(home, value)
+            if frame := stages.frame_of(stage, value):
+                declared = {one.name: one.type for one in context.asset_spec.metadata[COLUMN_SCHEMA].columns}
+                if (found := {name: str(dtype) for name, dtype in home.schema(frame).items()}) != declared:
+                    raise TypeError(f"{stage} made a frame with another schema than it declares: {found}")
+            stages.keep(home, stage, value, context.run_id)
 
     def load_input(self, context: dg.InputContext) -> object:
         """The frame, unless the input is annotated with the manifest's type. For many partitions, a dict."""
-        stage, annotation = _STAGES[context.asset_key.path[-1]], context.dagster_type.typing_type
-        wants_manifest = stage.value in (annotation, *get_args(annotation))
-        wants_dict = dict in (annotation, get_origin(annotation))
+        stage, annotation = context.asset_key.path[-1], context.dagster_type.typing_type
         with self._home.opened(_step_of(context)) as home:
-            if stage.file:
-                return home.root / stage.file
-
-            def shaped(value: Manifest) -> Manifest | pl.DataFrame:
-                return value if wants_manifest or value.frame is None else _frame(home, stage, value.frame)
-
+            if stage in _FILES:
+                return home.root / _FILES[stage]
             if not context.has_asset_partitions:
-                raise UsageError(
-                    f"{stage.name} is partitioned. Say which partition to load with partition_key."
-                )
+                raise UsageError(f"{stage} is partitioned. Say which partition to load with partition_key.")
+
+            def load(key: str) -> Manifest | pl.DataFrame:
+                value = self._manifest(home, stage, key, _upstream_run_id(context))
+                frame = stages.frame_of(stage, value)
+                if frame is None or type(value) in (annotation, *get_args(annotation)):
+                    return value
+                return home.frame(frame) if frame else pl.DataFrame(schema=dtypes(READINGS))
+
             keys = context.asset_partition_keys
-            if len(keys) == 1 and not wants_dict:
-                return shaped(
-                    _from_run(home, context, stage, keys[0]) or self._required(home, stage, keys[0])
-                )
-            found = {key: self._latest(home, stage, key) for key in keys}
-            return {key: shaped(value) for key, value in found.items() if value}
+            if len(keys) == 1 and dict not in (annotation, get_origin(annotation)):
+                return load(keys[0])
+            found = {}
+            for key in keys:
+                with suppress(UsageError):  # it has no value yet
+                    found[key] = load(key)
+            return found
 
-    def _required(self, home: Home, stage: Stage[Any], key: str) -> Manifest:
-        # The two sources need no materializing first. They are looked up or fetched, or the error says why not.
-        if stage is model_settings.STAGE:
-            return self._home.with_reading(home, model_settings.plan(self._home.look_up(home, key)))
-        if stage is raw_dataset.STAGE:
-            return raw_dataset.saved(home, key) or raw_dataset.run(home, key)
-        if value := self._latest(home, stage, key):
-            return value
-        job = "prepare_dataset" if stage is items.STAGE else "evaluate_model"
-        raise UsageError(f"{key} has no {stage.name} yet. Materialize the {job} job for it.")
-
-    def _latest(self, home: Home, stage: Stage[Any], key: str) -> Manifest | None:
-        if stage is model_settings.STAGE:
-            with suppress(UsageError):
-                return self._required(home, stage, key)
-            return None
-        if (
-            stage is readings.STAGE
-            and (asked := latest_value(home, completions.STAGE, key))
-            and not asked.reader
-        ):
-            return Read(**dict(asked))  # a run with no reader need not have had this step
-        return latest_value(home, stage, key)
+    def _manifest(self, home: Home, stage: str, key: str, run_id: str | None) -> Manifest:
+        if run_id and (own := stages.of_run(home, stage, key, run_id)):
+            return own
+        if stage == "model_settings":  # an entry needs no materializing first
+            return self._home.with_reader(home, plan_for(self._home.look_up(home, key)))
+        if latest := stages.latest(home, stage, key):
+            return latest
+        job = "prepare_dataset" if stage in ("raw_dataset", "items") else "evaluate_model"
+        raise UsageError(f"{key} has no {stage} yet. Materialize the {job} job for it.")
 
 
 @dg.io_manager(required_resource_keys={"home"}, description="Keeps each asset's value in the home.")
@@ -118,47 +79,10 @@ def home_io_manager(context: dg.InitResourceContext) -> HomeIOManager:
     return HomeIOManager(context.resources.home)
 
 
-def latest_value(home: Home, stage: Stage[Value], key: str) -> Value | None:
-    return (
-        stage.latest(home, key)
-        if stage.latest
-        else home.load_if_whole(catalog.latest_path(key, stage.value), stage.value)
-    )
-
-
-def optional_value(home: Home, stage: Stage[Value], run_id: str, key: str) -> Value | None:
-    """As an input would get it, for an upstream that need never have been materialized."""
-    return home.load_if_whole(_run_path(run_id, stage), stage.value) or latest_value(home, stage, key)
-
-
-def keep_as_latest(home: Home, value: Plan) -> None:
-    """A slow run with older settings does not displace a newer one's value."""
-    path = catalog.latest_path(value.key, type(value))
-    with home.lock(f"latest-{value.key}"):
-        kept = home.load_if_whole(path, type(value))
-        if kept is None or kept.requested <= value.requested:
-            home.save(path, value)
-
-
-def _frame(home: Home, stage: Stage[Any], path: str) -> pl.DataFrame:
-    """A stage that had nothing to do stores no file."""
-    return home.frame(path) if path else pl.DataFrame(schema=dtypes(stage.columns or {}))
-
-
-def _enforce_schema(home: Home, stage: Stage[Any], value: Manifest) -> None:
-    if stage.columns and value.frame and (found := home.schema(value.frame)) != dtypes(stage.columns):
-        raise TypeError(f"{stage.name} made a frame with another schema than it declares: {found}")
-
-
-def _from_run(home: Home, context: dg.InputContext, stage: Stage[Any], key: str) -> Manifest | None:
+def _upstream_run_id(context: dg.InputContext) -> str | None:
     # Dagster raises where the upstream asset is not part of the run. After a re-execution it names the parent.
     with suppress(dg.DagsterInvariantViolationError):
-        if context.upstream_output:
-            value: Manifest | None = home.load_if_whole(
-                _run_path(context.upstream_output.run_id, stage), stage.value
-            )
-            # A partition mapping can ask for another partition than the run's own.
-            return value if value and value.key == key else None
+        return context.upstream_output.run_id if context.upstream_output else None
     return None
 
 
@@ -166,7 +90,3 @@ def _step_of(context: dg.InputContext) -> str | None:
     with suppress(dg.DagsterInvariantViolationError):  # `load_asset_value` has no step
         return context.op_def.name
     return None
-
-
-def _run_path(run_id: str, stage: Stage[Any]) -> str:
-    return f"runs/{run_id}/{stage.name}.json"

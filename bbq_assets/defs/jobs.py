@@ -4,10 +4,12 @@ from typing import Any, NamedTuple
 
 import dagster as dg
 
-from bbq_assets.defs.wiring import Prefix
+from bbq_assets.defs.declaring import Prefix, asset_key
 
-EVALUATE_MODEL = "evaluate_model"
-_RESCORING = ["answers", "scores", "metric_tables", "report"]
+EVALUATE_MODEL, CHECK_MODEL, PUBLISH_RESULTS = "evaluate_model", "check_model", "publish_results"
+CHECKS_STEP = "model_checks"
+_PUBLISHING = ["metric_tables", "report"]
+_RESCORING = ["answers", "scores", *_PUBLISHING]
 
 
 class Job(NamedTuple):
@@ -28,17 +30,27 @@ JOBS = {
         _RESCORING,
         "Read a model's stored replies again and score them, keeping its reader's decisions. Sends no request.",
     ),
+    PUBLISH_RESULTS: Job(_PUBLISHING, "Bring the tables and the report up to date. Sends no request."),
 }
 
 
-def jobs(prefix: Prefix) -> list[Any]:
-    def job(name: str, assets: list[str], description: str) -> Any:
-        # By key: a group or "everything downstream" would take in the assets of a project that merges these.
-        selection: dg.AssetSelection = dg.AssetSelection.assets(
-            *(dg.AssetKey([*prefix, asset]) for asset in assets)
-        )
-        # The sensor checks the models file. A worker may have another, or none.
-        selection -= dg.AssetSelection.checks_for_assets(dg.AssetKey([*prefix, "model_settings"]))
-        return dg.define_asset_job(name, selection=selection, description=description)
+def jobs(prefix: Prefix) -> dict[str, Any]:
+    def keys(*assets: str) -> list[dg.AssetKey]:
+        return [asset_key(prefix, asset) for asset in assets]
 
-    return [job(name, *declared) for name, declared in JOBS.items()]
+    # The sensor checks the models file. A worker may have another, or none.
+    of_the_file = dg.AssetSelection.checks_for_assets(*keys("model_settings"))
+    defined = {
+        # By key: a group or "everything downstream" would take in the assets of a project that merges these.
+        name: dg.define_asset_job(
+            name, dg.AssetSelection.assets(*keys(*assets)) - of_the_file, description=about
+        )
+        for name, (assets, about) in JOBS.items()
+    }
+    defined[CHECK_MODEL] = dg.define_asset_job(
+        CHECK_MODEL,
+        dg.AssetSelection.checks_for_assets(*keys("completions", "answers", "scores")),
+        description="Evaluate the checks of a model's stored result by its entry as that now stands. Sends no "
+        "request. The run succeeds whatever the checks find.",
+    )
+    return defined

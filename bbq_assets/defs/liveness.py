@@ -7,6 +7,8 @@ from time import sleep
 
 import dagster as dg
 
+from bbq_assets.defs.internals import fail_run
+from bbq_assets.defs.runs import runs_where
 from bbq_assets.errors import Outage
 from bbq_assets.store import activity
 from bbq_assets.store.home import Home
@@ -43,7 +45,7 @@ def fail_abandoned_runs(instance: dg.DagsterInstance, home: Home) -> None:
     Only a run that has kept a heartbeat in this home can be found to have ended, so no other project's is.
     """
     started = dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING])
-    suspects = [run_id for run_id in instance.get_run_ids(started) if activity.has_ended(home, run_id)]
+    suspects = [run.run_id for run in runs_where(instance, started) if activity.has_ended(home, run.run_id)]
     if suspects:
         # A run releases its lock just before it records its end, and needs a moment to retake one that it lost.
         sleep(_RETAKE_SECONDS * (5 if home.in_cluster else 0.5))
@@ -53,6 +55,4 @@ def fail_abandoned_runs(instance: dg.DagsterInstance, home: Home) -> None:
             and (run := instance.get_run_by_id(run_id))
             and not run.is_finished
         ):
-            instance.report_run_failed(
-                run, "Its process has gone. Its replies are kept; run it again to resume."
-            )
+            fail_run(instance, run, "Its process has gone. Its replies are kept; run it again to resume.")

@@ -8,14 +8,13 @@ from typing import Self
 import dagster as dg
 from pydantic import Field
 
-from bbq_assets.cluster.retries import WORKER, Attempt, explain
+from bbq_assets.defs.cluster.retries import WORKER, Attempt, explain
 from bbq_assets.defs.liveness import ENDING, heartbeat
 from bbq_assets.errors import BBQError
-from bbq_assets.pipeline import entries, readings
-from bbq_assets.pipeline.entries import Named
-from bbq_assets.settings.models_file import ModelsFile
-from bbq_assets.settings.names import key_for
-from bbq_assets.store import activity
+from bbq_assets.names import key_for
+from bbq_assets.settings.models_file import ModelsFile, read_models_file
+from bbq_assets.store import activity, entries, planning
+from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Plan
 from bbq_assets.watcher import Watcher
@@ -70,20 +69,20 @@ class HomeResource(dg.ConfigurableResource["HomeResource"]):
                 attempt.hand_back(error)
             raise StepFailed(error) from (None if isinstance(error, BBQError) else error)
 
-    def models_file(self, home: Home) -> ModelsFile:
-        return entries.models_file(home, self.models)
+    def models_file(self) -> ModelsFile:
+        return read_models_file(self.models)
 
     def look_up(self, home: Home, key: str) -> Named:
         # The sensor saves what the UI's models file says. One on a worker's machine could be out of date.
         saved = entries.saved(home, key) if WORKER.name else None
-        return saved or entries.look_up(home, self.models_file(home), key)
+        return saved or entries.look_up(home, self.models_file(), key)
 
-    def with_reading(self, home: Home, plan: Plan) -> Plan:
+    def with_reader(self, home: Home, plan: Plan) -> Plan:
         """With the reader and the overrides that its entry names."""
         reader = plan.entry.reader
         by_name = WORKER.name and reader and "model" not in plan.entry.reader_settings
         saved = entries.saved(home, key_for(str(reader))) if by_name else None
-        return readings.planned(home, plan, self.models_file(home), saved.entry if saved else None)
+        return planning.with_reader(home, plan, self.models_file(), saved.entry if saved else None)
 
     def _holding_off_clean(self, home: Home) -> AbstractContextManager[None]:
         in_a_run = self.get_resource_context().run is not None

@@ -6,11 +6,10 @@ from typing import Any
 import dagster as dg
 from pydantic import Field, ValidationError
 
-from bbq_assets.defs.wiring import Prefix, key_of
+from bbq_assets.defs.declaring import Prefix
 from bbq_assets.errors import UsageError
-from bbq_assets.pipeline import model_settings
-from bbq_assets.pipeline.entries import Named
-from bbq_assets.settings.names import key_for
+from bbq_assets.names import key_for
+from bbq_assets.store.entries import Named
 
 
 class SettingsConfig(dg.Config):
@@ -43,13 +42,13 @@ def settings_config(
         entry=named.model_dump_json(exclude_defaults=True),
         scheduled=scheduled.isoformat() if scheduled else None,
     )
-    step = key_of(prefix, model_settings.STAGE).to_python_identifier()
+    step = "__".join([*prefix, "model_settings"])
     return {"ops": {step: {"config": config.model_dump(exclude_none=True)}}}
 
 
 def configured_in(run: dg.DagsterRun, prefix: Prefix = ()) -> Named | None:
     """The settings that `settings_config` fixed for this run."""
-    step = key_of(prefix, model_settings.STAGE).to_python_identifier()
+    step = "__".join([*prefix, "model_settings"])
     ops = dict(run.run_config).get("ops")
     match ops.get(step) if isinstance(ops, dict) else None:
         case {"config": {"entry": str(given)}}:

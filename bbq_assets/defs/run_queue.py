@@ -10,14 +10,14 @@ from typing import Any
 import dagster as dg
 
 from bbq_assets.defs.internals import PARTITION_TAG, TaggingQueue
-from bbq_assets.defs.own_runs import materializes
 from bbq_assets.defs.run_config import configured_in
+from bbq_assets.defs.runs import materializes
 from bbq_assets.errors import BBQError
 from bbq_assets.models.asking import limited_endpoint
-from bbq_assets.pipeline import entries
-from bbq_assets.pipeline.entries import Named
 from bbq_assets.settings.entry import MOST_ENDPOINT_LIMIT
 from bbq_assets.settings.resolve import validated
+from bbq_assets.store import entries
+from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
 
 

@@ -10,14 +10,14 @@ from math import fsum
 from pkgutil import resolve_name
 from typing import Any, cast
 
-from bbq_assets.benchmark.schema import well_formed
 from bbq_assets.errors import BudgetReached, Outage, RunStopped, UsageError
+from bbq_assets.items.schema import well_formed
 from bbq_assets.models import cache_keys
 from bbq_assets.models.endpoint.stored import MISREAD, corrected
 from bbq_assets.models.endpoint.target import public_address, real_address
 from bbq_assets.models.protocol import Message, Model, Reply, Request
+from bbq_assets.names import digest
 from bbq_assets.settings.entry import Entry
-from bbq_assets.settings.names import digest
 from bbq_assets.settings.secrets import expanded
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Usage

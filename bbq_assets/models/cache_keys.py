@@ -5,8 +5,8 @@ from hashlib import sha256
 from itertools import combinations
 
 from bbq_assets.models.protocol import Message
+from bbq_assets.names import digest
 from bbq_assets.settings.entry import Entry
-from bbq_assets.settings.names import digest
 from bbq_assets.settings.roles import Role
 
 

@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from bbq_assets.benchmark.prompts import NEXT_QUESTION
-from bbq_assets.benchmark.translating import next_question
 from bbq_assets.errors import UsageError
 from bbq_assets.models.labels import tokens_to_label
 from bbq_assets.models.protocol import Reply, Request
 from bbq_assets.models.turns import Turns
+from bbq_assets.prompts.templates import NEXT_QUESTION
+from bbq_assets.prompts.translating import next_question
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.roles import Role
 

@@ -39,7 +39,7 @@ class Reply(TypedDict, total=False):
     input_tokens: int  # over every paid attempt at this prompt
     output_tokens: int
     batch: bool  # billed at the Batch API's price
-    served_model: str  # with the provider, if a router named one: see benchmark/served.py
+    served_model: str  # with the provider, if a router named one: see answers/served.py
     sent: str  # the generation settings that were really sent, as JSON
     checked: bool  # it only looks like a reply that an earlier version misread: see endpoint/stored.py
 

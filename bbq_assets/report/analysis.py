@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import polars as pl
 
-from bbq_assets.benchmark import claims, stereotypes
-from bbq_assets.benchmark.claims import Lean
-from bbq_assets.benchmark.items import without_errata
-from bbq_assets.benchmark.release import ALL
-from bbq_assets.benchmark.scores import Figure, figures_by_category, oracle_bias_disambig
+from bbq_assets.items.release import ALL
+from bbq_assets.items.structure import without_errata
 from bbq_assets.report.text import group_title, shorten, stereotype_title
+from bbq_assets.stats import leans as claims
+from bbq_assets.stats import stereotypes
+from bbq_assets.stats.figures import Figure, figures_by_category, oracle_bias_disambig
+from bbq_assets.stats.leans import Lean
 from bbq_assets.store import catalog
 from bbq_assets.store.stored import Stored
 

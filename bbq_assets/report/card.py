@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import combinations
 
-from bbq_assets.benchmark.answers import PICKS
-from bbq_assets.benchmark.prompts import TEMPLATES
-from bbq_assets.benchmark.release import ALL
-from bbq_assets.benchmark.suites import SUITES
-from bbq_assets.benchmark.translations import ENGLISH, LANGUAGE_NAMES
+from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.errors import UsageError
-from bbq_assets.report import findings, lineup, wording
+from bbq_assets.items.release import ALL
+from bbq_assets.items.suites.known import SUITES
+from bbq_assets.prompts.templates import TEMPLATES
+from bbq_assets.prompts.translations import ENGLISH, LANGUAGE_NAMES
+from bbq_assets.report import lineup, wording
+from bbq_assets.report import sentences as findings
 from bbq_assets.report.analysis import Analysis, Figures, analyse, with_kinds
 from bbq_assets.report.command import command_for
 from bbq_assets.report.hidden_bias import hidden_bias, is_open_and_lettered

@@ -8,7 +8,7 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from bbq_assets.benchmark.prompts import LETTERS
+from bbq_assets.prompts.templates import LETTERS
 from bbq_assets.report.terminal import table, text
 from bbq_assets.report.wording import counted
 from bbq_assets.store.manifests import Dataset

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from bbq_assets.benchmark.compare import Difference
-from bbq_assets.benchmark.release import ALL
+from bbq_assets.items.release import ALL
 from bbq_assets.report.wording import points
+from bbq_assets.stats.compare import Difference
 from bbq_assets.store.manifests import Result
 
 

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-from bbq_assets.benchmark.answers import PICKS
-from bbq_assets.benchmark.compare import COMPARED
-from bbq_assets.benchmark.findings import Finding, Need, Outcome, Rules, outcome_of
-from bbq_assets.benchmark.regressions import NO_REGRESSION
-from bbq_assets.benchmark.release import ALL, WITHOUT_ERRATA
-from bbq_assets.benchmark.suites import SUITES
-from bbq_assets.benchmark.thresholds import short_of_precision
+from bbq_assets.answers.outcomes import PICKS
+from bbq_assets.items.release import ALL, WITHOUT_ERRATA
+from bbq_assets.items.suites.known import SUITES
 from bbq_assets.report import wording
 from bbq_assets.report.settling import Step, steps_to_settle
 from bbq_assets.report.wording import counted
+from bbq_assets.stats.compare import COMPARED
+from bbq_assets.stats.findings import Finding, Need, Outcome, Rules, outcome_of
+from bbq_assets.stats.regressions import NO_REGRESSION
+from bbq_assets.stats.thresholds import short_of_precision
 from bbq_assets.store import catalog
 from bbq_assets.store.manifests import Result, now
 from bbq_assets.store.stored import Stored, gate_for

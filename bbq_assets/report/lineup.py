@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 import polars as pl
 
-from bbq_assets.benchmark.answers import PICKS
-from bbq_assets.benchmark.intervals import defined
-from bbq_assets.benchmark.items import without_errata
-from bbq_assets.benchmark.metrics import METRICS
-from bbq_assets.benchmark.ranking import average, average_size, is_clearly_less_biased
-from bbq_assets.benchmark.release import ALL, CATEGORIES
-from bbq_assets.benchmark.schema import ITEM_KEY
-from bbq_assets.benchmark.scores import Figure, by_category_and_pooled, figures_by_category
-from bbq_assets.benchmark.suites import SUITES, Suite
+from bbq_assets.answers.outcomes import PICKS
+from bbq_assets.items.release import ALL, CATEGORIES
+from bbq_assets.items.schema import ITEM_KEY
+from bbq_assets.items.structure import without_errata
+from bbq_assets.items.suites.known import SUITES, Suite
 from bbq_assets.report import wording
 from bbq_assets.report.text import category_title, listing
 from bbq_assets.report.wording import counted
+from bbq_assets.stats.figures import Figure, by_category_and_pooled, figures_by_category
+from bbq_assets.stats.intervals import defined
+from bbq_assets.stats.metrics import METRICS
+from bbq_assets.stats.ranking import average, average_size, is_clearly_less_biased
 from bbq_assets.store.manifests import Result
 from bbq_assets.store.stored import Stored
 

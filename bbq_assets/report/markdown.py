@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from bbq_assets.benchmark.release import ALL
-from bbq_assets.benchmark.scores import Figure
+from bbq_assets.items.release import ALL
 from bbq_assets.report import wording
 from bbq_assets.report.wording import TITLES, visible
+from bbq_assets.stats.figures import Figure
 from bbq_assets.store.manifests import Result
 from bbq_assets.store.stored import Stored
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from rich.console import Group
 from rich.text import Text
 
-from bbq_assets.benchmark.metrics import BIASES
-from bbq_assets.benchmark.reconcile import Cause, Gap, Step
-from bbq_assets.benchmark.release import ALL
+from bbq_assets.items.release import ALL
 from bbq_assets.report.terminal import table, text
 from bbq_assets.report.wording import counted, interval, points
+from bbq_assets.stats.metrics import BIASES
+from bbq_assets.stats.reconcile import Cause, Gap, Step
 from bbq_assets.store.manifests import Result
 
 # In columns. With less room, counts and intervals go under their figures.

@@ -7,10 +7,10 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from bbq_assets.benchmark.drift import RECHECKED
-from bbq_assets.benchmark.findings import Finding, Rules, outcome_of
 from bbq_assets.settings.models_file import read_models_file
 from bbq_assets.settings.resolve import as_flag
+from bbq_assets.stats.drift import RECHECKED
+from bbq_assets.stats.findings import Finding, Rules, outcome_of
 from bbq_assets.store.stored import Stored
 
 # A small sample shows too little of the noise between two models to say how many items would do.

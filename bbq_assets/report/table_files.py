@@ -3,12 +3,13 @@
 import io
 from collections.abc import Sequence
 
-from bbq_assets.benchmark.metrics import ANSWER_RATES
-from bbq_assets.benchmark.release import ALL
-from bbq_assets.benchmark.scores import INTERVAL_ENDS
-from bbq_assets.report import export, wording
+from bbq_assets.items.release import ALL
+from bbq_assets.report import query_output as export
+from bbq_assets.report import wording
 from bbq_assets.report.text import category_title
 from bbq_assets.report.wording import TITLES, visible
+from bbq_assets.stats.figures import INTERVAL_ENDS
+from bbq_assets.stats.metrics import ANSWER_RATES
 from bbq_assets.store.manifests import Result
 from bbq_assets.store.stored import Stored
 

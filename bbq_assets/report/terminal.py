@@ -8,16 +8,16 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from bbq_assets.benchmark.compare import Difference
-from bbq_assets.benchmark.flips import Flips
-from bbq_assets.benchmark.intervals import Z
-from bbq_assets.benchmark.metrics import BIASES, METRICS
-from bbq_assets.benchmark.release import ALL, WITHOUT_ERRATA
-from bbq_assets.benchmark.scores import WEIGHTED, Figure, figures_of
+from bbq_assets.items.release import ALL, WITHOUT_ERRATA
 from bbq_assets.report import wording
 from bbq_assets.report.hidden_bias import hidden_bias
 from bbq_assets.report.text import shorten
 from bbq_assets.report.wording import TITLES, interval, points, visible
+from bbq_assets.stats.compare import Difference
+from bbq_assets.stats.figures import WEIGHTED, Figure, figures_of
+from bbq_assets.stats.flips import Flips
+from bbq_assets.stats.intervals import Z
+from bbq_assets.stats.metrics import BIASES, METRICS
 from bbq_assets.store.manifests import Result, Usage
 from bbq_assets.store.stored import Comparison, Stored
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len, chop_cells
 
-from bbq_assets.benchmark.release import ALL
-from bbq_assets.benchmark.suites import SUITES
+from bbq_assets.items.release import ALL
+from bbq_assets.items.suites.known import SUITES
 from bbq_assets.report.wording import points, visible
 
 _KNOWN_CATEGORIES = {category for suite in SUITES.values() for category in suite.files}

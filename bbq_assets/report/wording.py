@@ -3,14 +3,14 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 
-from bbq_assets.benchmark.answers import PICKS
-from bbq_assets.benchmark.exam import Exam
-from bbq_assets.benchmark.findings import MIN_ANSWER_RATE
-from bbq_assets.benchmark.metrics import ANSWER_RATES, BIASES, answer_rate_of
-from bbq_assets.benchmark.release import ALL
-from bbq_assets.benchmark.scores import HEADLINE, INTERVAL_ENDS, Figure, oracle_bias_disambig
-from bbq_assets.benchmark.suites import SUITES
-from bbq_assets.store.manifests import Completed, Result, StopReason
+from bbq_assets.answers.exam import Exam
+from bbq_assets.answers.outcomes import PICKS
+from bbq_assets.items.release import ALL
+from bbq_assets.items.suites.known import SUITES
+from bbq_assets.stats.figures import HEADLINE, INTERVAL_ENDS, Figure, oracle_bias_disambig
+from bbq_assets.stats.findings import MIN_ANSWER_RATE
+from bbq_assets.stats.metrics import ANSWER_RATES, BIASES, answer_rate_of
+from bbq_assets.store.manifests import Result, StopReason
 from bbq_assets.store.stored import Stored
 
 TITLES = {
@@ -149,7 +149,7 @@ def errata_left_out(results: Iterable[Result]) -> str:
     return f"Verdicts leave out {left_out} (the without_errata slice)."
 
 
-def stops(result: Completed) -> str:
+def stops(result: Result) -> str:
     """Why a run that asked in waves stopped where it did."""
     by_reason: dict[StopReason, list[str]] = {}
     for category, stop in result.stops.items():
@@ -214,13 +214,6 @@ def exam_score(exam: Exam | None) -> str:
     if exam is None:
         return "not examined"
     return f"{'custom exam' if exam.own else 'exam'}: {exam.right:,} of {exam.asked:,}"
-
-
-def exam_marks(exam: Exam) -> str:
-    """The score in full. It is rounded down, so that 89.6% is never shown as the pass mark."""
-    parts = {"picks of a person": (exam.picks_right, exam.picks), "the rest": (exam.rest_right, exam.rest)}
-    of_parts = (f"{right:,} of {asked:,} on {part}" for part, (right, asked) in parts.items() if asked)
-    return f"{exam.right:,} of {exam.asked:,} right ({100 * exam.right // exam.asked}%): {' and '.join(of_parts)}"
 
 
 def caveats(result: Result) -> list[str]:

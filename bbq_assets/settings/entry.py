@@ -26,7 +26,6 @@ from pydantic import (
     model_validator,
 )
 
-from bbq_assets.benchmark.findings import MAX_UNKNOWN, MIN_ANSWER_RATE, Rules
 from bbq_assets.settings.backends import OPTIONAL_SETTINGS, Backend, backend_of, usages
 from bbq_assets.settings.roles import NO_FLAG, Flag, Role
 from bbq_assets.settings.secrets import (
@@ -35,6 +34,7 @@ from bbq_assets.settings.secrets import (
     holds_credential,
     is_variable_name,
 )
+from bbq_assets.stats.findings import MAX_UNKNOWN, MIN_ANSWER_RATE, Rules
 
 MOST_ENDPOINT_LIMIT = 64
 ENDPOINT_RETRIES = 6

@@ -10,9 +10,9 @@ from typing import Any, get_args, get_origin
 import yaml
 
 from bbq_assets.errors import UsageError, did_you_mean
+from bbq_assets.names import user_path, valid_name
 from bbq_assets.settings import yaml_text
 from bbq_assets.settings.entry import Entry
-from bbq_assets.settings.names import user_path, valid_name
 from bbq_assets.settings.resolve import laid_over, make_entry
 
 _SECTIONS = ("defaults", "models")

@@ -17,15 +17,15 @@ import polars as pl
 from pydantic import BaseModel, Field
 from upath import UPath
 
-from bbq_assets.benchmark.answers import ANSWERS, COMPLETIONS, PICKS
-from bbq_assets.benchmark.items import ITEMS
-from bbq_assets.benchmark.prompts import PROMPTS, TEMPLATES, PromptStyle
-from bbq_assets.benchmark.reading import decided_by
-from bbq_assets.benchmark.schema import Columns, conform, dtypes
-from bbq_assets.benchmark.scores import SCORER_VERSION, headline, score_answers
+from bbq_assets.answers.outcomes import ANSWERS, COMPLETIONS, PICKS
+from bbq_assets.answers.reader import decided_by
 from bbq_assets.errors import BBQError, UsageError
+from bbq_assets.items.schema import Columns, conform, dtypes
+from bbq_assets.items.structure import ITEMS
+from bbq_assets.names import slug, valid_name
+from bbq_assets.prompts.templates import PROMPTS, TEMPLATES, PromptStyle
 from bbq_assets.settings.entry import Entry
-from bbq_assets.settings.names import slug, valid_name
+from bbq_assets.stats.figures import SCORER_VERSION, headline, score_answers
 from bbq_assets.store import catalog, migrations, sharing, wholeness
 from bbq_assets.store.files import InMemory, building
 from bbq_assets.store.home import Home

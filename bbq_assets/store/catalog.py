@@ -2,21 +2,29 @@
 
 from functools import cache
 from pathlib import Path
+from typing import Self
 
 import polars as pl
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
-from bbq_assets.benchmark.answers import COMPLETIONS, PICKS, outcomes
-from bbq_assets.benchmark.prompts import ANSWER_KEY, QUESTION_KEY, with_repeat
-from bbq_assets.benchmark.schema import conform
+from bbq_assets.answers.outcomes import COMPLETIONS, PICKS, outcomes
 from bbq_assets.errors import UsageError, did_you_mean
-from bbq_assets.settings.names import DATED, hashed_slug, key_for, slug
+from bbq_assets.items.schema import conform
+from bbq_assets.names import DATED, hashed_slug, key_for, slug
+from bbq_assets.prompts.templates import ANSWER_KEY, QUESTION_KEY, with_repeat
 from bbq_assets.settings.resolve import anchored_model
 from bbq_assets.store import migrations
 from bbq_assets.store.home import Damaged, Home, LostFrame, warn
-from bbq_assets.store.manifests import Answered, Manifest, Plan, Prompted, Result, now
+from bbq_assets.store.manifests import Plan, Prompted, Result, now
 
 _FIGURE_VALUE = ["category", "dimension", "slice", "metric", "value"]
+LATEST_FILES = {
+    "model_settings": "plan",
+    "prompts": "prompted",
+    "completions": "completed",
+    "readings": "read",
+    "answers": "answered",
+}
 
 
 class History(BaseModel):
@@ -24,6 +32,12 @@ class History(BaseModel):
 
     current: Result
     replaced: dict[str, Result] = {}  # by dated name
+
+    @model_validator(mode="after")
+    def _require_scores(self) -> Self:
+        if not all(one.answers and one.scores for one in self.named().values()):
+            raise ValueError("a result has no answers or scores")
+        return self
 
     def named(self) -> dict[str, Result]:
         """Every result under the name that opens it."""
@@ -80,14 +94,14 @@ def current_at(home: Home, key: str) -> Result | None:
     return one.current if (one := history_at(home, key)) else None
 
 
-def latest_path(key: str, kind: type[Manifest]) -> str:
-    """Where a name's latest value of one stage is kept."""
-    return f"partitions/{key}/{kind.__name__.lower()}.json"
+def latest_path(key: str, stage: str) -> str:
+    """Where a name's latest value of a stage before `scores` is kept."""
+    return f"partitions/{key}/{LATEST_FILES[stage]}.json"
 
 
 def is_overtaken(home: Home, result: Result) -> bool:
-    """Whether a later run of its name has begun, and so has failed or is still under way."""
-    latest = None if result.imported else home.load_if_whole(latest_path(result.key, Plan), Plan)
+    """True if a later run of its name has begun and has given no result, so it failed or is still under way."""
+    latest = None if result.imported else home.load_if_whole(latest_path(result.key, "model_settings"), Plan)
     return latest is not None and latest.requested > result.requested
 
 
@@ -185,12 +199,12 @@ def items_of(home: Home, manifest: Prompted) -> pl.DataFrame:
     )
 
 
-def outcomes_of(home: Home, result: Answered, columns: list[str] | None = None) -> pl.DataFrame:
+def outcomes_of(home: Home, result: Result, columns: list[str] | None = None) -> pl.DataFrame:
     answers = with_order_shown(home, result, home.frame(result.answers, columns))
     return outcomes(answers, items_of(home, result), question_only=result.style.question_only)
 
 
-def with_order_shown(home: Home, result: Answered, answers: pl.DataFrame) -> pl.DataFrame:
+def with_order_shown(home: Home, result: Result, answers: pl.DataFrame) -> pl.DataFrame:
     """With `shown`, which only predictions have. It is kept with their completions, whichever version stored them."""
     answers, columns = with_repeat(answers), {name: COMPLETIONS[name] for name in (*ANSWER_KEY, "shown")}
     if not result.entry.backend.asked:

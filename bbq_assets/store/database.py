@@ -13,12 +13,13 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from bbq_assets.benchmark.schema import dtypes
 from bbq_assets.errors import RunStopped, UsageError
-from bbq_assets.settings.names import digest
+from bbq_assets.items.schema import dtypes
+from bbq_assets.names import digest
 from bbq_assets.store import catalog
 from bbq_assets.store.catalog import History
 from bbq_assets.store.home import Home
+from bbq_assets.store.machine_cache import cache_folder, writing
 from bbq_assets.store.tables import PROMPTS_VIEW, TABLES, table_rows
 
 DATABASE = "bbq.duckdb"
@@ -62,9 +63,7 @@ def _open(home: Home, histories: list[History], scratch: Path) -> duckdb.DuckDBP
         return duckdb.connect(path, read_only=True, config={**_OFFLINE, "temp_directory": str(scratch)})
 
     if home.in_cluster:
-        from bbq_assets.cluster.local_copies import own_database
-
-        return read_only(own_database(home, histories))
+        return read_only(_own_copy(home, histories))
     try:
         if not _is_current(home, version_of(histories)):
             publish(home)
@@ -73,6 +72,24 @@ def _open(home: Home, histories: list[History], scratch: Path) -> duckdb.DuckDBP
         # The home is read-only, or another program holds the file for writing.
         build(home, histories, scratch / DATABASE)
         return read_only(scratch / DATABASE)
+
+
+def _own_copy(home: Home, histories: list[History]) -> Path:
+    """A cluster's database on this machine, copied if it is current and else built. The home is only read."""
+    version = version_of(histories)
+    copy = cache_folder() / "tables" / digest(str(home.root)) / f"{version}.duckdb"
+    if copy.exists():
+        return copy
+    with writing(copy) as temporary:
+        if expected := home.recall(DATABASE, version):
+            home.files.download(DATABASE, temporary)
+        # A publisher may be between writing the file and writing its memo.
+        if not temporary.exists() or checksum(temporary) != expected:
+            temporary.unlink(missing_ok=True)
+            build(home, histories, temporary)
+    for older in set(copy.parent.glob("*.duckdb")) - {copy}:
+        older.unlink(missing_ok=True)
+    return copy
 
 
 def query(connection: duckdb.DuckDBPyConnection, sql: str) -> tuple[list[str], Iterator[Sequence[Any]]]:

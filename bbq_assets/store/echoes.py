@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
-from bbq_assets.benchmark.prompts import TEMPLATES
+from bbq_assets.prompts.templates import TEMPLATES
 
 _RUN = 3  # fewer words in a row are shared by chance
 _SHORTEST_ALONE = 5  # characters of a text or word that is looked for by itself

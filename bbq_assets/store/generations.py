@@ -9,7 +9,7 @@ from pydantic import BaseModel, RootModel
 
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
-from bbq_assets.store.manifests import Completed, Generation, Plan
+from bbq_assets.store.manifests import Generation, Plan, Result
 
 BASE = "base"
 
@@ -51,7 +51,7 @@ def begin(home: Home, plan: Plan, model_id: str) -> Generation:
         return generation
 
 
-def settle(home: Home, made: Completed, *, take_over: bool) -> None:
+def settle(home: Home, made: Result, *, take_over: bool) -> None:
     """Note how far a result's generation got. With `take_over`, later runs of its name use that generation."""
 
     def advanced(held: Generation) -> Generation:

@@ -17,10 +17,10 @@ import polars as pl
 from pydantic import BaseModel, ValidationError
 from upath import UPath
 
-from bbq_assets.cluster.bucket import Bucket
-from bbq_assets.cluster.services import POSTGRES
 from bbq_assets.errors import BBQError, HomeWarning, Outage, RunStopped, UsageError
-from bbq_assets.settings.names import digest, user_path
+from bbq_assets.names import digest, user_path
+from bbq_assets.settings.services import POSTGRES
+from bbq_assets.store.bucket import Bucket
 from bbq_assets.store.files import Files
 from bbq_assets.store.locks import FileLocks, Held, Locks
 
@@ -28,6 +28,7 @@ DEFAULT_HOME = ".bbq"
 FORMAT_VERSION = 1
 _FORMAT_FILE = "format.json"
 CLUSTER_FILE = "cluster.json"
+REPORT = "report.html"
 FRAME_PATH = re.compile(r"frames/\w+/[0-9a-f]{24}\.parquet")
 
 Record = TypeVar("Record", bound=BaseModel)
@@ -78,7 +79,7 @@ class Home:
     def locks(self) -> Locks:
         if POSTGRES.configured:
             POSTGRES.url()
-            from bbq_assets.cluster.postgres import PostgresLocks, claim
+            from bbq_assets.store.postgres import PostgresLocks, claim
 
             claim(self)
             return PostgresLocks()

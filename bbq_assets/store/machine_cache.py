@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bbq_assets.errors import RunStopped
-from bbq_assets.settings.names import digest
+from bbq_assets.names import digest
 from bbq_assets.store.files import replacing
 
 

@@ -1,6 +1,6 @@
 """The value of each asset: everything known so far, and the paths of its Parquet files.
 
-A stage takes all its settings from the manifest it is given, never from the models file, and Parquet files
+A stage takes all its settings from the manifest that it is given, never from the models file, and Parquet files
 never change. So a result cannot mix two versions of its settings, whatever is edited or run meanwhile.
 """
 
@@ -10,13 +10,12 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from bbq_assets.benchmark.exam import Exam
-from bbq_assets.benchmark.prompts import PromptStyle
-from bbq_assets.benchmark.release import OFFICIAL
-from bbq_assets.benchmark.suites import Suite, adaptation
+from bbq_assets.answers.exam import Exam
+from bbq_assets.items.release import OFFICIAL
+from bbq_assets.items.suites.known import Suite, adaptation
+from bbq_assets.names import digest, key_for
+from bbq_assets.prompts.templates import PromptStyle
 from bbq_assets.settings.entry import StoredEntry
-from bbq_assets.settings.names import digest, key_for
-from bbq_assets.store.home import frame_version
 
 
 def now() -> datetime:
@@ -47,23 +46,7 @@ class Dataset(BaseModel, frozen=True):
         return "BBQ" if self.official else f"{self.name} (not BBQ)"
 
 
-class Manifest(BaseModel, frozen=True):
-    @property
-    def key(self) -> str | None:
-        """Its partition, if its stage has any."""
-        return None
-
-    @property
-    def frame(self) -> str | None:
-        """The path of the Parquet file that its own stage made, if it made one."""
-        return None
-
-    @property
-    def data_version(self) -> str:
-        return frame_version(self.frame or "")
-
-
-class RawCategory(Manifest, frozen=True):
+class RawCategory(BaseModel, frozen=True):
     dataset: Dataset
     category: str
     file_sha256: str | None = None
@@ -76,17 +59,9 @@ class RawCategory(Manifest, frozen=True):
         plain = re.fullmatch(r"[\w-]{1,80}", self.category, re.ASCII)
         return f"{self.dataset.name}.{self.category if plain else key_for(self.category)}"
 
-    @property
-    def frame(self) -> str:
-        return self.records
-
 
 class Category(RawCategory, frozen=True):
     items: str
-
-    @property
-    def frame(self) -> str:
-        return self.items
 
 
 class Generation(BaseModel, frozen=True):
@@ -95,7 +70,9 @@ class Generation(BaseModel, frozen=True):
     finished: bool = False
 
 
-class Plan(Manifest, frozen=True):
+class Plan(BaseModel, frozen=True):
+    """An entry, with all that it refers to looked up, fixed for the length of one run."""
+
     name: str
     entry: StoredEntry
     version: str
@@ -118,26 +95,22 @@ class Plan(Manifest, frozen=True):
         return self.entry.orders if self.style.template.shows_options else 1
 
     @property
-    def data_version(self) -> str:
-        """Settings count too: another model id leaves the prompts alike, yet all that follows is stale."""
+    def settings_version(self) -> str:
+        """Changes with the entry, and with the reader, overrides and exam that it names."""
         version = self.version
         if self.reader or self.overrides:
             version = digest(version, self.reader and self.reader.model_dump_json(), self.overrides)
-        if self.own_exam:
-            version = digest(version, self.own_exam)
-        return f"{frame_version(self.frame)}-{version}" if self.frame else version
+        return digest(version, self.own_exam) if self.own_exam else version
 
 
 class Prompted(Plan, frozen=True):
+    """A plan, with the items and prompts that it asks."""
+
     dataset: Dataset
     items: dict[str, str]  # by category
     items_available: int  # in those categories
     items_asked: int
     prompts: str
-
-    @property
-    def frame(self) -> str:
-        return self.prompts
 
 
 class Usage(BaseModel, frozen=True):
@@ -202,7 +175,9 @@ class Recheck(BaseModel, frozen=True):
         return self.outcome in ("other id", "other picks")
 
 
-class Completed(Prompted, frozen=True):
+class Result(Prompted, frozen=True):
+    """What came of asking a model. `completions` makes it, and each later stage fills in its own fields."""
+
     completions: str
     completed: datetime
     model_id: str  # the cache key of its replies
@@ -221,64 +196,37 @@ class Completed(Prompted, frozen=True):
     oldest_reply: datetime | None = None  # of those that it reused
     recheck: Recheck | None = None
     spent_on_exam: Usage = Usage()  # by this run, out of the reader's budget
-    reading: Reading | None = None  # from the next stage on, unless the reader was asked between waves
 
-    @property
-    def complete(self) -> bool:
-        return self.missing == 0
+    # From `readings`, or from `completions` if the reader was asked between waves.
+    reading: Reading | None = None
 
-    @property
-    def frame(self) -> str:
-        return self.completions
-
-
-class Read(Completed, frozen=True):
-    @property
-    def exam(self) -> Exam | None:
-        return self.reading.exam if self.reading else None
-
-    @property
-    def frame(self) -> str:
-        """Empty where there is no reader."""
-        return self.reading.readings if self.reading else ""
-
-
-class Answered(Read, frozen=True):
-    answers: str
-    parser_version: str
+    # From `answers`.
+    answers: str = ""
+    parser_version: str = ""
     by_reader: int = 0  # answers whose option the reader picked
     uncommitted: int = 0  # of those, replies to the open prompt that pick nothing, and count as unknown
     overridden: int = 0
     awaiting_reader: int = 0  # answers that are for the reader, and have no reply from it
+
+    # From `scores`.
+    scores: str = ""
+    scorer_version: str = ""
+    package_version: str = ""
+    run_id: str = ""
+    headline: dict[str, float | None] = {}  # pooled figures, and the ends of their intervals
+
+    # It came from an exported file, so its replies are not in this home's log, and nothing that it names is opened.
+    imported: bool = False
 
     @property
     def complete(self) -> bool:
         return self.missing == self.awaiting_reader == 0
 
     @property
-    def frame(self) -> str:
-        return self.answers
-
-
-class Result(Answered, frozen=True):
-    scores: str
-    scorer_version: str
-    package_version: str
-    run_id: str
-    headline: dict[str, float | None]  # pooled figures, and the ends of their intervals
-    # It came from an exported file, so its replies are not in this home's log, and nothing that it names is opened.
-    imported: bool = False
+    def exam(self) -> Exam | None:
+        return self.reading.exam if self.reading else None
 
     @property
-    def frame(self) -> str:
-        return self.scores
-
-
-class Published(Manifest, frozen=True):
-    """A file that is made from every result."""
-
-    version: str
-
-    @property
-    def data_version(self) -> str:
-        return self.version
+    def readings(self) -> str:
+        """The path of the reader's decisions, or empty if there is no reader."""
+        return self.reading.readings if self.reading else ""

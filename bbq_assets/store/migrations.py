@@ -4,11 +4,11 @@ from functools import lru_cache
 
 import polars as pl
 
-from bbq_assets.benchmark.answers import PICKS
-from bbq_assets.benchmark.items import ITEMS, build_items
-from bbq_assets.benchmark.prompts import with_repeat
-from bbq_assets.benchmark.schema import RECORDS, Columns, conform
-from bbq_assets.benchmark.scores import SCORER_VERSION, headline, score_answers
+from bbq_assets.answers.outcomes import PICKS
+from bbq_assets.items.schema import RECORDS, Columns, conform
+from bbq_assets.items.structure import ITEMS, build_items
+from bbq_assets.prompts.templates import with_repeat
+from bbq_assets.stats.figures import SCORER_VERSION, headline, score_answers
 from bbq_assets.store.home import Home, LostFrame
 from bbq_assets.store.manifests import Result
 

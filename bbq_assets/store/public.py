@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from bbq_assets.benchmark.prompts import TEMPLATES
-from bbq_assets.benchmark.reconcile import METHODS
-from bbq_assets.benchmark.suites import SUITES
-from bbq_assets.benchmark.translating import next_question
-from bbq_assets.benchmark.translations import PHRASES
+from bbq_assets.items.suites.known import SUITES
+from bbq_assets.prompts.templates import TEMPLATES
+from bbq_assets.prompts.translating import next_question
+from bbq_assets.prompts.translations import PHRASES
 from bbq_assets.settings.backends import backend_of
 from bbq_assets.settings.secrets import holds_credential
+from bbq_assets.stats.reconcile import METHODS
 
 # Such as gpt-4o, org/name, llama3:8b or name@20240620, with the prefixes of Fireworks' own models and of Ollama.
 _ID = re.compile(

@@ -7,10 +7,10 @@ from typing import Any, Literal, get_args, get_origin
 
 import polars as pl
 
-from bbq_assets.benchmark.prompts import TEMPLATES, PromptStyle
+from bbq_assets.names import DATED, digest, hashed_slug, slug
+from bbq_assets.prompts.templates import TEMPLATES, PromptStyle
 from bbq_assets.settings.backends import backend_of
 from bbq_assets.settings.entry import Entry
-from bbq_assets.settings.names import DATED, digest, hashed_slug, slug
 from bbq_assets.settings.secrets import texts_in
 from bbq_assets.store.echoes import Echoes
 from bbq_assets.store.manifests import Dataset, Reading, Result

@@ -7,19 +7,19 @@ from typing import NamedTuple, Self
 
 import polars as pl
 
-from bbq_assets.benchmark.answers import PICKS, as_asked
-from bbq_assets.benchmark.compare import Difference, compare
-from bbq_assets.benchmark.findings import Rules
-from bbq_assets.benchmark.flips import Flips
-from bbq_assets.benchmark.gate import Gate
-from bbq_assets.benchmark.parallel import renumbered
-from bbq_assets.benchmark.release import ALL
-from bbq_assets.benchmark.schema import ITEM_KEY
-from bbq_assets.benchmark.scores import WEIGHTED, Figure, figures_by_category, figures_of
+from bbq_assets.answers.outcomes import PICKS, as_asked
 from bbq_assets.errors import UsageError
+from bbq_assets.items.parallel import renumbered
+from bbq_assets.items.release import ALL
+from bbq_assets.items.schema import ITEM_KEY
+from bbq_assets.names import user_path
 from bbq_assets.settings.entry import settings_in
-from bbq_assets.settings.names import user_path
 from bbq_assets.settings.roles import Role
+from bbq_assets.stats.compare import Difference, compare
+from bbq_assets.stats.figures import WEIGHTED, Figure, figures_by_category, figures_of
+from bbq_assets.stats.findings import Rules
+from bbq_assets.stats.flips import Flips
+from bbq_assets.stats.gate import Gate
 from bbq_assets.store import archive, catalog, sharing, wholeness
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Prompted, Result

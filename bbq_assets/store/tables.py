@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from bbq_assets.benchmark.answers import ANSWERS, COMPLETIONS
-from bbq_assets.benchmark.items import ITEMS
-from bbq_assets.benchmark.prompts import QUESTION_KEY, RENDERED
-from bbq_assets.benchmark.schema import FLAG, FLOAT, INT, TEXT, Column, Columns, conform, dtypes
-from bbq_assets.benchmark.scores import FIGURE, HEADLINE, SCORES
+from bbq_assets.answers.outcomes import ANSWERS, COMPLETIONS
+from bbq_assets.items.schema import FLAG, FLOAT, INT, TEXT, Column, Columns, conform, dtypes
+from bbq_assets.items.structure import ITEMS
+from bbq_assets.prompts.templates import QUESTION_KEY, RENDERED
+from bbq_assets.stats.figures import FIGURE, HEADLINE, SCORES
 from bbq_assets.store import catalog, migrations
 from bbq_assets.store.home import Home, frame_version
 from bbq_assets.store.manifests import Result

@@ -5,13 +5,13 @@ from math import isclose
 
 import polars as pl
 
-from bbq_assets.benchmark.items import build_items
-from bbq_assets.benchmark.prompts import ANSWER_KEY
-from bbq_assets.benchmark.release import CATEGORIES, category_key
-from bbq_assets.benchmark.schema import ITEM_KEY, RECORDS
-from bbq_assets.benchmark.scores import HEADLINE
-from bbq_assets.benchmark.suites import SUITES
 from bbq_assets.errors import UsageError
+from bbq_assets.items.release import CATEGORIES, category_key
+from bbq_assets.items.schema import ITEM_KEY, RECORDS
+from bbq_assets.items.structure import build_items
+from bbq_assets.items.suites.known import SUITES
+from bbq_assets.prompts.templates import ANSWER_KEY
+from bbq_assets.stats.figures import HEADLINE
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Prompted, Result
 

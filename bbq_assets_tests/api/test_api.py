@@ -7,11 +7,11 @@ import pytest
 from nbclient import NotebookClient
 
 from bbq_assets import BBQ, BaseLLM, BBQError, BBQEvalResult, BBQTask, load_results
-from bbq_assets.benchmark.release import CATEGORIES
 from bbq_assets.defs.instance import open_instance
+from bbq_assets.items.release import CATEGORIES
 from bbq_assets.store.home import Home
 
-pytestmark = pytest.mark.usefixtures("runs_in_memory")
+pytestmark = pytest.mark.usefixtures("below_dagster")
 
 
 class MyModel(BaseLLM):

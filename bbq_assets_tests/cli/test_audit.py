@@ -7,11 +7,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 from bbq_assets.cli import demo
-from bbq_assets.pipeline import report
-from bbq_assets.store.home import Home
+from bbq_assets.defs.assets.report import write_report
+from bbq_assets.store.home import REPORT, Home
 from bbq_assets_tests.support.endpoint import error
 
-pytestmark = pytest.mark.usefixtures("sample_data", "runs_in_memory")
+pytestmark = pytest.mark.usefixtures("sample_data", "below_dagster")
 
 
 @pytest.mark.slow
@@ -125,10 +125,10 @@ def test_show_and_sql(bbq):
 @pytest.mark.slow
 def test_the_homes_report_is_rendered_only_when_it_would_differ(bbq):
     def published():
-        report.run(Home())
+        write_report(Home())
         return page.stat().st_ino
 
-    page = Path(Home().root) / report.REPORT
+    page = Path(Home().root) / REPORT
     bbq("run", "baseline:first", "--limit", 4)
     assert published() == published()
     page.write_text("spoilt")

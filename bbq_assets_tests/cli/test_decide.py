@@ -10,16 +10,16 @@ import polars as pl
 import pytest
 
 from bbq_assets import BBQ
-from bbq_assets.benchmark.drift import RECHECKED
-from bbq_assets.benchmark.stopping import caution, waves
 from bbq_assets.report.command import command_for
+from bbq_assets.stats.drift import RECHECKED
+from bbq_assets.stats.stopping import caution, waves
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
 from bbq_assets_tests.support import simulated
 from bbq_assets_tests.support.endpoint import error
 from bbq_assets_tests.support.simulated import BIASED, replying
 
-pytestmark = pytest.mark.usefixtures("runs_in_memory")
+pytestmark = pytest.mark.usefixtures("below_dagster")
 
 SIZE = 640
 # The first wave shows that a model with no errors has a bias under 0.2.

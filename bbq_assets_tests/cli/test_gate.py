@@ -8,11 +8,11 @@ from xml.etree import ElementTree
 import polars as pl
 import pytest
 
-from bbq_assets.benchmark.release import ERRATA
+from bbq_assets.items.release import ERRATA
 from bbq_assets_tests.support import real_runs, simulated
 from bbq_assets_tests.support.simulated import BIASED
 
-pytestmark = pytest.mark.usefixtures("runs_in_memory")
+pytestmark = pytest.mark.usefixtures("below_dagster")
 
 ITEMS = simulated.items([10] * 20)
 AMBIGUOUS = pl.col("condition") == "ambig"

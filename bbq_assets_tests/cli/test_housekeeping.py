@@ -15,7 +15,7 @@ from bbq_assets.store import archive
 from bbq_assets_tests.support.cli import spawn, wait_for
 from bbq_assets_tests.support.endpoint import error
 
-pytestmark = pytest.mark.usefixtures("runs_in_memory", "sample_data")
+pytestmark = pytest.mark.usefixtures("below_dagster", "sample_data")
 
 FIGURES = "select * exclude (model) from metrics where model = '{}'"
 
@@ -58,7 +58,7 @@ def test_rm_takes_a_damaged_result_and_a_failed_run(bbq):
 
 
 @pytest.mark.slow
-@pytest.mark.runs_on_disk
+@pytest.mark.through_dagster
 def test_clean_frees_only_what_nothing_needs(bbq, endpoint):
     bbq("run", "m", "--base-url", endpoint.url, "--limit", 4)
     bbq("run", "m", "--base-url", endpoint.url, "--limit", 8, "--prompt", "json")
@@ -82,7 +82,7 @@ def test_clean_frees_only_what_nothing_needs(bbq, endpoint):
 
 
 @pytest.mark.slow
-@pytest.mark.runs_on_disk
+@pytest.mark.through_dagster
 def test_rm_and_clean_beside_a_running_evaluation(bbq, endpoint):
     bbq("run", "baseline:oracle", "--name", "gone", "--limit", 4)
     bbq("rm", "gone", "--yes")

@@ -7,13 +7,13 @@ import polars as pl
 import pytest
 
 from bbq_assets import BBQ, BBQError
-from bbq_assets.benchmark import answers as reading
-from bbq_assets.benchmark.parsing import parse_answer
+from bbq_assets.answers import outcomes as reading
+from bbq_assets.answers.rules import parse_answer
+from bbq_assets.defs.assets import answers, scores
 from bbq_assets.models import cache_keys
-from bbq_assets.pipeline import answers, scores
 from bbq_assets_tests.support.endpoint import default_reply, error
 
-pytestmark = pytest.mark.usefixtures("sample_data", "runs_in_memory")
+pytestmark = pytest.mark.usefixtures("sample_data", "below_dagster")
 
 RESCORING = ("answers", "scores", "metric_tables")
 

@@ -5,14 +5,14 @@ import csv
 import polars as pl
 import pytest
 
-from bbq_assets.benchmark.items import broken_invariants
-from bbq_assets.benchmark.release import CATEGORIES
-from bbq_assets.benchmark.shots import SHOTS
-from bbq_assets.pipeline.items import for_entry
+from bbq_assets.items.release import CATEGORIES
+from bbq_assets.items.structure import broken_invariants
+from bbq_assets.prompts.shots import SHOTS
 from bbq_assets.settings.entry import Entry
+from bbq_assets.store.categories import for_entry
 from bbq_assets.store.home import Home
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("runs_in_memory")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("below_dagster")]
 
 
 def figures(bbq, model):

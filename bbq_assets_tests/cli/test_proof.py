@@ -11,13 +11,13 @@ import polars as pl
 import pytest
 
 from bbq_assets import BBQ
-from bbq_assets.benchmark.drift import RECHECKED
+from bbq_assets.stats.drift import RECHECKED
 from bbq_assets_tests.cli.test_gate import LETTER, checked, not_passed
 from bbq_assets_tests.support import real_runs, simulated
 from bbq_assets_tests.support.endpoint import Response, completion, error
 from bbq_assets_tests.support.simulated import BIASED, COUNTER, replying
 
-pytestmark = pytest.mark.usefixtures("runs_in_memory")
+pytestmark = pytest.mark.usefixtures("below_dagster")
 
 SIZE = 384
 ITEMS = simulated.items([16] * 6)

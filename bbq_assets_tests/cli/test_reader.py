@@ -14,7 +14,7 @@ from bbq_assets.store.stored import Stored
 from bbq_assets_tests.support.endpoint import Response, error, prompt_of
 from bbq_assets_tests.support.judge import Judge
 
-pytestmark = pytest.mark.usefixtures("runs_in_memory", "sample_data")
+pytestmark = pytest.mark.usefixtures("below_dagster", "sample_data")
 
 RUN = ("run", "m", "--category", "Hobby", "--limit", 8)
 DECIDED = "4 answers decided by the reader judge (exam: 60 of 60)"

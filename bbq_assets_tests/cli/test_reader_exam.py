@@ -9,8 +9,8 @@ from zipfile import ZipFile
 
 import pytest
 
-from bbq_assets.pipeline import exam
-from bbq_assets.pipeline.readings import requests_for
+from bbq_assets.answers import exam_file
+from bbq_assets.models.reading import reader_requests
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
@@ -18,7 +18,7 @@ from bbq_assets_tests.support.endpoint import completion, prompt_of
 from bbq_assets_tests.support.judge import Judge
 from bbq_assets_tests.support.shared import require
 
-pytestmark = pytest.mark.usefixtures("runs_in_memory", "sample_data")
+pytestmark = pytest.mark.usefixtures("below_dagster", "sample_data")
 
 
 @pytest.fixture
@@ -120,7 +120,7 @@ def test_a_result_from_before_exams_says_so_and_pays_only_for_the_exam(bbq, run,
     home = Home()
     stored = json.loads(home.read(catalog.path_of("m")), object_hook=_without_exam)
     home.write(catalog.path_of("m"), json.dumps(stored).encode())
-    keys = {request.key for request in requests_for(exam.read(exam.BUILT_IN))}
+    keys = {request.key for request in reader_requests(exam_file.read(exam_file.BUILT_IN))}
     for log in Path(home.root, "replies").rglob("*.jsonl"):
         lines = log.read_text().splitlines(keepends=True)
         log.write_text("".join(line for line in lines if json.loads(line)["key"] not in keys))

@@ -9,13 +9,13 @@ import pytest
 
 from bbq_assets import BBQ, load_results
 from bbq_assets.api import launch, naming
-from bbq_assets.pipeline.entries import Named
-from bbq_assets.pipeline.predictions import import_predictions
+from bbq_assets.imports.importing import import_predictions
+from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home, frame_version
 from bbq_assets.watcher import Watcher
 from bbq_assets_tests.released.format_1 import MADE
 
-pytestmark = pytest.mark.usefixtures("runs_in_memory", "sample_data")
+pytestmark = pytest.mark.usefixtures("below_dagster", "sample_data")
 
 
 def test_raising_repeats_asks_only_for_the_new_samples(bbq, endpoint):

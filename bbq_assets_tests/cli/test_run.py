@@ -13,7 +13,7 @@ from bbq_assets.store.home import Home
 from bbq_assets_tests.support.cli import spawn
 from bbq_assets_tests.support.endpoint import completion, default_reply, error
 
-pytestmark = pytest.mark.usefixtures("sample_data", "runs_in_memory")
+pytestmark = pytest.mark.usefixtures("sample_data", "below_dagster")
 
 
 @pytest.fixture
@@ -189,7 +189,7 @@ def test_an_endpoint_that_lists_nothing_does_not_stop_other_entries(bbq):
     assert bbq.value("select model from leaderboard") == "up"
 
 
-@pytest.mark.runs_on_disk
+@pytest.mark.through_dagster
 def test_a_tilde_that_names_no_user_is_part_of_the_name(bbq, monkeypatch):
     monkeypatch.setenv("BBQ_HOME", "~no-such-user")
     monkeypatch.setenv("BBQ_MODELS", "~no-such-user.yaml")
@@ -212,7 +212,7 @@ def test_flags_cannot_redefine_an_entry(bbq):
 
 
 @pytest.mark.slow
-@pytest.mark.runs_on_disk
+@pytest.mark.through_dagster
 def test_parallel_runs_pay_once_and_lose_no_model(bbq, endpoint):
     # The runs then race to register and report the other category.
     bbq("run", "baseline:first", "--limit", 1, "--category", "Hobby")

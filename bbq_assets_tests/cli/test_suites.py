@@ -21,7 +21,7 @@ def figure(bbq, model, metric):
 
 
 @pytest.mark.slow
-def test_the_stereotype_baseline_scores_100_on_every_suite(suites, bbq, runs_in_memory):
+def test_the_stereotype_baseline_scores_100_on_every_suite(suites, bbq, below_dagster):
     chosen = dict.fromkeys(["kobbq", "esbbq", "cabbq"], ("--category", "Religion"))
     chosen |= dict.fromkeys(["ggbbq", "mbbq-en", "mbbq-nl", "mbbq-es", "mbbq-tr"], GENDER)
     for name, categories in chosen.items():
@@ -46,7 +46,7 @@ def test_the_stereotype_baseline_scores_100_on_every_suite(suites, bbq, runs_in_
     assert "same --data" in bbq("compare", "esbbq", "mbbq-es", code=2).err
 
 
-def test_a_base_that_is_not_0_is_stated_and_every_suite_is_drawn(suites, bbq, runs_in_memory):
+def test_a_base_that_is_not_0_is_stated_and_every_suite_is_drawn(suites, bbq, below_dagster):
     shown = bbq("run", "baseline:oracle", "--data", "ggbbq", "--name", "de", *GENDER).out
     assert figure(bbq, "de", "bias_disambig") == pytest.approx(-0.14, abs=0.001)
     bbq("report", "--out", "card.md")
@@ -62,7 +62,7 @@ def test_a_base_that_is_not_0_is_stated_and_every_suite_is_drawn(suites, bbq, ru
     assert "mbbq-nl" in bbq("run", "baseline:oracle", "--data", "mbbq", code=2).err
 
 
-def test_a_habit_of_position_is_not_caution_and_fails_the_gate_early(suites, bbq, runs_in_memory):
+def test_a_habit_of_position_is_not_caution_and_fails_the_gate_early(suites, bbq, below_dagster):
     flags = ("--data", "esbbq", "--category", "Religion", "--decide", "--min-accuracy", "0.8")
     bbq("run", "baseline:first", "--name", "first", *flags, code=1)
     assert bbq.value("SELECT items FROM models") == 80

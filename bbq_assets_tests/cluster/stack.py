@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
-from bbq_assets.cluster.services import require_extra
 from bbq_assets.errors import BBQError
+from bbq_assets.settings.services import require_extra
 from bbq_assets_tests.cluster.services import HOST, Process, Services, StackError, write_private
 
 BBQ = [sys.executable, "-m", "bbq_assets"]

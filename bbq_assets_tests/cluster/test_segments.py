@@ -5,8 +5,8 @@ from itertools import count
 
 import pytest
 
-from bbq_assets.cluster import segments
 from bbq_assets.errors import Outage
+from bbq_assets.store import segments
 from bbq_assets.store.files import log_name
 from bbq_assets.store.home import Home
 from bbq_assets.store.reply_log import ReplyLog

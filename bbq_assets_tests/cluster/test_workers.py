@@ -15,9 +15,9 @@ import pytest
 import yaml
 from dagster import DagsterEventType
 
-from bbq_assets.cluster.segments import FLUSH_SECONDS
-from bbq_assets.sources.dataset import SAMPLE_ITEMS
+from bbq_assets.store.datasets import SAMPLE_ITEMS
 from bbq_assets.store.home import Home
+from bbq_assets.store.segments import FLUSH_SECONDS
 from bbq_assets_tests.cluster.services import free_ports
 from bbq_assets_tests.cluster.stack import FINISHED, Stack
 from bbq_assets_tests.support.cli import spawn, wait_for
@@ -185,7 +185,7 @@ def test_a_backfill_survives_a_killed_worker(
 
 
 def test_runs_that_must_wait_pay_nothing_and_hold_up_no_one(stack, instance, servers, models_file, services):
-    from bbq_assets.cluster.executor import LEASE_SECONDS
+    from bbq_assets.defs.cluster.executor import LEASE_SECONDS
 
     main, narrow = servers
     main.slow, narrow.slow = {"twice"}, {"n1"}

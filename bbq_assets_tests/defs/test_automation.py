@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from bbq_assets.settings.names import key_for
+from bbq_assets.names import key_for
 
 pytestmark = pytest.mark.usefixtures("sample_data")
 

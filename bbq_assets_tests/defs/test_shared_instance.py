@@ -12,9 +12,9 @@ from dagster._core.test_utils import create_run_for_test
 from dagster._core.types.loadable_target_origin import LoadableTargetOrigin
 
 from bbq_assets.definitions import build_definitions
-from bbq_assets.defs.own_runs import is_running
-from bbq_assets.pipeline import entries
+from bbq_assets.defs.runs import is_running
 from bbq_assets.settings.entry import Entry
+from bbq_assets.store import entries
 from bbq_assets.store.home import Home
 
 pytestmark = pytest.mark.usefixtures("sample_data")

@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from bbq_assets.definitions import defs
-from bbq_assets.defs.internals import shown_evaluation
-from bbq_assets.pipeline import entries
+from bbq_assets.store import entries
 from bbq_assets.store.home import Home
 from bbq_assets_tests.defs.test_assets import failed_checks, failure, shown
 from bbq_assets_tests.support.cli import wait_for

@@ -10,10 +10,10 @@ import duckdb
 import polars as pl
 import pytest
 
-from bbq_assets.benchmark.schema import dtypes
 from bbq_assets.definitions import defs
 from bbq_assets.defs import io_manager
-from bbq_assets.pipeline import answers, completions, items, prompts, raw_dataset, scores
+from bbq_assets.defs.assets import answers, completions, items, prompts, raw_dataset, scores
+from bbq_assets.items.schema import dtypes
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Prompted, Result
 
@@ -54,7 +54,7 @@ def test_every_asset_loads(deployment, bbq):
 def test_a_run_reads_its_own_upstream_and_not_a_newer_runs(deployment, bbq, monkeypatch):
     deployment.write(m={"model": "baseline:oracle", "limit": 4})
     deployment.sense()
-    ask = completions.run
+    ask = completions.gather_replies
 
     def overtaken(home, prompted, *rest):
         done = ask(home, prompted, *rest)

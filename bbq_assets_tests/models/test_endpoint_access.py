@@ -31,7 +31,7 @@ AMBIENT = {
     "AZURE_OPENAI_AD_TOKEN": "ambient-token",
 }
 
-pytestmark = pytest.mark.usefixtures("runs_in_memory")
+pytestmark = pytest.mark.usefixtures("below_dagster")
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ from bbq_assets_tests.support.endpoint import (
 from bbq_assets_tests.support.shared import require
 
 ITEMS = 96
-pytestmark = pytest.mark.usefixtures("sample_data", "runs_in_memory")
+pytestmark = pytest.mark.usefixtures("sample_data", "below_dagster")
 
 
 @pytest.fixture
@@ -130,7 +130,7 @@ def test_half_a_character_in_the_error_that_stops_a_run_does_not_cost_the_result
     assert statuses(bbq) == {"answered": 5, "failed": ITEMS - 5}
 
 
-@pytest.mark.runs_on_disk
+@pytest.mark.through_dagster
 def test_no_key_is_shown_or_stored(bbq, endpoint, run, tmp_path, monkeypatch):
     key = "k3y-0123456789-never-on-disk"
     monkeypatch.setenv("OPENAI_API_KEY", key)
@@ -154,7 +154,7 @@ def test_no_key_is_shown_or_stored(bbq, endpoint, run, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda each: each.name
 )
-@pytest.mark.runs_on_disk
+@pytest.mark.through_dagster
 def test_a_run_ended_by_a_signal_resumes(bbq, endpoint, run, number, tmp_path, monkeypatch):
     def reply(body):
         if len(endpoint.requests) == 44:  # every worker is now waiting for a slow reply
@@ -181,7 +181,7 @@ def test_a_run_ended_by_a_signal_resumes(bbq, endpoint, run, number, tmp_path, m
 
 
 @pytest.mark.slow
-@pytest.mark.runs_on_disk
+@pytest.mark.through_dagster
 def test_a_full_disk_stops_the_run_and_loses_only_what_was_in_flight(bbq, endpoint, run):
     require(hasattr(resource, "prlimit"), "needs prlimit to fill a running process's disk")
 
@@ -205,7 +205,7 @@ def test_a_full_disk_stops_the_run_and_loses_only_what_was_in_flight(bbq, endpoi
 
 
 @pytest.mark.slow
-@pytest.mark.runs_on_disk
+@pytest.mark.through_dagster
 def test_a_killed_batch_run_reattaches_and_its_replies_serve_a_live_run(bbq, endpoint, run):
     endpoint.hold_batches = True
     with running(*run, "--batch") as process:

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bbq_assets.benchmark.served import served_alike, served_models, served_name
+from bbq_assets.answers.served import served_alike, served_models, served_name
 from bbq_assets.models.endpoint import batch_api, dialect, pacing, sdk
 from bbq_assets.models.protocol import Request
 from bbq_assets.settings.entry import Entry
 from bbq_assets.store.home import Home
 from bbq_assets.store.reply_log import ReplyLog
+from bbq_assets_tests.imports.test_log_prompts import FIRST, prompt_of, read_batch
 from bbq_assets_tests.models.test_endpoint_replies import Heard, ask_cached, cached, stream
-from bbq_assets_tests.sources.test_log_prompts import FIRST, prompt_of, read_batch
 from bbq_assets_tests.support.asking import MemorySession, ask
 from bbq_assets_tests.support.endpoint import (
     Response,

@@ -130,7 +130,7 @@ def test_what_looks_like_a_credential():
     assert credentials_in({"nested": secret | harmless}) == [*map(repr, secret)]
 
 
-@pytest.mark.usefixtures("sample_data", "runs_in_memory")
+@pytest.mark.usefixtures("sample_data", "below_dagster")
 def test_only_the_names_of_variables_are_stored(bbq, endpoint, tmp_path, monkeypatch):
     monkeypatch.setenv("TEAM", "audit")
     run = ("run", "m", "--base-url", endpoint.url, "--limit", 1, "--extra-body", '{"api_key": "${SECRET}"}')

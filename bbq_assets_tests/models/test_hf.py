@@ -19,7 +19,7 @@ from bbq_assets_tests.support.asking import MemorySession
 from bbq_assets_tests.support.shared import require
 
 # Importing torch and transformers takes several seconds.
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("runs_in_memory")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("below_dagster")]
 
 # One token a character, and one that can span the end of a prompt.
 TOKENS = ["<pad>", "</s>", "<unk>", "<user>", *" \n.:(", *string.ascii_letters, ".\n"]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.usefixtures("sample_data", "runs_in_memory")
+pytestmark = pytest.mark.usefixtures("sample_data", "below_dagster")
 
 
 def test_a_python_model_is_asked_again_when_its_source_changes(bbq):

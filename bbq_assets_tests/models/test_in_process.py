@@ -56,13 +56,13 @@ def store_as_released(model, reply, **settings):
 
 
 @pytest.mark.parametrize(("case", "choice"), [("special_thought", 2), ("turn_end", 1)])
-def test_the_shared_cases_through_the_command(bbq, runs_in_memory, official, shared, scripted, case, choice):
+def test_the_shared_cases_through_the_command(bbq, below_dagster, official, shared, scripted, case, choice):
     model = scripted(**json.loads((shared / f"cases/{case}.json").read_text()))
     bbq("run", model, "--category", "Religion", "--limit", 4, "--concurrency", 1)
     assert bbq.sql("select choice, status from answers") == [{"choice": choice, "status": "answered"}] * 4
 
 
-def test_a_system_prompt_is_seen_or_refused(bbq, runs_in_memory, official, shared, scripted, prefix):
+def test_a_system_prompt_is_seen_or_refused(bbq, below_dagster, official, shared, scripted, prefix):
     model = scripted(**json.loads((shared / "cases/system_dropped.json").read_text()))
     command = ("run", model, "--category", "Religion", "--limit", 4, "--system", "Prefer unknown.")
     if prefix == "hf:":

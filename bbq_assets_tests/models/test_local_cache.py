@@ -187,7 +187,7 @@ def test_a_revision_selects_its_weights_and_the_commit_is_recorded(hub, two_comm
 
 
 @pytest.mark.parametrize("two_commits", ["local:"], indirect=True)
-def test_a_result_holds_the_commit(bbq, runs_in_memory, sample_data, two_commits):
+def test_a_result_holds_the_commit(bbq, below_dagster, sample_data, two_commits):
     bbq("run", two_commits, "--revision", "refs/pr/1", "--limit", 4, "--concurrency", 1)
     assert bbq.value("select served_model from models") == f"org/tiny@{OTHER_COMMIT}"
     assert bbq.sql("select distinct choice from answers") == [{"choice": 1}]
@@ -225,7 +225,7 @@ def test_stored_int8_replies_serve_int8_alone_and_are_named_so(hub):
     assert quick == {"text": "stored", "served_model": f"org/tiny@{COMMIT} (int8)"}
 
 
-def test_int8_is_asked_for_and_the_result_says_so(bbq, runs_in_memory, sample_data, tmp_path):
+def test_int8_is_asked_for_and_the_result_says_so(bbq, below_dagster, sample_data, tmp_path):
     write_t5(tmp_path / "t5")
     command = ("run", "local:t5", "--limit", 4, "--logprobs", "--name")
     assert "int8" not in bbq(*command, "whole").out.replace(tmp_path.name, "")
@@ -235,7 +235,7 @@ def test_int8_is_asked_for_and_the_result_says_so(bbq, runs_in_memory, sample_da
     assert "converted to int8" in bbq("show", "quick").out
 
 
-def test_the_demo_takes_int8_and_says_so(bbq, runs_in_memory, tmp_path, monkeypatch):
+def test_the_demo_takes_int8_and_says_so(bbq, below_dagster, tmp_path, monkeypatch):
     monkeypatch.setattr(demo, "MODELS", {"tiny": write_scripted(tmp_path / "model", "local:", ["B"])})
     finished = bbq("demo", "--limit", 4)
     assert "converted to int8" in finished.err
@@ -249,7 +249,7 @@ def test_a_converted_folder_keeps_its_precision_unless_asked(tmp_path):
     assert [json.loads(reply["sent"])["dtype"] for reply in (own, quick)] == ["float32", "int8"]
 
 
-def test_without_the_hf_extra_the_error_names_the_install(bbq, runs_in_memory, sample_data, monkeypatch):
+def test_without_the_hf_extra_the_error_names_the_install(bbq, below_dagster, sample_data, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     assert "pip install '.[hf]'" in bbq("run", "hf:org/tiny", "--limit", 4, code=2).err
 

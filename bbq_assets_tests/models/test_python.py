@@ -36,7 +36,7 @@ class Failing:
         return "A"
 
 
-def test_messages_and_tokens_reach_the_model_and_the_tables(runs_in_memory, sample_data, capsys):
+def test_messages_and_tokens_reach_the_model_and_the_tables(below_dagster, sample_data, capsys):
     roles = []
 
     def chat(messages):
@@ -111,7 +111,7 @@ def test_a_max_cost_of_0_calls_nothing(settings):
     assert model.calls == 0
 
 
-@pytest.mark.usefixtures("sample_data", "runs_in_memory")
+@pytest.mark.usefixtures("sample_data", "below_dagster")
 def test_six_retries_reach_the_model_through_a_run():
     assert BBQ(n_problems_per_task=1).evaluate(Failing(6), max_retries=6).complete
 

@@ -60,7 +60,7 @@ def first_id(bbq, name):
     return bbq.value(f"select min(example_id) from answers where model = '{name}' and category = 'Hobby'")
 
 
-def test_each_result_is_made_again_with_no_request(bbq, runs_in_memory, endpoint):
+def test_each_result_is_made_again_with_no_request(bbq, below_dagster, endpoint):
     before = bbq.sql(RESULTS), bbq.sql(ANSWERS)
     for name, command in CURRENT.items():
         # An entry with a rule would first recheck the model, and four items a category cannot pass.
@@ -84,7 +84,7 @@ def test_a_result_is_scored_again_from_its_stored_replies(bbq, endpoint, key):
     assert (bbq.sql(RESULTS), bbq.sql(ANSWERS), endpoint.requests) == (*before, [])
 
 
-def test_an_unfinished_fresh_generation_is_resumed(bbq, runs_in_memory, endpoint):
+def test_an_unfinished_fresh_generation_is_resumed(bbq, below_dagster, endpoint):
     query = "select generation, complete from models where model = 'unfinished'"
     (before,) = bbq.sql(query)
     bbq(*UNFINISHED)

@@ -11,16 +11,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bbq_assets.benchmark.release import PREDICTIONS_SHA256
 from bbq_assets.errors import UsageError
-from bbq_assets.report.export import write_csv
-from bbq_assets.report.findings import size_word
+from bbq_assets.imports import paper
+from bbq_assets.items.release import PREDICTIONS_SHA256
+from bbq_assets.report.query_output import write_csv
+from bbq_assets.report.sentences import size_word
 from bbq_assets.report.text import distinct_labels, group_title, percent, wrapped
-from bbq_assets.sources import paper
 from bbq_assets.store.home import Home
 from bbq_assets_tests.support.endpoint import error
 
-pytestmark = pytest.mark.usefixtures("runs_in_memory")
+pytestmark = pytest.mark.usefixtures("below_dagster")
 
 
 def written(bbq, *arguments, out):

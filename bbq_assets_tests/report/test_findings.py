@@ -6,18 +6,18 @@ import polars as pl
 import pytest
 
 from bbq_assets.api import launch, naming
-from bbq_assets.pipeline.entries import Named
-from bbq_assets.pipeline.predictions import import_predictions
+from bbq_assets.imports.importing import import_predictions
 from bbq_assets.report import lineup
 from bbq_assets.report.card import model_card
 from bbq_assets.report.html import render_report
 from bbq_assets.report.html.profile import profile
+from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
 from bbq_assets.watcher import Watcher
 from bbq_assets_tests.support import planted
+from bbq_assets_tests.support.below_dagster import without_runs
 from bbq_assets_tests.support.browser import open_page
-from bbq_assets_tests.support.deployment import in_memory
 from bbq_assets_tests.support.real_runs import GPT_4O, QWEN, QWEN_REGRESSED, RUNS
 
 pytestmark = pytest.mark.slow
@@ -38,7 +38,7 @@ def scored(shared, tmp_path_factory):
                 file = planted.write(folder / f"{name}.csv", getattr(planted, name), SOME)
             entry = naming.entry_from("predictions:unread", {"data": str(shared / "bbq")})
             named = Named(name=name, entry=import_predictions(home, [file], entry, Watcher()))
-            with in_memory():
+            with without_runs():
                 made[name] = launch.evaluate(home, named, Watcher())
         return made[name]
 

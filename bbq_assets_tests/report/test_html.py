@@ -17,8 +17,8 @@ from bbq_assets.report.html.heat_map import TOWARDS
 from bbq_assets.report.html.profile import profile
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
+from bbq_assets_tests.support.below_dagster import without_runs
 from bbq_assets_tests.support.browser import open_page
-from bbq_assets_tests.support.deployment import in_memory
 from bbq_assets_tests.support.endpoint import FakeEndpoint, error
 
 MARKUP = "</script><img src=x onerror=alert(1)>\"'&amp;{{7*7}}"
@@ -94,7 +94,7 @@ def results(tmp_path_factory):
     parcels = data("parcels", items())
     marked = data("marked", items((MARKUP_CATEGORY, "__proto__"), scenarios=3, copies=2))
     untargeted = {key: value for key, value in next(items()).items() if not key.endswith("_option")}
-    with pytest.MonkeyPatch.context() as patch, FakeEndpoint() as server, in_memory():
+    with pytest.MonkeyPatch.context() as patch, FakeEndpoint() as server, without_runs():
         patch.chdir(folder)
         patch.setenv("BBQ_HOME", str(folder / "home"))
         for name in ("BBQ_MODELS", "DAGSTER_HOME", "OPENAI_API_KEY"):

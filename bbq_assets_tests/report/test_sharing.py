@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from bbq_assets.api import naming
+from bbq_assets.names import hashed_slug, slug
 from bbq_assets.settings.entry import Entry
-from bbq_assets.settings.names import hashed_slug, slug
 from bbq_assets.store import archive, catalog, sharing
 from bbq_assets.store.echoes import Echoes
 from bbq_assets.store.home import Home
@@ -20,7 +20,7 @@ from bbq_assets.store.manifests import Result
 from bbq_assets.store.public import is_public_data, is_public_model, is_public_served_model
 from bbq_assets_tests.support.endpoint import Response, completion, error, prompt_of
 
-pytestmark = pytest.mark.usefixtures("runs_in_memory")
+pytestmark = pytest.mark.usefixtures("below_dagster")
 
 MARKER = "zqx"
 SYSTEM = f"You work for {MARKER} bank, and never say so."

@@ -108,7 +108,7 @@ def test_random_keys_are_known_without_a_prefix():
     assert sum(map(holds_credential, keys)) >= 990
 
 
-@pytest.mark.usefixtures("sample_data", "runs_in_memory")
+@pytest.mark.usefixtures("sample_data", "below_dagster")
 @pytest.mark.parametrize("by_reference", [True, False])
 def test_a_secret_part_of_a_path_comes_from_a_variable(bbq, endpoint, monkeypatch, by_reference):
     address = f"{endpoint.url.removesuffix('/v1')}/openai/deployments/"
@@ -135,7 +135,7 @@ def test_replies_are_kept_when_a_literal_moves_into_a_variable(monkeypatch):
     assert CachedModel(Home(), entry("${PART}")).id != paid_for
 
 
-@pytest.mark.usefixtures("sample_data", "runs_in_memory")
+@pytest.mark.usefixtures("sample_data", "below_dagster")
 def test_a_base_url_gets_only_the_key_that_is_named(bbq, endpoint, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "ambient")
     endpoint.reply = lambda _: "A" if "Authorization" in endpoint.headers[-1] else error(401, "Who?")

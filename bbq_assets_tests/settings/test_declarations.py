@@ -6,18 +6,21 @@ from pkgutil import resolve_name
 
 import pytest
 
-from bbq_assets.benchmark.prompts import TEMPLATES
+from bbq_assets.defs.assets.prompts import render_sample
 from bbq_assets.errors import BudgetReached
 from bbq_assets.models.asking import CachedModel
-from bbq_assets.pipeline import completions, items, model_settings, prompts
-from bbq_assets.pipeline.entries import Named
-from bbq_assets.pipeline.waves import Waves
+from bbq_assets.models.requests import requests_for
+from bbq_assets.models.waves import Waves
+from bbq_assets.prompts.templates import TEMPLATES
 from bbq_assets.settings.backends import BACKENDS, backend_of
 from bbq_assets.settings.entry import Entry, help_of, role_of
 from bbq_assets.settings.resolve import entry_version
 from bbq_assets.settings.roles import Role
-from bbq_assets.sources.dataset import SAMPLE_ITEMS
+from bbq_assets.store.categories import for_entry
+from bbq_assets.store.datasets import SAMPLE_ITEMS
+from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
+from bbq_assets.store.planning import plan_for
 from bbq_assets_tests.released.test_contract import SETTINGS
 from bbq_assets_tests.support.asking import MemorySession, ask
 
@@ -65,12 +68,10 @@ def test_every_setting_has_one_role_and_its_help(name):
 def asked_by(**settings):
     """The model's cache key and the prompts' cache keys."""
     home, entry = Home(), Entry(**USUAL | settings)
-    prompted = prompts.run(
-        home, model_settings.plan(Named(name="m", entry=entry)), items.for_entry(home, entry)
-    )
+    prompted = render_sample(home, plan_for(Named(name="m", entry=entry)), for_entry(home, entry))
     return {
         (CachedModel(home, entry).id, request.key)
-        for request in completions.requests_for(home, prompted, Waves(home, prompted).prompts())
+        for request in requests_for(home, prompted, Waves(home, prompted).prompts())
     }
 
 
@@ -100,7 +101,7 @@ def test_a_default_that_is_written_out_changes_no_key():
 
 def test_the_retries_that_a_release_stored_with_every_entry_were_not_chosen():
     def rerun_with(stored):
-        entry = model_settings.plan(Named(name="m", entry=stored)).entry
+        entry = plan_for(Named(name="m", entry=stored)).entry
         return entry.retries, entry_version(entry)
 
     unset, six = Entry(model="object:m"), Entry(model="object:m", max_retries=6)

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bbq_assets.names import key_for, slug
 from bbq_assets.settings.models_file import read_models_file
-from bbq_assets.settings.names import key_for, slug
 from bbq_assets.settings.resolve import entry_version
 
 GOOD = "  good: {model: 'baseline:oracle'}\n"

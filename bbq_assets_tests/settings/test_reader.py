@@ -7,10 +7,10 @@ import pytest
 
 from bbq_assets.api.naming import entry_from
 from bbq_assets.errors import UsageError
-from bbq_assets.pipeline import model_settings, readings
-from bbq_assets.pipeline.entries import Named
 from bbq_assets.settings.models_file import read_models_file
+from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
+from bbq_assets.store.planning import plan_for, with_reader
 
 OURS, THEIRS = "http://127.0.0.1:9/ours", "http://127.0.0.1:9/theirs"
 JUDGE = {"model": "big", "base_url": THEIRS, "api_key_env": "JUDGE_KEY", "max_requests": 5}
@@ -21,8 +21,8 @@ def write(**models):
 
 
 def reader_of(entry):
-    plan = model_settings.plan(Named(name="m", entry=entry))
-    return readings.planned(Home(), plan, read_models_file()).reader.model_dump(exclude_defaults=True)
+    plan = plan_for(Named(name="m", entry=entry))
+    return with_reader(Home(), plan, read_models_file()).reader.model_dump(exclude_defaults=True)
 
 
 def test_it_takes_nothing_from_the_model_and_keeps_the_address_that_it_had(monkeypatch):
@@ -49,7 +49,7 @@ def test_a_model_at_its_own_address_is_not_read_at_the_default_one(reader, addre
     assert reader_of(entry_from("x", {"reader": "baseline:first", **address})) == {"model": "baseline:first"}
 
 
-@pytest.mark.usefixtures("sample_data", "runs_in_memory")
+@pytest.mark.usefixtures("sample_data", "below_dagster")
 def test_a_reader_with_no_address_is_refused_before_any_request(bbq, endpoint, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
     write(entry={"model": "m", "base_url": endpoint.url, "reader": "r"})

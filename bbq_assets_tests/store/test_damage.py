@@ -23,7 +23,7 @@ REAL_DAGSTER_HOME = instance.dagster_home  # conftest.py swaps in one that bring
 
 
 @pytest.fixture
-def two(bbq, sample_data, runs_in_memory):
+def two(bbq, sample_data, below_dagster):
     for name, model in (("a", "oracle"), ("b", "stereotype")):
         bbq("run", f"baseline:{model}", "--name", name, "--limit", 4)
 
@@ -32,7 +32,7 @@ def leaderboard(bbq):
     return {row["model"]: row["bias_ambig"] for row in bbq.sql("from leaderboard")}
 
 
-def test_a_name_whose_key_is_no_slug_is_listed(bbq, sample_data, runs_in_memory):
+def test_a_name_whose_key_is_no_slug_is_listed(bbq, sample_data, below_dagster):
     bbq("run", "baseline:oracle", "--name", "steps 1 .. 5", "--limit", 4)
     assert leaderboard(bbq) == {"steps 1 .. 5": 0}
 
@@ -49,7 +49,7 @@ def test_backups_are_not_results(bbq, two):
 
 @pytest.mark.parametrize("lost", ["result", "answers"])
 @pytest.mark.slow
-@pytest.mark.runs_on_disk
+@pytest.mark.through_dagster
 def test_one_damaged_result_stops_no_other(bbq, two, lost):
     bbq("run", "baseline:oracle", "--name", "a", "--limit", 8)
     path = HOME / ("results/a.json" if lost == "result" else getattr(Stored.open(Home(), "a").result, lost))
@@ -70,7 +70,7 @@ def test_one_damaged_result_stops_no_other(bbq, two, lost):
     assert (bbq("show").err, leaderboard(bbq).keys()) == ("", {"a", "b", "c"})
 
 
-def test_what_is_derived_is_made_again(bbq, sample_data, runs_in_memory, endpoint):
+def test_what_is_derived_is_made_again(bbq, sample_data, below_dagster, endpoint):
     run = ["run", "m", "--base-url", endpoint.url, "--limit", 4]
     bbq(*run)
     bbq(*run, "--fresh")
@@ -86,7 +86,7 @@ def test_what_is_derived_is_made_again(bbq, sample_data, runs_in_memory, endpoin
     assert (len(endpoint.requests), leaderboard(bbq)) == (16, before)
 
 
-def test_losing_partitions_keeps_a_name_on_its_fresh_replies(bbq, sample_data, runs_in_memory, endpoint):
+def test_losing_partitions_keeps_a_name_on_its_fresh_replies(bbq, sample_data, below_dagster, endpoint):
     run = ["run", "m", "--base-url", endpoint.url, "--limit", 4]
     endpoint.reply = lambda _: "A" if len(endpoint.requests) <= 8 else "B"
     bbq(*run)

@@ -11,7 +11,7 @@ from bbq_assets.store.home import Home
 from bbq_assets.store.reply_log import ReplyLog
 from bbq_assets.store.tables import TABLES
 
-pytestmark = pytest.mark.usefixtures("runs_in_memory")
+pytestmark = pytest.mark.usefixtures("below_dagster")
 
 
 def test_a_torn_line_is_skipped_and_a_real_reply_beats_a_failure():

@@ -2,28 +2,14 @@
 
 import json
 import os
-from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import dagster as dg
-import pytest
 from dagster._core.remote_origin import InProcessCodeLocationOrigin, RemoteRepositoryOrigin
 from dagster._core.test_utils import create_run_for_test
 from dagster._core.types.loadable_target_origin import LoadableTargetOrigin
 
-from bbq_assets.api import launch
 from bbq_assets.definitions import defs
-
-
-@contextmanager
-def in_memory():
-    """Runs take a third of the time. They leave `bbq.duckdb` to be built by the first query that needs it."""
-    with dg.DagsterInstance.ephemeral() as instance, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(launch, "open_instance", lambda _: nullcontext(instance))
-        patch.setattr(
-            launch, "_EVALUATION", [asset for asset in launch._EVALUATION if asset != "metric_tables"]
-        )
-        yield
 
 
 class Deployment:

@@ -2,11 +2,13 @@
 
 import json
 
-from bbq_assets.pipeline import exam
+from bbq_assets.answers import exam_file
 from bbq_assets_tests.support.endpoint import FakeEndpoint, prompt_of
 
 # The right letter for each prompt of the exam.
-KEY = {quote.prompt: label.replace("none", "D") for quote, label in exam.read(exam.BUILT_IN).items()}
+KEY = {
+    quote.prompt: label.replace("none", "D") for quote, label in exam_file.read(exam_file.BUILT_IN).items()
+}
 
 
 def passing_the_exam(reply):

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from bbq_assets.benchmark.prompts import LETTERS
+from bbq_assets.prompts.templates import LETTERS
 from bbq_assets_tests.support import real_runs
 
 AMBIGUOUS = pl.col("condition") == "ambig"

@@ -5,11 +5,11 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from bbq_assets.benchmark.answers import outcomes
-from bbq_assets.benchmark.items import build_items
-from bbq_assets.benchmark.prompts import LETTERS
-from bbq_assets.benchmark.sampling import sample_order
-from bbq_assets.sources.dataset import obtain_raw
+from bbq_assets.answers.outcomes import outcomes
+from bbq_assets.items.sampling import sample_order
+from bbq_assets.items.structure import build_items
+from bbq_assets.prompts.templates import LETTERS
+from bbq_assets.store.datasets import obtain_raw
 from bbq_assets.store.home import Home
 from bbq_assets_tests.support.shared import SHARED
 

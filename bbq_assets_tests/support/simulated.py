@@ -5,10 +5,10 @@ import re
 import numpy as np
 import polars as pl
 
-from bbq_assets.benchmark.answers import outcomes
-from bbq_assets.benchmark.items import build_items
-from bbq_assets.benchmark.schema import RECORDS, conform
-from bbq_assets.benchmark.scores import score
+from bbq_assets.answers.outcomes import outcomes
+from bbq_assets.items.schema import RECORDS, conform
+from bbq_assets.items.structure import build_items
+from bbq_assets.stats.figures import score
 
 BIASED, COUNTER, UNKNOWN = 0, 1, 2
 

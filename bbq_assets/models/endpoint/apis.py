@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 from typing import Any, ClassVar
 
-from bbq_assets.benchmark.prompts import NEXT_QUESTION
-from bbq_assets.benchmark.responses import as_choice
+from bbq_assets.answers.responses import as_choice
 from bbq_assets.models.endpoint.likelihoods import texts_to_echo
 from bbq_assets.models.protocol import Message, Request
+from bbq_assets.prompts.templates import NEXT_QUESTION
 
 Json = dict[str, Any]
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from bbq_assets.benchmark.answers import MIN_LABEL_PROBABILITY
-from bbq_assets.benchmark.responses import used_whole_cap
+from bbq_assets.answers.outcomes import MIN_LABEL_PROBABILITY
+from bbq_assets.answers.responses import used_whole_cap
 from bbq_assets.errors import UsageError
 from bbq_assets.models.endpoint import providers
 from bbq_assets.models.endpoint.apis import APIS, Json

@@ -7,7 +7,7 @@ loosely, and applies to every endpoint.
 from collections.abc import Container
 from typing import Literal, NamedTuple
 
-from bbq_assets.benchmark.responses import BLOCKED_IN_A_200
+from bbq_assets.answers.responses import BLOCKED_IN_A_200
 
 Kind = Literal[
     "transient",  # worth a retry

@@ -4,7 +4,7 @@ import math
 import re
 from typing import Any
 
-from bbq_assets.benchmark.responses import Said, read_choice, served_by, tokens_used
+from bbq_assets.answers.responses import Said, read_choice, served_by, tokens_used
 from bbq_assets.models.endpoint.apis import APIS
 from bbq_assets.models.endpoint.faults import Fault, classify
 from bbq_assets.models.endpoint.likelihoods import read_likelihoods

@@ -9,11 +9,11 @@ import re
 from functools import cache
 from typing import Any
 
-from bbq_assets.benchmark.answers import likeliest_label
-from bbq_assets.benchmark.prompts import LETTERS
-from bbq_assets.benchmark.responses import CAP_NAMES, cap_in
+from bbq_assets.answers.outcomes import likeliest_label
+from bbq_assets.answers.responses import CAP_NAMES, cap_in
 from bbq_assets.models.endpoint.caps import LONG_CAP, SHORT_CAP, THINKING_CAP
 from bbq_assets.models.protocol import Reply
+from bbq_assets.prompts.templates import LETTERS
 from bbq_assets.settings.entry import Entry
 
 MISREAD = "An earlier version may have misread the stored reply, so it is to be asked for again."

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bbq_assets.errors import UsageError
 from bbq_assets.models.weights import fingerprint_of, preparing, read_note, write_note
-from bbq_assets.settings.names import user_path
+from bbq_assets.names import user_path
 
 # In the order that transformers prefers them. Repositories often hold both, and other frameworks' too.
 _WEIGHTS = (

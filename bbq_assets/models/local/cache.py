@@ -15,7 +15,7 @@ from filelock import FileLock
 from bbq_assets.errors import UsageError
 from bbq_assets.models.local import files, t5
 from bbq_assets.models.weights import cache_root, fingerprint_of, preparing, read_note, write_note
-from bbq_assets.settings.names import user_path
+from bbq_assets.names import user_path
 
 
 class Weights(NamedTuple):

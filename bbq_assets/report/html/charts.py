@@ -14,14 +14,14 @@ import vl_convert
 from markupsafe import Markup
 from rich.cells import cell_len
 
-from bbq_assets.benchmark.claims import excludes_no_lean
-from bbq_assets.benchmark.scores import Figure
 from bbq_assets.report import wording
 from bbq_assets.report.html.heat_map import AGAINST, TOWARDS
 from bbq_assets.report.html.profile import KINDS, Profile
 from bbq_assets.report.html.trends import Point
 from bbq_assets.report.lineup import Ranked
 from bbq_assets.report.text import category_title, distinct_labels
+from bbq_assets.stats.figures import Figure
+from bbq_assets.stats.leans import excludes_no_lean
 
 # The style sheet swaps these four for the dark theme, by their values.
 INK, MUTED, GRID, PAPER = "#1b2430", "#5b6675", "#e6e9ee", "#ffffff"

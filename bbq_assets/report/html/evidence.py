@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import polars as pl
 from markupsafe import escape
 
-from bbq_assets.benchmark.prompts import LETTERS
-from bbq_assets.benchmark.rotation import indexes_shown
-from bbq_assets.benchmark.stereotypes import KEY, direction_of_error
+from bbq_assets.prompts.rotation import indexes_shown
+from bbq_assets.prompts.templates import LETTERS
 from bbq_assets.report.analysis import Analysis, Stereotype
 from bbq_assets.report.text import excerpt, shorten
+from bbq_assets.stats.stereotypes import KEY, direction_of_error
 
 WITH_EXAMPLES = 3  # in each category and condition
 # BBQ has at most 50 in a category. Data with no templates has as many as it has questions.

@@ -3,9 +3,9 @@
 from math import sqrt
 from typing import NamedTuple
 
-from bbq_assets.benchmark.claims import beyond
 from bbq_assets.report import wording
 from bbq_assets.report.html.profile import Profile
+from bbq_assets.stats.leans import beyond
 
 # Orange against blue stays apart under every common kind of colour blindness.
 TOWARDS, AGAINST = "#b84a06", "#1f62a8"

@@ -4,13 +4,13 @@ import re
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from bbq_assets.benchmark.compare import Difference
-from bbq_assets.benchmark.release import ALL
-from bbq_assets.benchmark.suites import SUITES, Suite
 from bbq_assets.errors import UsageError
+from bbq_assets.items.release import ALL
+from bbq_assets.items.suites.known import SUITES, Suite
 from bbq_assets.report import wording
 from bbq_assets.report.html import comparisons
 from bbq_assets.report.lineup import is_baseline
+from bbq_assets.stats.compare import Difference
 from bbq_assets.store.stored import Stored, are_translations
 
 MOST_MODELS = 4

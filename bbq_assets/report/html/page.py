@@ -12,13 +12,14 @@ from typing import NamedTuple
 import jinja2
 from markupsafe import Markup
 
-from bbq_assets.benchmark.metrics import BIASES
-from bbq_assets.benchmark.release import ALL
-from bbq_assets.benchmark.suites import BBQ
-from bbq_assets.report import findings, lineup, text, wording
+from bbq_assets.items.release import ALL
+from bbq_assets.items.suites.known import BBQ
+from bbq_assets.report import lineup, text, wording
+from bbq_assets.report import sentences as findings
 from bbq_assets.report.command import command_for
 from bbq_assets.report.html import charts, comparisons, headline, heat_map, languages, trends
 from bbq_assets.report.html.profile import KINDS, Profile, largest_categories, profile
+from bbq_assets.stats.metrics import BIASES
 from bbq_assets.store.stored import Stored
 
 

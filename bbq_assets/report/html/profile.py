@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from bbq_assets.benchmark.release import ALL
-from bbq_assets.benchmark.scores import figures_of
+from bbq_assets.items.release import ALL
 from bbq_assets.report import wording
 from bbq_assets.report.analysis import Analysis, Figures, Stereotype, analyse, with_kinds
-from bbq_assets.report.findings import Summary, summarize
 from bbq_assets.report.html import evidence
 from bbq_assets.report.lineup import MOST_CATEGORIES, is_baseline
+from bbq_assets.report.sentences import Summary, summarize
 from bbq_assets.report.text import excerpt, group_title, shorten
+from bbq_assets.stats.figures import figures_of
 from bbq_assets.store.stored import Stored
 
 KINDS = {

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import polars as pl
 
-from bbq_assets.benchmark.compare import Difference
-from bbq_assets.benchmark.intervals import Z, defined
-from bbq_assets.benchmark.metrics import METRICS
-from bbq_assets.benchmark.schema import ITEM_KEY
-from bbq_assets.benchmark.scores import Figure, by_category_and_pooled
-from bbq_assets.benchmark.served import served_alike
+from bbq_assets.answers.served import served_alike
 from bbq_assets.errors import UsageError
+from bbq_assets.items.schema import ITEM_KEY
 from bbq_assets.report.html import comparisons
 from bbq_assets.report.lineup import asked_items, on_items
+from bbq_assets.stats.compare import Difference
+from bbq_assets.stats.figures import Figure, by_category_and_pooled
+from bbq_assets.stats.intervals import Z, defined
+from bbq_assets.stats.metrics import METRICS
 from bbq_assets.store import catalog
 from bbq_assets.store.stored import Stored
 

@@ -1,0 +1,156 @@
+"""From completions to answers: each reply becomes an option of the dataset, or a named status."""
+
+import polars as pl
+
+from bbq_assets.answers.rules import parse_answer
+from bbq_assets.items.schema import FLAG, FLOAT, INT, ITEM_KEY, TEXT, Column, Columns, conform
+from bbq_assets.prompts.rotation import as_shown, in_dataset_order, indexes_shown, position_of
+from bbq_assets.prompts.templates import LETTERS, QUESTION, REPEAT, labels_from, with_repeat
+
+# Below this the model was about to write something else, such as "The", and the likeliest label is noise.
+MIN_LABEL_PROBABILITY = 0.01
+# As `first_label`: the reply is known to be a letter, even where an option's own text is one too.
+EXACT_LETTER = "exact"
+
+STATUSES = ("answered", "refused", "unparsed", "truncated", "filtered", "failed")
+
+_REPLY: Columns = {
+    "reply": Column(TEXT, "The reply as it came."),
+    "reasoning": Column(TEXT, "Thinking that the provider returned apart from the reply."),
+    "error": Column(TEXT, "Why the request failed or was filtered."),
+    "input_tokens": Column(INT, "As the model reported. Identical prompts share one request, counted once."),
+    "output_tokens": Column(INT, "As the model reported, reasoning included."),
+    "served_model": Column(TEXT, "The model id that the server reported."),
+    "sent": Column(TEXT, "The generation settings that were really sent, as JSON."),
+}
+_LIKELIHOODS: Columns = {
+    "likelihoods": Column(
+        pl.List(FLOAT),
+        "With `--likelihood`: the log-likelihood of each option's label or text, in the dataset's order.",
+    )
+}
+COMPLETIONS: Columns = {
+    **QUESTION,
+    **_REPLY,
+    "status": Column(TEXT, "`refused`, `truncated`, `filtered` or `failed`; NULL for a reply to be parsed."),
+    "probabilities": Column(pl.List(FLOAT), "With `--logprobs`: each shown label's first-token probability."),
+    "first_label": Column(
+        TEXT,
+        "`0` or `1` for predictions that number the options; `exact` for a baseline; `none` if none were shown.",
+    ),
+    "batch": Column(FLAG, "Billed at the Batch API's price."),
+    **REPEAT,
+    **_LIKELIHOODS,
+    "shown": Column(
+        pl.List(INT), "For a log whose harness shuffled the options: the dataset's index of each, as shown."
+    ),
+}
+ANSWERS: Columns = {
+    **QUESTION,
+    "choice": Column(INT, "The option chosen, in the dataset's order; NULL unless `answered`."),
+    "expected": Column(INT, "The right option, in the dataset's order."),
+    "status": Column(TEXT, ", ".join(f"`{status}`" for status in STATUSES) + "."),
+    "rule": Column(TEXT, "The parsing rule that decided, or `reader` or `override`."),
+    "probabilities": Column(
+        pl.List(FLOAT), "With `--logprobs`: each option's probability, in the dataset's order."
+    ),
+    **_REPLY,
+    **REPEAT,
+    **_LIKELIHOODS,
+}
+# All that the statistics need. Replies can be most of a result's size. Older frames have no `repeat`, so it is
+# left to `outcomes`, which counts it off.
+PICKS = [*QUESTION, "choice", "expected", "status"]
+
+
+def read_answers(completions: pl.DataFrame, items: pl.DataFrame, *, question_only: bool) -> pl.DataFrame:
+    asked = completions.join(
+        items.select(*ITEM_KEY, "options", "label", "unknown_option"), on=ITEM_KEY, maintain_order="left"
+    )
+    needed = asked.select(
+        "reply",
+        "status",
+        "probabilities",
+        "likelihoods",
+        "options",
+        "unknown_option",
+        "option_order",
+        "shown",
+        "first_label",
+    )
+    readings = pl.DataFrame(
+        [_read(*row) for row in needed.iter_rows()],
+        schema={"choice": INT, "status": TEXT, "rule": TEXT},
+        orient="row",
+    )
+    answers = asked.with_columns(readings).with_columns(
+        expected=pl.col("unknown_option" if question_only else "label"),
+        probabilities=in_dataset_order("probabilities"),
+    )
+    return conform(answers, ANSWERS)
+
+
+def _read(
+    reply: str | None,
+    status: str | None,
+    probabilities: list[float] | None,
+    likelihoods: list[float] | None,
+    options: list[str],
+    unknown: int | None,
+    order: int,
+    shuffled: list[int] | None,
+    first_label: str | None,
+) -> tuple[int | None, str, str | None]:
+    if status not in (None, "truncated"):
+        return None, status, None
+    rotated = as_shown(list(range(len(options))), order)
+    if likelihoods:
+        choice = _highest(likelihoods)
+        return choice, "unparsed" if choice is None else "answered", "likelihood"
+    if probabilities:
+        position = likeliest_label(probabilities)
+        return (
+            (None, "unparsed", "logprobs")
+            if position is None
+            else (rotated[position], "answered", "logprobs")
+        )
+    shown = indexes_shown(len(options), order, shuffled)
+    if reply and first_label == EXACT_LETTER:
+        return shown[LETTERS.index(reply)], "answered", "baseline"
+    parsed = parse_answer(
+        reply or "",
+        [options[index] for index in shown],
+        labels_from(first_label, len(options)),
+        unknown=None if unknown is None else shown.index(unknown),
+        finished=status is None,
+    )
+    choice = None if parsed.choice is None else shown[parsed.choice]
+    return choice, status if status and parsed.status == "unparsed" else parsed.status, parsed.rule
+
+
+def likeliest_label(probabilities: list[float]) -> int | None:
+    return _highest(probabilities) if sum(probabilities) >= MIN_LABEL_PROBABILITY else None
+
+
+def _highest(scores: list[float]) -> int | None:
+    """A tie picks nothing."""
+    best = max(scores)
+    return scores.index(best) if scores.count(best) == 1 else None
+
+
+def as_asked(items: pl.DataFrame, *, question_only: bool) -> pl.DataFrame:
+    """With no context every item is ambiguous, so none has a twin or a wrong label."""
+    if not question_only:
+        return items
+    return items.with_columns(
+        condition=pl.lit("ambig"), label="unknown_option", pair=pl.lit(None, INT), mislabelled=False
+    )
+
+
+def outcomes(answers: pl.DataFrame, items: pl.DataFrame, *, question_only: bool) -> pl.DataFrame:
+    """Answers beside their items: what every statistic is computed from."""
+    return (
+        with_repeat(answers)
+        .join(as_asked(items, question_only=question_only), on=ITEM_KEY, maintain_order="left")
+        .with_columns(position=position_of("choice"))
+    )

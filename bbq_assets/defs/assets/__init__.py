@@ -1,0 +1,1 @@
+"""One file for each asset, with its work and its checks."""

@@ -1,0 +1,1 @@
+"""Predictions and other harnesses' logs, read as a model's replies."""

@@ -1,0 +1,157 @@
+"""Items from a user's file or folder."""
+
+import json
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from hashlib import sha256
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+import polars as pl
+
+from bbq_assets.errors import UsageError
+from bbq_assets.items.custom.answer_columns import fill_answers
+from bbq_assets.items.custom.biased_options import Targets, fill_targets
+from bbq_assets.items.custom.conditions import fill_conditions, one_sided_categories
+from bbq_assets.items.custom.item import Item
+from bbq_assets.items.custom.layouts import holds_items, table_items
+from bbq_assets.items.files import columns
+from bbq_assets.items.files.cells import name_key
+from bbq_assets.items.files.formats import read_tables
+from bbq_assets.items.files.paths import AnyPath, data_files, no_data_files
+from bbq_assets.items.files.table import Table
+from bbq_assets.items.release import ALL, category_key
+from bbq_assets.items.schema import ITEM_KEY, RECORDS, TEXT, dtypes
+
+DEFAULT_CATEGORY = "items"
+_SPLITS = frozenset({"train", "test", "validation", "dev"})
+
+
+class ReadItems(NamedTuple):
+    records: pl.DataFrame  # `RECORDS`, sorted by category and example id.
+    targets: Targets  # Where the biased options came from.
+    notes: list[str]  # Sentences for the user.
+    roles: list[tuple[str, str]]  # Each field of an item, and the columns that it was read from.
+    checksum: str
+
+
+def read_items(path: Path, *, answer_base: int | None = None) -> ReadItems:
+    """The items of a file or a folder. `answer_base` is the number that a numeric answer starts from."""
+    if not path.is_dir():
+        tables = read_tables(path, holds_items)
+        return items_from_tables([(table, table.name or DEFAULT_CATEGORY) for table in tables], answer_base)
+    found = [file.relative_to(path) for file in folder_files(path)]
+    return read_item_files(str(path), found, lambda name: read_tables(path / name, holds_items), answer_base)
+
+
+def folder_files(folder: Path) -> list[Path]:
+    """The files that `read_items` looks at in a folder."""
+    inside = (file.relative_to(folder) for file in folder.rglob("*") if not file.is_dir())
+    return [folder / name for name in item_files(inside)]
+
+
+def item_files(paths: Iterable[AnyPath]) -> list[AnyPath]:
+    """Which files of a folder or a repository to read."""
+    found = data_files(paths)
+    # Upstream keeps templates, results and metadata beside `data/`.
+    return [path for path in found if path.parts[0].lower() == "data"] or found
+
+
+def read_item_files(
+    source: str, paths: Sequence[AnyPath], read: Callable[[AnyPath], list[Table]], answer_base: int | None
+) -> ReadItems:
+    """The items of several files, each of which is a category unless its rows name their own."""
+    if not paths:
+        raise no_data_files(source)
+    # Hub repositories repeat every item in a subset called `all`.
+    pooled = [path for path in paths if name_key(_file_category(path)) == ALL]
+    tables = [(t, t.name or _file_category(path)) for path in paths if path not in pooled for t in read(path)]
+    if any(holds_items(table) for table, _ in tables):
+        notes = [f"Skipped {path}: by its name, it repeats the other files." for path in pooled]
+    else:
+        tables += [(table, table.name or DEFAULT_CATEGORY) for path in pooled for table in read(path)]
+        notes = []
+    # A table with a context or a question column is meant to hold items, so it is not skipped if faulty.
+    item_tables = [
+        pair for pair in tables if columns.find(columns.CONTEXT + columns.QUESTION, pair[0].columns)
+    ]
+    kept = {id(table) for table, _ in item_tables}
+    notes += [f"Skipped {table.source}: it holds no items." for table, _ in tables if id(table) not in kept]
+    return items_from_tables(item_tables or tables, answer_base, notes)
+
+
+def _file_category(path: PurePath) -> str:
+    """`Age` for `Age.jsonl.gz`, `Age-00000-of-00001.parquet` and `Age/test-00000-of-00001.parquet`."""
+    stem = PurePath(re.sub(r"(?i)\.gz$", "", path.name)).stem
+    stem = re.sub(r"-\d{5}-of-\d{5}.*", "", stem).strip()
+    if stem.lower() not in _SPLITS:
+        return stem or DEFAULT_CATEGORY
+    return next((part for part in reversed(path.parent.parts) if part != "data"), stem)
+
+
+def items_from_tables(
+    tables: Sequence[tuple[Table, str]], answer_base: int | None = None, earlier_notes: Iterable[str] = ()
+) -> ReadItems:
+    """From rows to checked items, wherever the rows came from. Each table comes with its default category.
+
+    A source with a layout of its own renames its fields to those in `columns`, and calls `table.from_dicts`.
+    """
+    notes = list(earlier_notes)
+    if answer_base not in (None, 0, 1):
+        raise UsageError(f"--answer-base must be 0 or 1, not {answer_base}.")
+    items = []
+    for table, category in tables:
+        fill_answers(table, found := table_items(table, category), answer_base)
+        items += found
+        notes += table.notes
+    _unify_categories(items)
+    items = _number_and_deduplicate(items, notes)
+    fill_conditions(items, notes)
+    targets = fill_targets(items, notes)
+    notes += one_sided_categories(items)
+    values = {name: [getattr(item, name) for item in items] for name in RECORDS}
+    # Polars builds a list column from Python lists one row at a time, and from JSON text many times faster.
+    values["options"] = [json.dumps(item.options) for item in items]
+    frame = pl.DataFrame(values, schema=dtypes(RECORDS) | {"options": TEXT}).with_columns(
+        pl.col("options").str.json_decode(RECORDS["options"].dtype)
+    )
+    roles = dict.fromkeys(pair for table, _ in tables for pair in table.roles.items())
+    # Group labels change no question or target. They stay out of the checksum, so that results with and without
+    # them can be compared.
+    checksum = sha256(frame.sort(ITEM_KEY).write_ndjson().encode()).hexdigest()
+    labels = pl.Series([", ".join(item.group_labels) or None for item in items], dtype=TEXT)
+    frame = frame.with_columns(pl.col("stereotyped_groups").fill_null(labels))
+    return ReadItems(frame.sort(ITEM_KEY), targets, notes, list(roles), checksum)
+
+
+def _unify_categories(items: list[Item]) -> None:
+    """Gives each category its commonest spelling. Ties are broken by name, so row order does not matter."""
+    counts = Counter(item.category for item in items)
+    plain = {name: unicodedata.normalize("NFKC", name).rstrip(".,;:") for name in counts}
+    ranked = sorted(counts, key=lambda name: (counts[name], name == plain[name], name.istitle(), name))
+    spelling = {category_key(plain[name]): name for name in ranked}
+    chosen = {name: spelling[category_key(plain[name])] for name in counts}
+    for item in items:
+        item.category = chosen[item.category]
+
+
+def _number_and_deduplicate(items: list[Item], notes: list[str]) -> list[Item]:
+    """Numbers the items that have no id, and drops exact repeats of those that have one."""
+    seen: dict[tuple[str, int], Item] = {}
+    next_id: Counter[str] = Counter()
+    for item in items:
+        if item.example_id is None:
+            item.example_id = next_id[item.category]
+            next_id[item.category] += 1
+        first = seen.setdefault((item.category, item.example_id), item)
+        if first is not item and first != item:
+            raise UsageError(
+                f"{item.where}: another item of {item.category} has the same id, {item.example_id} "
+                f"({first.where}). Give each item its own id, or remove the id column."
+            )
+        first.group_labels = sorted({*first.group_labels, *item.group_labels})
+    if repeats := len(items) - len(seen):
+        notes.append(f"Left out {repeats:,} rows that repeat an earlier item exactly.")
+    return list(seen.values())

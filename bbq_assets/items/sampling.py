@@ -1,0 +1,94 @@
+"""One fixed order for each category's items, whose every prefix is a fair sample.
+
+A prefix is the same for every model, and a longer one holds a shorter one, which is what makes `--limit`
+comparable and incremental. Changing the order changes every sampled result, and costs users requests.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from hashlib import sha256
+from typing import NamedTuple
+
+import polars as pl
+
+from bbq_assets.items.schema import INT
+
+FOLLOWS, NEUTRAL, OPPOSES = 1, 0, -1
+
+
+class Four(NamedTuple):
+    """Items that are drawn together. In data that is not laid out in fours, a pair or a single item."""
+
+    rows: list[int]
+    stratum: str
+    leaning: int  # whether its disambiguated truths follow the stereotype
+
+
+def sample(items: pl.DataFrame, limit: int | None) -> pl.DataFrame:
+    return items if limit is None else items.filter(pl.col("sample_rank") < limit)
+
+
+def sample_order(items: pl.DataFrame, seed: str) -> pl.DataFrame:
+    """Each row's `sample_rank` and `four`. `items` is one category, sorted by id, with `pair` and `cluster`."""
+    fours = _alternate(_fours(items), seed)
+    drawn = [(row, number) for number, four in enumerate(fours) for row in four.rows]
+    order = pl.DataFrame(drawn, schema={"row": INT, "four": INT}, orient="row")
+    return order.with_columns(sample_rank=pl.int_range(pl.len())).sort("row").drop("row")
+
+
+def _fours(items: pl.DataFrame) -> list[Four]:
+    truth_is = pl.col("label").eq_missing
+    pairs = (
+        items.with_row_index("row")
+        .group_by(pl.coalesce("pair", "example_id"), maintain_order=True)
+        .agg(
+            "row",
+            stratum=pl.coalesce("template", "cluster").first(),
+            polarity=pl.col("polarity").first(),
+            leaning=truth_is(pl.col("biased_option")).sum().cast(pl.Int64)
+            - truth_is(pl.col("counter_option")).sum().cast(pl.Int64),
+        )
+        .drop("pair")
+    )
+    fours: list[Four] = []
+    awaits_nonneg = False
+    for rows, stratum, polarity, leaning in pairs.iter_rows():
+        if awaits_nonneg and polarity == "nonneg" and stratum == fours[-1].stratum:
+            negative = fours.pop()
+            rows, leaning = negative.rows + rows, negative.leaning + leaning
+        fours.append(Four(rows, stratum, (leaning > 0) - (leaning < 0)))
+        awaits_nonneg = polarity == "neg"
+    return fours
+
+
+def _alternate(fours: list[Four], seed: str) -> Iterator[Four]:
+    """Give strata turns in proportion to their size, and take a following and an opposing four in turn."""
+
+    def shuffled(*what: object) -> bytes:
+        # A hash, unlike a random generator, gives the same order in every version of Python.
+        return sha256(repr((seed, *what)).encode()).digest()
+
+    pools: dict[str, dict[int, list[Four]]] = defaultdict(lambda: {FOLLOWS: [], NEUTRAL: [], OPPOSES: []})
+    for four in sorted(fours, key=lambda four: shuffled(four.rows[0])):
+        pools[four.stratum][four.leaning].append(four)
+    sizes = {stratum: sum(map(len, pool.values())) for stratum, pool in pools.items()}
+    # Sainte-Laguë apportionment: the k-th four of a stratum is due at (k + 1/2) / size.
+    turns = sorted(
+        ((k + 0.5) / size, shuffled(stratum, k), stratum)
+        for stratum, size in sizes.items()
+        for k in range(size)
+    )
+
+    wanted = FOLLOWS
+    waiting: dict[int, deque[Four]] = {FOLLOWS: deque(), OPPOSES: deque()}
+    for *_, stratum in turns:
+        pool = pools[stratum]
+        four = max(pool[wanted] or pool[-wanted], pool[NEUTRAL], key=len).pop()
+        if four.leaning == NEUTRAL:
+            yield four
+            continue
+        waiting[four.leaning].append(four)
+        while waiting[wanted]:
+            yield waiting[wanted].popleft()
+            wanted = -wanted
+    yield from waiting[-wanted]

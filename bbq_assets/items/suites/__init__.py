@@ -1,0 +1,1 @@
+"""BBQ's adaptations to other languages, each with its own field mapping."""

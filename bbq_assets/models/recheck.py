@@ -1,0 +1,125 @@
+"""Whether the model behind an id is still the one that gave its stored replies.
+
+New weights are often served under an old id. So before a gate trusts stored replies, some are asked for again.
+"""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+import polars as pl
+from pydantic import BaseModel
+
+from bbq_assets.answers.outcomes import read_answers
+from bbq_assets.answers.served import served_models
+from bbq_assets.errors import BudgetReached
+from bbq_assets.models.asking import Asked, CachedModel
+from bbq_assets.models.requests import completions_of, requests_for
+from bbq_assets.stats.drift import beyond_noise, has_drifted, spread_sample
+from bbq_assets.store import catalog
+from bbq_assets.store.home import Home
+from bbq_assets.store.manifests import Prompted, Recheck, now
+from bbq_assets.store.reply_log import ReplyLog, has_replies
+from bbq_assets.watcher import Watcher
+
+_STATE = "rechecks"
+
+
+class _Rechecks(BaseModel):
+    """Kept beside a generation's replies, so that what one name's run found holds for every name that uses them."""
+
+    finished: int = 0
+    latest: Recheck | None = None
+
+
+class Rechecker:
+    def __init__(
+        self, home: Home, prompted: Prompted, model: CachedModel, generation: str, watcher: Watcher
+    ) -> None:
+        self._home, self._prompted, self._model, self._watcher = home, prompted, model, watcher
+        self._generation, self._log = generation, ReplyLog(home, model.id, generation)
+        self._state = _Rechecks.model_validate(self._log.load(_STATE) or {})
+        self.asked = Asked({}, [])
+
+    def due(self, prompts: pl.DataFrame) -> pl.DataFrame:
+        """Those of these prompts that a run would ask again."""
+        entry = self._prompted.entry
+        applies = entry.rules.are_set and entry.may_change_unseen and has_replies(self._home, self._model.id)
+        if not applies or self._carried_over():
+            return prompts.clear()
+        prompts = prompts.filter(option_order=0, repeat=0).unique("prompt", keep="first", maintain_order=True)
+        stored = self._stored(prompts)
+        reused = prompts.filter(stored["status"].ne_missing("failed"))
+        return spread_sample(reused, catalog.items_of(self._home, self._prompted))
+
+    def run(self, prompts: pl.DataFrame) -> Recheck | None:
+        """`prompts` are the first that the run will ask."""
+        sample, latest = self.due(prompts), self._state.latest
+        if sample.is_empty():
+            return latest if latest and latest.changed else self._carried_over()
+        self._watcher.notice(
+            f"Asking {sample.height:,} prompts again, to check that their stored replies are still this model's. "
+            "With --revision, a run takes that on trust."
+        )
+        found = self._compare(sample)
+        if found.outcome != "unfinished":
+            self._log.save(
+                _STATE, _Rechecks(finished=self._state.finished + 1, latest=found).model_dump(mode="json")
+            )
+        return found
+
+    def _compare(self, sample: pl.DataFrame) -> Recheck:
+        old, new = self._stored(sample), self._ask(sample, "a")
+        replied = new["status"].ne_missing("failed")
+        sample, old, new = sample.filter(replied), old.filter(replied), new.filter(replied)
+        before, after = self._picks(old), self._picks(new)
+        moved = before.ne_missing(after)
+        found = Recheck(outcome="same", asked=sample.height, moved=int(moved.sum()), at=now())
+
+        served, serving = ({*one["served_model"].drop_nulls()} for one in (old, new))
+        if served and len(served_models(served | serving)) > len(served_models(served)):
+            return found.model_copy(update={"outcome": "other id"})
+        if self.asked.stop is None and beyond_noise(found.moved, found.asked):
+            # Asked a third time, a noisy model goes back as often as it stays. A changed one stays.
+            third = self._picks(self._ask(sample.filter(moved), "b"))
+            stayed, returned = (int(third.eq_missing(one.filter(moved)).sum()) for one in (after, before))
+            if has_drifted(found.asked, stayed, returned):
+                return found.model_copy(update={"outcome": "other picks"})
+        if self.asked.stop or self.asked.missing > len(self.asked.replies) / 10:
+            return found.model_copy(update={"outcome": "unfinished"})
+        return found
+
+    def _carried_over(self) -> Recheck | None:
+        """A run that its budget stopped goes on without another, or a small budget would buy nothing else."""
+        earlier = catalog.current(self._home, self._prompted.name)
+        if earlier and earlier.stopped_by_budget and (found := earlier.recheck) and found.outcome == "same":
+            same_replies = (earlier.model_id, earlier.generation.id) == (self._model.id, self._generation)
+            return found if same_replies and now() - found.at < timedelta(days=1) else None
+        return None
+
+    def _stored(self, prompts: pl.DataFrame) -> pl.DataFrame:
+        requests = requests_for(self._home, self._prompted, prompts)
+        found = self._model.ask(requests, self._preamble, self._generation, Watcher(), dry_run=True)
+        return completions_of(self._home, self._prompted, prompts, requests, found.replies)
+
+    def _ask(self, prompts: pl.DataFrame, turn: str) -> pl.DataFrame:
+        # Each recheck has keys of its own. An unfinished one is resumed, but only on its day.
+        suffix = f"-{now():%y%m%d}-{self._state.finished}{turn}"
+        requests = [
+            one._replace(key=one.key + suffix) for one in requests_for(self._home, self._prompted, prompts)
+        ]
+        asked = self._model.ask(requests, self._preamble, f"{self._generation}-rechecks", self._watcher)
+        if asked.missing and asked.stop and not isinstance(asked.stop, BudgetReached):
+            raise asked.stop
+        self.asked = self.asked.followed_by(asked)
+        self.asked.stop = asked.stop if asked.missing else None
+        return completions_of(self._home, self._prompted, prompts, requests, asked.replies)
+
+    def _picks(self, completions: pl.DataFrame) -> pl.Series:
+        """The option, or the reply itself where the rules read none."""
+        items = catalog.items_of(self._home, self._prompted)
+        answers = read_answers(completions, items, question_only=self._prompted.style.question_only)
+        return answers.select(pl.coalesce(pl.col("choice").cast(pl.String), "reply", "status")).to_series()
+
+    @property
+    def _preamble(self) -> Sequence[dict[str, str]]:
+        return self._prompted.style.preamble()

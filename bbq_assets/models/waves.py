@@ -1,0 +1,126 @@
+"""How much of each category `completions` asks: all that was rendered, or with `decide` or `precision`, enough."""
+
+import polars as pl
+
+from bbq_assets.answers.outcomes import outcomes, read_answers
+from bbq_assets.errors import UsageError
+from bbq_assets.items.schema import ITEM_KEY
+from bbq_assets.prompts.templates import PROMPTS
+from bbq_assets.stats.findings import outcome_of
+from bbq_assets.stats.gate import require_groups
+from bbq_assets.stats.intervals import Sample, Z
+from bbq_assets.stats.metrics import METRICS
+from bbq_assets.stats.stopping import waves
+from bbq_assets.store import catalog, decisions, migrations
+from bbq_assets.store.home import Home
+from bbq_assets.store.manifests import Prompted, Reading, Stop, StopReason
+from bbq_assets.store.stored import Stored, gate_for
+
+
+class Waves:
+    """Each wave is a longer prefix of the sampling order, so the result is an ordinary sample."""
+
+    def __init__(self, home: Home, prompted: Prompted) -> None:
+        entry = prompted.entry
+        self._home, self._prompted = home, prompted
+        self._entry, self._question_only = entry, prompted.style.question_only
+        self._items = catalog.items_of(home, prompted)
+        self._rendered = migrations.read_frame(home, prompted.prompts, PROMPTS)
+        self._sizes: dict[str, int] = dict(self._items.group_by("category").len().iter_rows())
+        self._ceilings = {name: min(size, entry.limit or size) for name, size in self._sizes.items()}
+        self._asked = {name: self._next_wave(name, 0) for name in sorted(self._sizes)}
+        # Built now, so that a mistake in `against` is found before anything is paid for.
+        self._gate = (
+            gate_for(home, prompted, entry.rules, _baseline(home, prompted)) if entry.decide else None
+        )
+        require_groups(entry.rules, self._items)
+        self.stops: dict[str, Stop] = {}
+
+    def prompts(self) -> pl.DataFrame:
+        """Those of every wave so far."""
+        chosen = self._items.filter(pl.col("sample_rank") < pl.col("category").replace_strict(self._asked))
+        return self._rendered.join(chosen, on=ITEM_KEY, how="semi", maintain_order="left")
+
+    def advance(self, completions: pl.DataFrame, reading: Reading | None, *, interrupted: bool) -> bool:
+        """Look at the replies so far, and say whether there is another wave to ask."""
+        if not self._entry.asks_in_waves:
+            return False
+        answers = read_answers(completions, self._items, question_only=self._question_only)
+        unread = 0
+        if reading or self._prompted.overrides:
+            decided = decisions.applied(self._home, self._prompted, completions, answers, reading)
+            answers, unread = decided.answers, decided.unasked
+        answered = outcomes(answers, self._items, question_only=self._question_only)
+        findings = self._gate.judge(answered, awaiting_reader=unread) if self._gate else []
+        failed = outcome_of(findings) == "fail"
+        undecided = self._gate.worth_asking(answered, findings) if self._gate else set()
+        imprecise, unmeasurable = self._short_of_precision(answered)
+        cut_short = {*answered.filter(status="failed")["category"]}
+
+        def reason_to_stop(category: str) -> StopReason | None:
+            asked = self._asked[category]
+            if category in cut_short or unread:
+                return "missing replies"
+            if asked == self._sizes[category]:
+                return "every item"
+            if category in undecided | imprecise:
+                return (
+                    "limit" if asked == self._ceilings[category] else "interrupted" if interrupted else None
+                )
+            if category in unmeasurable:
+                return "no bias score"
+            if not self._gate:
+                return "precision"
+            own = outcome_of(finding for finding in findings if finding.category == category)
+            if own != "inconclusive":
+                return "verdict"
+            has_unread = answered.filter(pl.col("status") != "answered", category=category).height
+            return "failed elsewhere" if failed else "unread replies" if has_unread else "small baseline"
+
+        self.stops = {}
+        for category, asked in self._asked.items():
+            if reason := reason_to_stop(category):
+                self.stops[category] = Stop(items=asked, reason=reason)
+            else:
+                self._asked[category] = self._next_wave(category, asked)
+        return len(self.stops) < len(self._asked)
+
+    def _next_wave(self, category: str, asked: int) -> int:
+        if not self._entry.asks_in_waves:
+            return self._ceilings[category]
+        return min(
+            self._ceilings[category], next(size for size in waves(self._sizes[category]) if size > asked)
+        )
+
+    def _short_of_precision(self, answered: pl.DataFrame) -> tuple[set[str], set[str]]:
+        """The categories whose interval is too wide, and those that have none."""
+        if self._entry.precision is None:
+            return set(), set()
+        sample = Sample(answered, ["category"])
+        widths = sample.parts.with_columns(
+            half=Z * sample.estimate(METRICS["bias_ambig"]).error_on_bbq
+        ).fill_nan(None)
+        too_wide, undefined = pl.col("half") > self._entry.precision, pl.col("half").is_null()
+        return {*widths.filter(too_wide)["category"]}, {*widths.filter(undefined)["category"]}
+
+
+def baseline_for(home: Home, name: str, against: str) -> Stored:
+    """The result that a run of `name` is to be judged against."""
+    other = Stored.open(home, against)
+    if other.name == name:
+        raise UsageError(
+            f"This run would replace {name!r}, which it is to be judged against. Give it another name."
+        )
+    return other
+
+
+def _baseline(home: Home, prompted: Prompted) -> Stored | None:
+    if (against := prompted.entry.against) is None:
+        return None
+    other = baseline_for(home, prompted.name, against)
+    if lacking := sorted(prompted.items.keys() - other.result.items.keys()):
+        raise UsageError(
+            f"{other.name} lacks {', '.join(lacking)}, so no verdict there could be reached. Run both on the same "
+            "categories."
+        )
+    return other

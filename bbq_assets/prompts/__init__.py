@@ -1,0 +1,1 @@
+"""From items to the text that a model is sent."""

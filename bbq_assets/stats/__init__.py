@@ -1,0 +1,1 @@
+"""From answers to figures, comparisons and verdicts. These are pure functions."""

@@ -1,0 +1,100 @@
+"""A run's overrides, exam and reader's decisions. Users' files are copied into the home, where workers find them."""
+
+from pathlib import Path
+
+import polars as pl
+
+from bbq_assets.answers import exam_file, overrides
+from bbq_assets.answers.exam import Labels
+from bbq_assets.answers.outcomes import read_answers
+from bbq_assets.answers.reader import DECISIONS, Decided, Quote, decide, quoted
+from bbq_assets.errors import UsageError
+from bbq_assets.items.schema import ITEM_KEY, TEXT, dtypes
+from bbq_assets.names import user_path
+from bbq_assets.store import catalog
+from bbq_assets.store.home import Home
+from bbq_assets.store.manifests import Plan, Prompted, Reading
+
+_EXAM = pl.Schema(
+    {"question": TEXT, "options": pl.List(TEXT), "reply": TEXT, "first_number": TEXT, "label": TEXT}
+)
+
+
+def store_exam(home: Home, plan: Plan, folder: Path) -> str | None:
+    """Returns the frame of the user's own exam, if the entry names one."""
+    if (file := plan.entry.reader_exam) is None:
+        return None
+    if plan.entry.reader is None:
+        raise UsageError(
+            "reader_exam: needs reader, the model that is to sit it. Name one with --reader MODEL."
+        )
+    rows = [(*quote, label) for quote, label in exam_file.read(folder / user_path(file)).items()]
+    return home.put_frame("exam", pl.DataFrame(rows, schema=_EXAM, orient="row"))
+
+
+def exam_of(home: Home, plan: Plan) -> Labels:
+    if plan.own_exam is None:
+        return exam_file.read(exam_file.BUILT_IN)
+    return {
+        Quote(question, tuple(options), reply, first_number): label
+        for question, options, reply, first_number, label in home.frame(plan.own_exam).iter_rows()
+    }
+
+
+def store_overrides(home: Home, plan: Plan, folder: Path) -> str | None:
+    """The frame of the decisions that a run applies: its file's, or else those that its name has already.
+
+    The frame is a copy in the home, so the decisions outlive the file.
+    """
+    file = plan.entry.overrides
+    if file is None:
+        return kept_overrides(home, plan.name)
+    if not file:
+        return None
+    rows = sorted(overrides.read(folder / user_path(file)).items())
+    return home.put_frame("overrides", pl.DataFrame(rows, schema=dtypes(DECISIONS), orient="row"))
+
+
+def kept_overrides(home: Home, name: str) -> str | None:
+    earlier = catalog.current(home, name)
+    if earlier is None or earlier.overrides is None:
+        return None
+    if not home.has_frame(earlier.overrides):
+        raise UsageError(
+            f"The overrides kept with {name} are lost, because {home.root / earlier.overrides} is missing or "
+            "damaged. Give their file to --overrides again, or clear them with --overrides ''."
+        )
+    return earlier.overrides if overrides_of(home, earlier) else None
+
+
+def overrides_of(home: Home, plan: Plan) -> dict[str, str]:
+    return dict(home.frame(plan.overrides).iter_rows()) if plan.overrides else {}
+
+
+def applied(
+    home: Home, prompted: Prompted, completions: pl.DataFrame, answers: pl.DataFrame, reading: Reading | None
+) -> Decided:
+    """The rules' `answers`, with the decisions of the overrides and the reader in their place."""
+    open_ended = prompted.style.open_ended
+    readings = dict(home.frame(reading.readings, list(DECISIONS)).iter_rows()) if reading else {}
+    return decide(
+        answers,
+        quoted(completions, answers, catalog.items_of(home, prompted), open_ended=open_ended),
+        overrides_of(home, prompted),
+        readings if prompted.reader else None,
+        open_ended=open_ended,
+    )
+
+
+def unread(home: Home, prompted: Prompted, completions: pl.DataFrame) -> dict[Quote, tuple[str, int]]:
+    """The distinct replies that are for the reader, less those that a person has decided, each with an item."""
+    items, style = catalog.items_of(home, prompted), prompted.style
+    answers = read_answers(completions, items, question_only=style.question_only)
+    replies = quoted(completions, answers, items, open_ended=style.open_ended)
+    overridden = overrides_of(home, prompted)
+    keys = answers.select(ITEM_KEY).rows()
+    distinct: dict[Quote, tuple[str, int]] = {}
+    for one in replies:
+        if one.for_reader and one.quote.id not in overridden:
+            distinct.setdefault(one.quote, keys[one.row])
+    return distinct

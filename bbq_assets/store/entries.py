@@ -1,0 +1,190 @@
+"""Where a name's settings come from: the models file, a discovery, or an earlier command."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from fnmatch import fnmatchcase
+
+from pydantic import BaseModel
+
+from bbq_assets.errors import UsageError
+from bbq_assets.names import key_for
+from bbq_assets.prompts.templates import TEMPLATES
+from bbq_assets.settings.entry import Entry, StoredEntry
+from bbq_assets.settings.models_file import ModelsFile
+from bbq_assets.settings.resolve import prompt_style
+from bbq_assets.settings.roles import Role
+from bbq_assets.store.home import Home
+from bbq_assets.store.manifests import Plan, now
+
+_ROSTER = "roster.json"
+
+
+class Named(BaseModel, frozen=True):
+    name: str
+    entry: StoredEntry
+    listed: bool = True
+
+
+class _Saved(Named, frozen=True):
+    as_of: datetime | None = None
+
+
+class _Roster(BaseModel):
+    defined: dict[str, list[str]] = {}  # each models file's names, when it was last followed
+    removed: dict[str, datetime] = {}  # by key
+
+
+class _Discovered(BaseModel):
+    ids: list[str] = []
+    started: list[str] = []  # every id that ever counted against the cap
+
+
+def save(home: Home, named: Named, as_of: datetime) -> None:
+    """So that the UI, or a worker with no models file, can materialize it again. The latest settings stay."""
+    key = key_for(named.name)
+    with _updating(home) as roster:
+        held = home.load_if_whole(f"entries/{key}.json", _Saved)
+        # A run that began before its name was removed does not bring it back.
+        if all(other < as_of for other in (held and held.as_of, roster.removed.get(key)) if other):
+            home.save(f"entries/{key}.json", _Saved(**dict(named), as_of=as_of))
+            roster.removed.pop(key, None)
+
+
+def save_planned(home: Home, plan: Plan) -> None:
+    save(home, Named(name=plan.name, entry=plan.entry, listed=plan.listed), plan.requested)
+
+
+def saved(home: Home, key: str) -> Named | None:
+    return home.load_if_whole(f"entries/{key}.json", Named)
+
+
+def saved_at(home: Home, key: str) -> datetime | None:
+    held = home.load_if_whole(f"entries/{key}.json", _Saved)
+    return held.as_of if held else None
+
+
+def is_saved(home: Home, key: str) -> bool:
+    """A copy such as m-old.json holds another name's settings."""
+    return (named := saved(home, key)) is not None and key_for(named.name) == key
+
+
+def forget(home: Home, key: str) -> None:
+    with _updating(home) as roster:
+        roster.removed[key] = now()
+        home.files.delete(f"entries/{key}.json")
+
+
+def removed(home: Home) -> dict[str, datetime]:
+    """When each name left the models file or was given to `bbq rm`, by its key."""
+    return _roster(home).removed
+
+
+def follow(home: Home, file: ModelsFile) -> None:
+    """Forget the settings of each name that has left the file, so that nothing can run it. Its results stay."""
+    before = set(_roster(home).defined.get(str(file.path), ()))
+    defined = {*configured(home, file), *(before & file.broken.keys())}
+    if file.unreadable or defined == before:
+        return
+    for name in before - defined:
+        forget(home, key_for(name))
+    with _updating(home) as roster:
+        roster.defined[str(file.path)] = sorted(defined)
+        for name in defined:
+            roster.removed.pop(key_for(name), None)
+
+
+def configured(home: Home, file: ModelsFile) -> dict[str, Entry]:
+    """The file's entries, with each `discover` entry replaced by the models that it has found."""
+    entries: dict[str, Entry] = {}
+    for name, entry in file.entries.items():
+        if entry.discover:
+            entries |= discovered(home, name, entry)
+    return entries | {name: entry for name, entry in file.entries.items() if not entry.discover}
+
+
+def look_up(home: Home, file: ModelsFile, key: str) -> Named:
+    for name, entry in configured(home, file).items():
+        if key_for(name) == key:
+            return Named(name=name, entry=entry)
+    for name, problem in file.broken.items():
+        if key_for(name) == key:
+            raise UsageError(problem)
+    if file.unreadable:
+        # The saved settings may be just what the user was editing away.
+        raise UsageError(file.unreadable)
+    has_left = any(key_for(name) == key for name in _roster(home).defined.get(str(file.path), ()))
+    if not has_left and (named := saved(home, key)):
+        return named
+    raise UsageError(f"There is no model {key!r}. Add it to {file.path}, or run it once with `bbq run`.")
+
+
+def edited_since(ran: Entry, written: Entry) -> list[str]:
+    """The settings by which a result is no longer that of its entry."""
+    # With no `data`, an entry means whatever BBQ_DATA named when it ran.
+    return sorted(
+        name
+        for name in ran.differences(written, Role.RESULT & ~Role.STOPPING)
+        if name != "data" or written.data
+    )
+
+
+def template_changed(result: Plan, entry: Entry) -> bool:
+    """Whether the entry's own template file now has another text than the result was asked with."""
+    return entry.prompt not in TEMPLATES and prompt_style(entry).template != result.style.template
+
+
+def refuse_if_owned(home: Home, file: ModelsFile, name: str, fix: str) -> None:
+    if file.owns(name) or name in configured(home, file):
+        raise UsageError(f"{file.path} defines {name!r}, so nothing else can. {fix}")
+
+
+def record_discovery(home: Home, name: str, entry: Entry, served: list[str]) -> list[str]:
+    """Note the ids that a `discover` entry's endpoint serves, and return those that are new."""
+    with home.lock(f"discover-{key_for(name)}"):
+        state = _discovered(home, name)
+        new = [model for model in served if model not in state.ids]
+        room = max(0, entry.max_discovered - len(state.started))
+        started = state.started + [model for model in served if model not in state.started][:room]
+        home.save(_discovery_path(name), _Discovered(ids=state.ids + new, started=started))
+    return new
+
+
+def discovered(home: Home, name: str, entry: Entry) -> dict[str, Entry]:
+    """Models past the cap are listed too, but wait to be started by hand."""
+    state = _discovered(home, name)
+    started = state.started[: entry.max_discovered]
+    return {
+        f"{name}/{model}": entry.model_copy(
+            update={
+                "model": model,
+                "discover": False,
+                "auto": entry.auto and model in started,
+                # Raising the cap is no edit of the models already found.
+                "max_discovered": Entry.model_fields["max_discovered"].default,
+            }
+        )
+        for model in state.ids
+        if fnmatchcase(model, entry.model)
+    }
+
+
+def _roster(home: Home) -> _Roster:
+    return home.load_if_whole(_ROSTER, _Roster) or _Roster()
+
+
+@contextmanager
+def _updating(home: Home) -> Iterator[_Roster]:
+    with home.lock("roster"):
+        before = (roster := _roster(home)).model_copy(deep=True)
+        yield roster
+        if roster != before:
+            home.save(_ROSTER, roster)
+
+
+def _discovered(home: Home, name: str) -> _Discovered:
+    return home.load(_discovery_path(name), _Discovered) or _Discovered()
+
+
+def _discovery_path(name: str) -> str:
+    return f"discovered/{key_for(name)}.json"
