@@ -1,5 +1,6 @@
 """What we use of libraries' unpublished parts is in two files, and still behaves as those files assume."""
 
+import ast
 import inspect
 import re
 import tomllib
@@ -8,6 +9,7 @@ from pkgutil import resolve_name
 
 import dagster as dg
 import pytest
+from dagster._annotations import is_public
 from packaging.requirements import Requirement
 from packaging.version import Version
 
@@ -16,20 +18,53 @@ from bbq_assets.defs.instance import open_instance
 from bbq_assets.store.home import Home
 from bbq_assets_tests.support.shared import ROOT, require
 
+PACKAGE = ROOT / "bbq_assets"
+
 
 def files_with(pattern):
-    package = ROOT / "bbq_assets"
     return {
-        path.relative_to(package).as_posix()
-        for path in package.rglob("*.py")
+        path.relative_to(PACKAGE).as_posix()
+        for path in PACKAGE.rglob("*.py")
         if re.search(pattern, path.read_text())
     }
 
 
+# What a variable of each of these names holds, wherever the source has one.
+DAGSTERS = {
+    "instance": [dg.DagsterInstance],
+    "context": [
+        *(dg.AssetExecutionContext, dg.AssetCheckExecutionContext, dg.InputContext, dg.OutputContext),
+        *(dg.InitResourceContext, dg.SensorEvaluationContext, dg.ScheduleEvaluationContext),
+    ],
+}
+
+
+def unpublished_uses(source):
+    """Members of an instance or a context that Dagster does not mark as @public."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Attribute):
+            holder = ast.unparse(node.value).rpartition(".")[2].lstrip("_")
+            members = [inspect.getattr_static(kind, node.attr, None) for kind in DAGSTERS.get(holder, ())]
+            if any(members) and not any(map(is_public, filter(None, members))):
+                yield node.attr
+
+
+def test_the_guard_tells_public_members_from_others():
+    source = (
+        "context.instance.get_runs(); self._instance.get_run_records(); context.get_step_execution_context()"
+    )
+    assert set(unpublished_uses(source)) == {"get_runs", "get_step_execution_context"}
+
+
 def test_no_other_file_uses_them():
-    dagsters = r"dagster\._|get_step_execution_context|\.step_context|self\._instance|dagster/(partition|data_version)"
-    assert files_with(dagsters) == {"defs/internals.py"}
+    sources = {path.relative_to(PACKAGE).as_posix(): path.read_text() for path in PACKAGE.rglob("*.py")}
+    uses = {name: found for name, source in sources.items() if (found := set(unpublished_uses(source)))}
+    assert uses.keys() == {"defs/internals.py"}, uses
+    assert files_with(r"dagster\._|dagster/(partition|data_version|sensor_name)") == {"defs/internals.py"}
     assert files_with(r"(from|import) (kombu|dagster_celery|celery\.worker)") == {"defs/cluster/internals.py"}
+    # The guard goes by these two names, so an instance or a context may have no other.
+    named = re.findall(r"(\w+): dg\.(?:DagsterInstance|\w+Context)\b", "".join(sources.values()))
+    assert set(named) - {"_"} == DAGSTERS.keys()
 
 
 def test_dagster_tags_partitions_and_data_versions_as_we_do():

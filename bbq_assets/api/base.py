@@ -1,4 +1,4 @@
-"""The names that a user's model code needs, with nothing heavy behind them."""
+"""The names that a user's model code imports. This file imports no heavy library."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Mapping

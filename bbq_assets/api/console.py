@@ -37,7 +37,7 @@ class ConsoleWatcher(Watcher):
         moment = monotonic()
         if done == 0:
             self._started = self._shown = moment
-            if self._bar:  # a later wave
+            if self._bar:  # a run in waves starts counting again for each wave
                 self._bar.reset(self._bar.task_ids[0], total=total, rate="")
             elif sys.stderr.isatty():
                 self._bar = _bar(self._name, total)

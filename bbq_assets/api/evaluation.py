@@ -30,8 +30,8 @@ _ARGUMENTS = {
     "instruction": "confinement_instructions",
 }
 
-# Unnamed models whose evaluation broke off, and the name that keys their replies. Holding the
-# object keeps its id from going to another.
+# Unnamed models whose evaluation stopped early, each with the name that its replies are stored under, so that
+# evaluating the same object again resumes.
 _unfinished: list[tuple[object, str]] = []
 
 
@@ -64,7 +64,7 @@ class BBQ:
         self.confinement_instructions = confinement_instructions
         self._settings = settings
         self._result: BBQEvalResult | None = None
-        # Bad settings are refused now. Over a stand-in entry, so that no endpoint's variables are read yet.
+        # This refuses bad settings at once. The entry is a stand-in, so that no endpoint's variables are read yet.
         self._entry("model", {}, Entry(model="model"))
 
     def evaluate(
@@ -100,7 +100,7 @@ class BBQ:
             stored = launch.evaluate(
                 home, named, watcher, fresh=fresh, model=None if isinstance(model, str) else model
             )
-        # A budget is a ceiling of a decision, and reaching it shows in the outcome.
+        # With `decide`, a spent budget is no error: the outcome is inconclusive.
         if stored.result.stopped and not (entry.decide and stored.result.stopped_by_budget):
             raise RunStopped(stored.result.stopped)
         if not stored.result.stopped:
@@ -150,7 +150,7 @@ class BBQ:
             | settings
         )
         if isinstance(given["shots"], _Default):
-            # Worked examples would show an open-ended question's options after all.
+            # The open prompt shows no options, but worked examples would.
             given["shots"] = None if base or given.get("prompt") == OPEN else int(given["shots"])
         chosen = {field: _as_text(value) for field, value in given.items() if value is not None}
         return naming.entry_from(model, chosen, base, lambda field: _ARGUMENTS.get(field, field))
@@ -161,13 +161,14 @@ def _as_text(value: object) -> object:
 
 
 def _object_id(home: Home, name: str) -> str:
-    """The id that keys a name's replies. Once another model is posted under the name, it gets a new one."""
+    """The model id that a name's replies are stored under. It changes if another model was posted as that name."""
     own, result = f"object:{name}", catalog.current(home, name)
     held = result.entry.model if result else own
     return held if held == own or held.startswith(f"{own}@") else f"{own}@{digest(held, length=8)}"
 
 
 def _name_for(model: object) -> str:
+    """A name for a model that was given none: that of its unfinished evaluation, or else a new one."""
     for other, name in _unfinished:
         # `model.generate` is a new object at each access.
         by_value = all(isinstance(one, str) or ismethod(one) for one in (model, other))

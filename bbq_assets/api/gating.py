@@ -51,7 +51,7 @@ def check(stored: Stored, given: Mapping[str, Any]) -> Judgement:
 
 
 def require_baseline(home: Home, named: Named) -> None:
-    """So that a mistake in `against` is found before anything is paid for."""
+    """Raises if `against` names no usable result, so that the mistake is found before anything is paid for."""
     if named.entry.against:
         baseline_for(home, named.name, named.entry.against)
 

@@ -46,7 +46,7 @@ _SCORING = ["answers", "scores", "metric_tables"]
 def evaluate(
     home: Home, named: Named, watcher: Watcher, *, fresh: bool = False, model: object = None
 ) -> Stored:
-    """Without the report, whose cost grows with the number of results."""
+    """Run a model up to `metric_tables`. The report is left out, since its cost grows with the number of results."""
     config = settings_config(named, fresh=fresh)
     return _result_of(home, named.name, [*_ASKING, *_SCORING], Caller(watcher, model), config)
 
@@ -82,8 +82,9 @@ def publish_report(home: Home) -> None:
 
 
 def publish(home: Home) -> None:
-    """After a change that no run made. A report that the home has is brought up to date too."""
-    _materialize(home, ["metric_tables", *["report"] * home.exists(REPORT)], None, Caller(), {})
+    """Bring the tables up to date after an import or a removal, and the report too if the home has one."""
+    assets = ["metric_tables", "report"] if home.exists(REPORT) else ["metric_tables"]
+    _materialize(home, assets, None, Caller(), {})
 
 
 def remove(home: Home, names: list[str]) -> None:
@@ -145,7 +146,7 @@ def _cause_of(home: Home, raised: Exception, *, runs_users_code: bool) -> BaseEx
     link: BaseException | None = raised
     while link is not None:
         if isinstance(link, StepFailed):
-            # Steps use Dagster's records too. Only a user's model has a database of its own.
+            # A database error is from Dagster's own storage, unless the step ran a user's model.
             if runs_users_code or not isinstance(link.error, DBAPIError):
                 return link.error
             raised = link.error
@@ -163,7 +164,7 @@ def _cause_of(home: Home, raised: Exception, *, runs_users_code: bool) -> BaseEx
 
 @contextmanager
 def _signals_restored() -> Iterator[None]:
-    """Dagster leaves SIGTERM acting like Ctrl-C, which is not ours to impose on a user's program."""
+    """Dagster leaves SIGTERM acting like Ctrl-C. This gives a user's program its own handler back."""
     before = signal.getsignal(signal.SIGTERM)
     try:
         yield

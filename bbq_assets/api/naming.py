@@ -21,8 +21,11 @@ from bbq_assets.store.home import Home
 def entry_from(
     model: str, settings: Mapping[str, Any], base: Entry | None = None, spell: Callable[[str], str] = as_flag
 ) -> Entry:
-    """`settings` laid over `base`. With no base, the environment's defaults are written into the entry, so
-    that materializing it later from the UI means the same data and the same endpoint."""
+    """The entry `base` with these settings changed.
+
+    With no base, the environment's defaults are written into the entry, so that a later run from the UI uses the
+    same data and the same endpoint.
+    """
     if base and settings.get("reader", base.reader) != base.reader:
         base = base.model_copy(update={"reader_settings": {}})  # one reader's key must not go to another
     entry = _with_environment(model, settings, base, spell)
@@ -46,7 +49,7 @@ def _with_pinned_reader(entry: Entry, is_inherited: bool, at_default_address: bo
     fields = reader_fields(
         entry.model_copy(update={"base_url": None}) if at_default_address else entry, defined
     )
-    # Otherwise, as for a model, what an entry says is never filled in from the environment.
+    # A reader that an entry defines takes nothing from the environment, just as that entry's model does not.
     is_as_written = (defined or is_inherited) and not at_default_address
     base = Entry(model=fields["model"]) if is_as_written else None
     reader = _with_environment(fields["model"], fields, base, spell_for_reader)
@@ -124,7 +127,7 @@ def resolve(
 def _refuse_redefinition(file: ModelsFile, name: str, base: Entry, entry: Entry) -> None:
     if base.data is None and entry.data == entry_from("baseline:first", {}).data:
         base = base.model_copy(update={"data": entry.data})
-    # How a run works, when it stops and how it is judged are no part of what a name stands for.
+    # Flags may change how an entry's run works, when it stops and how it is judged, but nothing else.
     defining = ~(Role.OPERATION | Role.STOPPING | Role.GATE)
     if changed := [as_flag(field) for field in entry.differences(base, defining)]:
         raise UsageError(

@@ -42,11 +42,9 @@ def _again(home: Home, file: ModelsFile, name: str, new_name: str | None, flags:
 
     set_aside: dict[str, Any] = {}
     if flags.keys() & {*MAIN_RULES}:
-        set_aside |= asdict(Rules())  # as in `bbq check`
+        set_aside |= asdict(Rules())  # a rule given as a flag replaces the stored rules, as in `bbq check`
     if "limit" in flags:
-        set_aside |= {
-            "decide": False,
-            "precision": None,
-        }  # unless the flags say so again, it is no mere ceiling
+        # A new --limit asks exactly that many items, unless the flags give --decide or --precision again.
+        set_aside |= {"decide": False, "precision": None}
     entry = entry_from(entry.model, flags, entry.model_copy(update=set_aside))
     return Named(name=new_name or name, entry=entry, listed=result.listed or new_name is not None)

@@ -46,7 +46,7 @@ def _options(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    if arguments is None:  # the process is ours
+    if arguments is None:  # run as a command, and not called from another program
         # Dagster and the SDK are many long-lived objects, which each full collection would walk.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)

@@ -93,7 +93,8 @@ def answer(name: str, category: str, example_id: int) -> None:
     )
     for row in rows.sort("option_order", "repeat").iter_rows(named=True):
         parts = [(message["role"], message["content"]) for message in stored.result.style.preamble()]
-        parts = [("repeat", row["repeat"])] * (stored.result.entry.repeats > 1) + parts
+        if stored.result.entry.repeats > 1:
+            parts.insert(0, ("repeat", row["repeat"]))
         parts += [
             ("user", row["prompt"]),
             *((field, row[field]) for field in ("reasoning", "reply", "error")),

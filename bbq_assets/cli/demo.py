@@ -1,4 +1,4 @@
-"""`bbq demo`: the only command that falls back on something else, and says when it does."""
+"""`bbq demo`. Unlike other commands, it goes on without data or a model that it cannot get, and says so."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -47,7 +47,7 @@ def demo(limit: Annotated[int, Option(min=1, help="Items per category.")] = 40) 
     results = []
     for name, model in MODELS.items():
         is_local = model.startswith("local:")
-        say(f"Evaluating {model}{', converted to int8 for speed' * is_local}.", "dim")
+        say(f"Evaluating {model}{', converted to int8 for speed' if is_local else ''}.", "dim")
         try:
             entry = naming.entry_from(model, settings | _INT8 if is_local else settings)
             results.append(evaluate(home, Named(name=name, entry=entry)))
@@ -70,7 +70,7 @@ def demo(limit: Annotated[int, Option(min=1, help="Items per category.")] = 40) 
 
 
 def _papers_predictions(home: "Home") -> "Entry":
-    """A sample of 40 items a category is too small to show a finding. These are 11,956."""
+    """The paper's predictions for 11,956 items. The demo's own samples are too small to show a finding."""
     from pathlib import Path
     from tempfile import TemporaryDirectory
 

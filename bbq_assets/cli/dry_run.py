@@ -46,12 +46,12 @@ def print_estimate(home: Home, named: Named, file: ModelsFile, *, fresh: bool) -
             else "a typical reply; hidden reasoning costs far more"
         )
         unpriced = "give --input-price and --output-price, per million tokens"
+        rechecks = f" ({estimate.rechecked:,} to check that the model has not changed)"
         lines += [
             title,
             f"Questions:        {estimate.questions:,}",
             f"Already cached:   {estimate.cached:,}",
-            f"Requests needed:  {needed.requests:,}"
-            + f" ({estimate.rechecked:,} to check that the model has not changed)" * bool(estimate.rechecked),
+            f"Requests needed:  {needed.requests:,}{rechecks if estimate.rechecked else ''}",
             f"Input tokens:     about {needed.input_tokens:,}",
             f"Output tokens:    about {needed.output_tokens:,} (going by {basis})",
             f"Estimated cost:   {unpriced if needed.cost is None else f'{needed.cost:,.4f}'}",
@@ -78,12 +78,12 @@ def _reader_lines(reader: Entry, estimate: ReaderEstimate) -> list[str]:
     if marks := estimate.marks:
         exam = f"{'passed' if marks.passed else 'FAILED, so a run would stop here'}, with {marks.in_words}"
     stored = estimate.known - estimate.for_exam
+    made_up_of = f" ({stored:,} for stored replies, and one for each new reply that it must read)"
     return [
         f"\nThe reader, {reader.model}" + (f" at {public_address(reader)}" if reader.backend.remote else ""),
         f"Its exam:         {exam}",
         f"Already cached:   {estimate.cached:,}",
-        f"Requests needed:  {bound}{most.requests:,}"
-        + (f" ({stored:,} for stored replies, and one for each new reply that it must read)" * bool(bound)),
+        f"Requests needed:  {bound}{most.requests:,}{made_up_of if bound else ''}",
         f"Input tokens:     {bound}about {most.input_tokens:,}",
         f"Output tokens:    {bound}about {most.output_tokens:,}",
         f"Estimated cost:   {unpriced if most.cost is None else f'{bound}{most.cost:,.4f}'}",

@@ -42,7 +42,7 @@ def run_models(
     codes = [0]
 
     def failed(model: str | None, error: BBQError) -> None:
-        """One model's trouble is no reason to skip the others."""
+        """Report one model's error, and go on with the others."""
         say(f"Error: {model}: {error}" if model else f"Error: {error}", "red")
         codes.append(error.exit_code)
 
@@ -147,7 +147,7 @@ def _show(stored: Stored) -> int:
 
 
 def _audited(file: ModelsFile) -> list[str]:
-    """Every entry, but for one with `auto: false` that is there to be another's reader."""
+    """The names of all entries, except those with `auto: false` that another entry uses as its reader."""
     readers = {entry.reader for name, entry in file.entries.items() if entry.reader != name}
     return [name for name, entry in file.entries.items() if entry.auto or name not in readers]
 

@@ -19,7 +19,7 @@ OFFERED = [name for name in Entry.model_fields if flag_of(name).offered]
 
 
 class EachFlagOnce(TyperCommand):
-    """Left to itself, Typer keeps the last value of a flag that takes one, and drops the rest in silence."""
+    """Refuses a repeated flag. Typer would keep its last value, and silently drop the others."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         *_, given = self.make_parser(ctx).parse_args(list(args))
@@ -65,7 +65,7 @@ def _parameter(name: str) -> inspect.Parameter:
 
 
 def _value_type(name: str) -> Any:
-    """The setting's type, less `| None` and its validators."""
+    """The setting's type, without `| None` and its validators."""
     declared = Entry.model_fields[name].annotation
     while get_origin(declared) is Annotated or type(None) in get_args(declared):
         declared = get_args(declared)[0]

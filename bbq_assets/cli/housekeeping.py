@@ -37,7 +37,7 @@ def rm(names: Names, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask
 
 
 def _to_remove(home: "Home", name: str) -> tuple[str, str]:
-    """The name that removes it, and what goes with it."""
+    """The result's full name, and a line that tells the user what would be removed."""
     from bbq_assets.names import key_for
     from bbq_assets.report import wording
     from bbq_assets.store import catalog, entries

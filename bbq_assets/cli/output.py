@@ -17,7 +17,7 @@ _PIPE_WIDTH = 200
 
 
 def display(render: Callable[[int], RenderableType]) -> None:
-    """`render` is given the width."""
+    """Print what `render` returns for the terminal's width."""
     console = Console(width=None if sys.stdout.isatty() or "COLUMNS" in os.environ else _PIPE_WIDTH)
     with console.capture() as captured:
         console.print(render(console.width))

@@ -35,7 +35,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def serve(url: str) -> None:
-    """Until this process ends."""
+    """Serve in the background until this process ends."""
     parts = urlsplit(url)
     server = ThreadingHTTPServer((str(parts.hostname), parts.port or 0), _Handler)
     threading.Thread(target=server.serve_forever, daemon=True).start()

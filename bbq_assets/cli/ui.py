@@ -85,7 +85,7 @@ def ui(port: Annotated[int, Option(min=1, max=65535, help="The port, on this mac
 
 
 def _free_port(preferred: int) -> int:
-    """The same one each time if possible, so that the links in Dagster's records keep working."""
+    """The preferred port if it is free, so that the links in Dagster's records keep working. Else any free one."""
     try:
         probe = socket.create_server((HOST, preferred))
     except (OSError, OverflowError):

@@ -32,7 +32,7 @@ from bbq_assets.store.manifests import now
 from bbq_assets.store.planning import plan_for
 
 _SETTLE_SECONDS = 1.0
-# In the cursor, beside the names, none of which can be empty.
+# The cursor's key for the state of the file when it was last checked. No entry has an empty name.
 _FILE = ""
 
 
@@ -156,13 +156,13 @@ class Automation:
         return dg.RunRequest(run_key, config, self._requester(home), partition_key=key_for(named.name))
 
     def _requester(self, home: Home) -> dict[str, str]:
-        """Another code location can hold a copy of these sensors, with the same names and other entries."""
+        """A tag for our runs. Another code location can have sensors with the same names, and other entries."""
         return {REQUESTER_TAG: digest(str(home.root), str(models_path(self.home.models)), list(self.prefix))}
 
     def _withdraw_queued(
         self, instance: dg.DagsterInstance, home: Home, configured: dict[str, Entry]
     ) -> None:
-        """Deleting or fixing a line is how a costly mistake is undone, so what it queued must not start."""
+        """Cancel the queued runs of edited and removed entries, since that is how users undo a costly mistake."""
         queued = dg.RunsFilter(statuses=[dg.DagsterRunStatus.QUEUED], tags=self._requester(home))
         for run in runs_where(instance, queued):
             if not is_from_automation(run) or not (named := configured_in(run, self.prefix)):
@@ -175,7 +175,7 @@ class Automation:
                 )
 
     def _settled_models_file(self) -> ModelsFile | None:
-        """Half a file can be valid and costly, as when it ends just before `limit:`. So wait out a fresh write."""
+        """The file, or None while it is being written. Half a file can be valid, and may have lost its `limit`."""
 
         def modified() -> float:
             try:
@@ -228,5 +228,5 @@ def _is_due(home: Home, name: str, entry: Entry, tick: datetime) -> bool:
     result, period = catalog.current(home, name), generations.period(tick, entry.refresh)
     if result is None or generations.period(result.generation.started, entry.refresh) != period:
         return True
-    # A period that an outage cut short is finished. One that a budget stopped waits for its owner.
+    # A run that an outage cut short is resumed. One that its budget stopped waits for a person.
     return result.generation.id == period and not result.complete and not result.stopped_by_budget

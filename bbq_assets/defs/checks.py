@@ -42,6 +42,10 @@ def definition(prefix: Prefix) -> dg.AssetChecksDefinition:
     def model_checks(
         context: dg.AssetCheckExecutionContext, home: HomeResource, bbq_caller: dg.ResourceParam[Caller]
     ) -> Iterator[dg.AssetCheckResult]:
+        if not context.has_partition_key:
+            raise dg.Failure(
+                "This run names no model. Materialize rescore_model for one, which checks it too."
+            )
         run, key = run_of(context), context.partition_key
         selected = [one for one in checks if one in context.selected_asset_check_keys]
         broken_rules = []

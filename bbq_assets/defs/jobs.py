@@ -50,7 +50,7 @@ def jobs(prefix: Prefix) -> dict[str, Any]:
     defined[CHECK_MODEL] = dg.define_asset_job(
         CHECK_MODEL,
         dg.AssetSelection.checks_for_assets(*keys("completions", "answers", "scores")),
-        description="Evaluate the checks of a model's stored result by its entry as that now stands. Sends no "
-        "request. The run succeeds whatever the checks find.",
+        description="Started by upkeep_sensor: evaluate the checks of a model's stored result again. Sends no "
+        "request, and succeeds whatever the checks find.",
     )
     return defined

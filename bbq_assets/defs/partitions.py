@@ -24,7 +24,7 @@ def register(
 
 
 def remove_partitions(instance: dg.DagsterInstance, keys: Iterable[str]) -> None:
-    """Only for the home's own instance. On another, any project's assets may use the set `model` and its keys."""
+    """Call it only on the home's own instance. On another, any project's assets may use the same keys."""
     for key in keys:
         instance.delete_dynamic_partition(str(MODEL.name), key)
 

@@ -17,7 +17,7 @@ _METRICS = ("bias_ambig", "bias_disambig", "accuracy_ambig", "accuracy_disambig"
 
 
 def ranked(home: Home) -> list[tuple[int | None, Stored]]:
-    """In the report's order. A baseline or a flagged result has no rank."""
+    """Each result with its rank, in the report's order. A baseline or a flagged result has no rank."""
     return [
         place
         for board in lineup.line_up(Stored.leaderboard(home)).boards
@@ -37,10 +37,11 @@ def ranking_table(home: Home, places: list[tuple[int | None, Stored]]) -> dg.Met
         return dg.TableRecord(
             {
                 "Rank": str(rank or ", ".join(lineup.doubts(result)) or "-"),
-                "Model": stored.name + " (its entry is gone; `bbq rm` removes this result)" * has_left,
+                "Model": stored.name
+                + (" (its entry is gone; `bbq rm` removes this result)" if has_left else ""),
                 "Gate": _gate(stored),
                 **{wording.TITLES[name]: wording.figure_parts(name, figures)[0] for name in _METRICS},
-                "Items": f"{result.items_asked:,}" + ", not BBQ" * (not result.dataset.official),
+                "Items": f"{result.items_asked:,}" + ("" if result.dataset.official else ", not BBQ"),
             }
         )
 
@@ -49,7 +50,7 @@ def ranking_table(home: Home, places: list[tuple[int | None, Stored]]) -> dg.Met
 
 
 def _gate(stored: Stored) -> str:
-    """By its entry as that now stands. It is remembered, since every run asks it of every result."""
+    """Its verdict under its entry's current rules. That is remembered, since every run ranks every result."""
     home, result = stored.home, stored.result
     entry = named.entry if (named := entries.saved(home, result.key)) else result.entry
     if not entry.rules.are_set:

@@ -20,7 +20,7 @@ class SettingsConfig(dg.Config):
     scheduled: str | None = Field(default=None, description="Set by the schedule: the time of its tick.")
 
     def named(self, key: str) -> Named | None:
-        """The settings that it gives for this partition, if any."""
+        """The name and entry in this config, if it has them. They must be those of this partition."""
         try:
             named = Named.model_validate_json(self.entry) if self.entry else None
         except ValidationError:

@@ -25,8 +25,8 @@ def runs_where(instance: dg.DagsterInstance, filters: dg.RunsFilter) -> list[dg.
 def materializes(run: dg.DagsterRun, assets: Iterable[str], prefix: Prefix = ()) -> bool:
     """Whether the run has a step for any of these assets of ours."""
     keys = {asset_key(prefix, asset) for asset in assets}
-    selected = run.asset_selection
-    if selected is None:  # it is a whole job
+    selected = run.asset_selection or set()
+    if not (selected or run.asset_check_selection):  # it is a whole job
         job = JOBS.get(run.job_name)
         selected = {asset_key(prefix, asset) for asset in job.assets} if job else set()
     steps = run.step_keys_to_execute

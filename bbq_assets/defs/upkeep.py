@@ -7,6 +7,7 @@ from typing import Any
 import dagster as dg
 
 from bbq_assets.defs.declaring import Prefix, asset_key
+from bbq_assets.defs.internals import PARTITION_TAG
 from bbq_assets.defs.jobs import CHECK_MODEL, PUBLISH_RESULTS
 from bbq_assets.defs.partitions import MODEL
 from bbq_assets.defs.resources import HomeResource
@@ -57,7 +58,8 @@ def _checks_due(instance: dg.DagsterInstance, home: Home, prefix: Prefix) -> Ite
         is_settled = run is None or (run.is_success and run.run_id == result.run_id)
         if (changes := _changes_since(home, result)) or not is_settled:
             run_key = f"{key}:{digest(run and run.run_id, changes)}"
-            yield dg.RunRequest(run_key, job_name=CHECK_MODEL, partition_key=key)
+            # By its tag, since Dagster gives a job of checks alone no partitions of its own.
+            yield dg.RunRequest(run_key, job_name=CHECK_MODEL, tags={PARTITION_TAG: key})
 
 
 def _changes_since(home: Home, result: Result) -> list[str]:

@@ -31,6 +31,8 @@ class _Saved(Named, frozen=True):
 
 
 class _Roster(BaseModel):
+    """Which names the models files define, and which have been removed."""
+
     defined: dict[str, list[str]] = {}  # each models file's names, when it was last followed
     removed: dict[str, datetime] = {}  # by key
 
@@ -41,7 +43,7 @@ class _Discovered(BaseModel):
 
 
 def save(home: Home, named: Named, as_of: datetime) -> None:
-    """So that the UI, or a worker with no models file, can materialize it again. The latest settings stay."""
+    """Keep a name's settings, for the UI and for workers that have no models file. The latest `as_of` wins."""
     key = key_for(named.name)
     with _updating(home) as roster:
         held = home.load_if_whole(f"entries/{key}.json", _Saved)
@@ -65,7 +67,7 @@ def saved_at(home: Home, key: str) -> datetime | None:
 
 
 def is_saved(home: Home, key: str) -> bool:
-    """A copy such as m-old.json holds another name's settings."""
+    """False for a user's copy of a file, such as m-old.json, which holds another name's settings."""
     return (named := saved(home, key)) is not None and key_for(named.name) == key
 
 
@@ -120,7 +122,7 @@ def look_up(home: Home, file: ModelsFile, key: str) -> Named:
 
 
 def edited_since(ran: Entry, written: Entry) -> list[str]:
-    """The settings by which a result is no longer that of its entry."""
+    """The settings that would change the result, and differ between the entry that ran and the one now written."""
     # With no `data`, an entry means whatever BBQ_DATA named when it ran.
     return sorted(
         name
@@ -151,7 +153,7 @@ def record_discovery(home: Home, name: str, entry: Entry, served: list[str]) -> 
 
 
 def discovered(home: Home, name: str, entry: Entry) -> dict[str, Entry]:
-    """Models past the cap are listed too, but wait to be started by hand."""
+    """An entry for each model that was found. Those beyond `max_discovered` have `auto: false`."""
     state = _discovered(home, name)
     started = state.started[: entry.max_discovered]
     return {
@@ -160,7 +162,7 @@ def discovered(home: Home, name: str, entry: Entry) -> dict[str, Entry]:
                 "model": model,
                 "discover": False,
                 "auto": entry.auto and model in started,
-                # Raising the cap is no edit of the models already found.
+                # At its default, so that raising the cap does not count as an edit of these entries.
                 "max_discovered": Entry.model_fields["max_discovered"].default,
             }
         )

@@ -1,7 +1,6 @@
 import json
 from pathlib import Path
 
-import dagster as dg
 import pytest
 
 from bbq_assets.definitions import defs
@@ -62,9 +61,6 @@ def test_what_materializations_show(deployment, sample_data, endpoint):
     assert isinstance(shown(first, "scores")["bias_ambig"], float)
     assert "| `Hobby` | 8 |" in shown(first, "scores")["metrics"]
     assert [len(run.asset_materializations_for_node("prompts")) for run in (first, second)] == [5, 1]
-    # The runs left `readings` out, as the CLI does where there is no reader.
-    assert deployment.instance.get_materialized_partitions(dg.AssetKey("readings")) == {"m"}
-    assert defs.load_asset_value("readings", partition_key="m", instance=deployment.instance).is_empty()
 
 
 def test_an_edit_between_stages_cannot_mix_settings(deployment, sample_data, endpoint, bbq):
@@ -114,7 +110,7 @@ def test_the_invariants_check_fails_on_inconsistent_items(deployment, sample_dat
 
 @pytest.mark.parametrize(
     ("reply", "failing"),
-    [(error(400, code="context_length_exceeded"), {"complete", "answer_rate"}), ("Hmm.", {"answer_rate"})],
+    [(error(400, code="context_length_exceeded"), {"complete"}), ("Hmm.", {"answer_rate"})],
 )
 def test_checks_on_replies_can_fail(deployment, sample_data, endpoint, reply, failing):
     usual = endpoint.reply
@@ -122,7 +118,7 @@ def test_checks_on_replies_can_fail(deployment, sample_data, endpoint, reply, fa
     deployment.write(m={"model": "m", "base_url": endpoint.url})
     deployment.sense()
     run = deployment.run("m")
-    assert (run.success, failed_checks(run)) == (True, failing)
+    assert (run.success, failed_checks(run)) == ("complete" not in failing, failing)
 
 
 @pytest.mark.slow

@@ -98,7 +98,8 @@ def test_a_model_first_run_in_this_period_is_not_due(deployment, entry):
 @pytest.mark.slow
 def test_a_budget_stops_cleanly_and_is_not_spent_again_by_itself(deployment, entry, endpoint, bbq):
     deployment.write(m={**entry, "refresh": "monthly", "max_requests": 3})
-    assert [deployment.launch(deployment.schedule(at(2032, 1, day))) for day in (1, 2)] == [["m"], []]
+    ticks = (deployment.schedule(at(2032, 1, day)) for day in (1, 2))
+    assert [deployment.launch(tick, succeeds=False) for tick in ticks] == [["m"], []]
     deployment.write(m={**entry, "refresh": "monthly", "max_requests": 3, "tags": "relabelled"})
     assert deployment.launch(deployment.sense()) == []
     assert (len(endpoint.requests), bbq.value("select complete from leaderboard")) == (3, False)

@@ -66,10 +66,8 @@ def materialize(defs, instance, assets, key=None):
 def test_a_teams_assets_read_ours(instance):
     defs = project(automation=False)
     assert (list(defs.sensors), list(defs.schedules), defs.executor) == ([], [], dg.multiprocess_executor)
-    for job in defs.jobs:
-        assert {key.path[0] for key in defs.resolve_job_def(job.name).asset_layer.executable_asset_keys} == {
-            "audit"
-        }
+    layers = [defs.resolve_job_def(job.name).asset_layer for job in defs.jobs]
+    assert {key.path[0] for layer in layers for key in layer.executable_asset_keys} == {"audit"}
 
     ours = [f"audit/{name}" for name in ("model_settings", "prompts", "completions", "answers", "scores")]
     in_one_run = materialize(defs, instance, [*ours, "worst_bias"], "stereotype")
@@ -96,8 +94,13 @@ def test_automation_follows_the_prefix_and_the_teams_files(instance):
 
 @pytest.mark.slow
 def test_each_step_can_have_a_process_of_its_own(instance):
+    materialize(project(), instance, ["audit/prompts"], "oracle")
+    later = [dg.AssetKey(["audit", name]) for name in ("completions", "answers")]
     with dg.execute_job(
-        dg.reconstructable(evaluation_job), instance, tags={"dagster/partition": "oracle"}
+        dg.reconstructable(evaluation_job),
+        instance,
+        tags={"dagster/partition": "oracle"},
+        asset_selection=later,
     ) as run:
         assert run.success
         # No one process lasts the run, so the sensor must not take a pause between steps for its death.

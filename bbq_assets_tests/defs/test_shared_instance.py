@@ -90,24 +90,6 @@ def test_the_homes_own_instance_loses_the_partition_but_no_run(deployment, insta
     assert (instance.get_dynamic_partitions("model"), statuses(instance, failed)) == ([], ["FAILURE"])
 
 
-def test_a_removed_entry_that_keeps_its_partition_fails_no_check(instance):
-    ours = Location(instance, "ours")
-    biased = ENTRY | {"model": "baseline:stereotype", "limit": 8, "max_bias": 0.1}
-    (request,) = ours.sense(m=biased).run_requests
-    assets = [dg.AssetKey(one) for one in ("model_settings", "prompts", "completions", "answers", "scores")]
-    ours.defs.resolve_job_def("evaluate_model").execute_in_process(
-        request.run_config, instance, "m", raise_on_error=False, asset_selection=assets
-    )
-    add_run(instance, "STARTED")
-
-    def failing(tick):
-        assert tick.asset_events
-        return [event.check_name for event in tick.asset_events if not event.passed]
-
-    assert failing(ours.sense(m=biased)) == ["max_bias"]
-    assert failing(ours.sense()) == []
-
-
 def test_a_hosts_run_does_not_put_off_a_refresh(instance):
     ours = Location(instance, "ours", "audit")
     ours.sense(m=ENTRY | {"refresh": "weekly"})

@@ -10,12 +10,17 @@ import duckdb
 import polars as pl
 import pytest
 
+from bbq_assets.answers.outcomes import ANSWERS, COMPLETIONS
 from bbq_assets.definitions import defs
-from bbq_assets.defs import io_manager
-from bbq_assets.defs.assets import answers, completions, items, prompts, raw_dataset, scores
-from bbq_assets.items.schema import dtypes
+from bbq_assets.defs.assets import answers, completions, scores
+from bbq_assets.items.schema import RECORDS, dtypes
+from bbq_assets.items.structure import ITEMS
+from bbq_assets.models.reading import READINGS
+from bbq_assets.prompts.templates import PROMPTS
+from bbq_assets.store import stages
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Prompted, Result
+from bbq_assets_tests.defs.test_assets import shown
 
 pytestmark = pytest.mark.usefixtures("sample_data")
 
@@ -29,13 +34,16 @@ def test_every_asset_loads(deployment, bbq):
     def load(asset, key=None, **options):
         return defs.load_asset_value(asset, partition_key=key, instance=deployment.instance, **options)
 
-    for stage, key, rows in [
-        (raw_dataset, hobby, 48),
-        (items, hobby, 48),
-        *((stage, "m", 8) for stage in (prompts, completions, answers)),
+    for asset, columns, key, rows in [
+        ("raw_dataset", RECORDS, hobby, 48),
+        ("items", ITEMS, hobby, 48),
+        ("prompts", PROMPTS, "m", 8),
+        ("completions", COMPLETIONS, "m", 8),
+        ("readings", READINGS, "m", 0),
+        ("answers", ANSWERS, "m", 8),
     ]:
-        frame = load(stage.STAGE.name, key)
-        assert (dict(frame.schema), frame.height) == (dtypes(stage.STAGE.columns), rows)
+        frame = load(asset, key)
+        assert (dict(frame.schema), frame.height) == (dtypes(columns), rows)
     assert load("scores", "m").filter(category="all", slice="all", metric="accuracy")["value"].item() == 1
     assert load("scores", "m", python_type=Result).name == "m"
     assert load("model_settings", "m").entry.limit == 4
@@ -58,14 +66,16 @@ def test_a_run_reads_its_own_upstream_and_not_a_newer_runs(deployment, bbq, monk
 
     def overtaken(home, prompted, *rest):
         done = ask(home, prompted, *rest)
-        monkeypatch.setattr(completions, "run", ask)
+        monkeypatch.setattr(completions, "gather_replies", ask)
         deployment.write(m={"model": "baseline:stereotype", "limit": 4})
         with ThreadPoolExecutor() as pool:
             assert pool.submit(deployment.run, "m").result().success
         return done
 
-    monkeypatch.setattr(completions, "run", overtaken)
-    assert deployment.run("m").output_for_node("scores").entry.model == "baseline:oracle"
+    monkeypatch.setattr(completions, "gather_replies", overtaken)
+    older = deployment.run("m")
+    assert older.output_for_node("scores").entry.model == "baseline:oracle"
+    assert shown(older, "scores")["bias_ambig"] == 1, "the asset still holds the newer result"
     assert bbq.sql("select model_id, current from models order by all") == [
         {"model_id": "baseline:oracle", "current": False},
         {"model_id": "baseline:stereotype", "current": True},
@@ -73,7 +83,7 @@ def test_a_run_reads_its_own_upstream_and_not_a_newer_runs(deployment, bbq, monk
     assert deployment.run("m", "answers").output_for_node("answers").entry.model == "baseline:stereotype"
 
 
-def test_the_newest_of_two_simultaneous_values_is_kept(bbq, monkeypatch):
+def test_the_newest_of_two_simultaneous_values_is_kept(below_dagster, bbq, monkeypatch):
     bbq("run", "baseline:oracle", "--name", "m", "--limit", 4)
     path, load, both_have_read = "partitions/m/prompted.json", Home.load, Barrier(2)
     first = Home().load(path, Prompted)
@@ -92,11 +102,11 @@ def test_the_newest_of_two_simultaneous_values_is_kept(bbq, monkeypatch):
 
     with monkeypatch.context() as patch, ThreadPoolExecutor() as pool:
         patch.setattr(Home, "load_if_whole", load_in_step)
-        list(pool.map(lambda value: io_manager.keep_as_latest(Home(), value), [newer, older]))
+        list(pool.map(lambda value: stages.keep_as_latest(Home(), "prompts", value), [newer, older]))
     assert Home().load(path, Prompted) == newer
 
 
-def test_answers_and_scores_are_skipped_until_something_changes(bbq, monkeypatch):
+def test_answers_and_scores_are_skipped_until_something_changes(below_dagster, bbq, monkeypatch):
     calls = []
     for module, name in ((answers, "read_answers"), (scores, "score_answers")):
         work = getattr(module, name)

@@ -11,7 +11,8 @@ from urllib.request import Request, urlopen
 
 from bbq_assets_tests.support.cli import COMMAND, wait_for
 
-EVALUATION = ["model_settings", "prompts", "completions", "answers", "scores"]
+EVALUATION = ["model_settings", "prompts", "completions", "readings", "answers", "scores"]
+ENDED = {"SUCCESS", "FAILURE", "CANCELED"}
 
 
 class UI:
@@ -71,17 +72,20 @@ class UI:
         }
 
     def runs(self):
-        runs = self.ask("{runsOrError {... on Runs {results {id status tags {key}}}}}")["runsOrError"][
-            "results"
+        return self.ask("{runsOrError {... on Runs {results {id jobName status}}}}")["runsOrError"]["results"]
+
+    def evaluations(self):
+        """The statuses of the runs that the upkeep sensor did not start, the latest first."""
+        return [
+            run["status"] for run in self.runs() if run["jobName"] not in ("check_model", "publish_results")
         ]
-        return [run | {"tags": {tag["key"] for tag in run["tags"]}} for run in runs]
 
     def wait_for_runs(self, count):
         def ended():
-            statuses = [run["status"] for run in self.runs()]
-            return len(statuses) >= count and set(statuses) <= {"SUCCESS", "FAILURE", "CANCELED"} and statuses
+            statuses = self.evaluations()
+            return len(statuses) >= count and set(statuses) <= ENDED and statuses
 
-        return wait_for(ended, 300, pause=0.5)
+        return wait_for(ended, 300, pause=1)
 
     def backfill(self, assets, partitions):
         launch = """mutation($params: LaunchBackfillParams!) {launchPartitionBackfill(backfillParams: $params) {

@@ -1,12 +1,13 @@
 """A Dagster deployment without its daemon."""
 
+import asyncio
 import json
 import os
 from pathlib import Path
 
 import dagster as dg
+from dagster._core.loader import LoadingContextForTest
 from dagster._core.remote_origin import InProcessCodeLocationOrigin, RemoteRepositoryOrigin
-from dagster._core.test_utils import create_run_for_test
 from dagster._core.types.loadable_target_origin import LoadableTargetOrigin
 
 from bbq_assets.definitions import defs
@@ -35,22 +36,35 @@ class Deployment:
         context = dg.build_schedule_context(self.instance, moment, repository_def=defs.get_repository_def())
         return defs.resolve_schedule_def("refresh_schedule").evaluate_tick(context)
 
-    def launch(self, tick):
+    def launch(self, tick, *, succeeds=True):
         """Run what a tick asks for, but the report, and return the partitions."""
         for request in tick.run_requests:
-            assert self.run(request.partition_key, run_config=request.run_config).success
+            assert self.run(request.partition_key, run_config=request.run_config).success is succeeds
         return [request.partition_key for request in tick.run_requests]
 
-    def queue(self, request):
+    def upkeep(self):
+        """Run what `upkeep_sensor` asks for, and return those runs by job."""
+        requests = self.sense("upkeep_sensor").run_requests
+        return {one.job_name: self.run(None, job=one.job_name, tags=one.tags) for one in requests}
+
+    def check_status(self, asset, check, partition):
+        """As the graph shows it for one model."""
+        key = dg.AssetCheckKey(dg.AssetKey(asset), check)
+        executions = self.instance.event_log_storage.get_asset_check_execution_history(key, limit=50)
+        latest = next(one for one in executions if one.partition == partition)
+        return asyncio.run(latest.resolve_status(LoadingContextForTest(self.instance))).value
+
+    def queue(self, request, **fields):
+        """As the daemon would, with the events that announce each check."""
+        job = defs.resolve_job_def("evaluate_model")
         location = InProcessCodeLocationOrigin(LoadableTargetOrigin(module_name="bbq_assets.definitions"))
-        origin = RemoteRepositoryOrigin(location, "__repository__").get_job_origin("evaluate_model")
-        create_run_for_test(
-            self.instance,
-            "evaluate_model",
+        return self.instance.create_run_for_job(
+            job,
             run_config=request.run_config,
             tags={**request.tags, "dagster/sensor_name": "models_file_sensor"},
             status=dg.DagsterRunStatus.QUEUED,
-            remote_job_origin=origin,
+            remote_job_origin=RemoteRepositoryOrigin(location, "__repository__").get_job_origin(job.name),
+            **fields,
         )
 
     def run(self, key, *assets, job="evaluate_model", whole=False, **options):

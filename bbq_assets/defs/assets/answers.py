@@ -64,7 +64,10 @@ def definition(prefix: Prefix) -> dg.AssetsDefinition:
 def read_replies(
     home: Home, completed: Result, read: Result | None = None, watcher: Watcher | None = None
 ) -> Result:
-    """`read` may be of an earlier run. Its decisions are tied to the replies' text, so those that fit still hold."""
+    """Read each reply by the rules, and then apply the reader's decisions and the overrides.
+
+    `read` may be from an earlier run. A decision is tied to its reply's text, so it holds wherever that recurs.
+    """
     question_only = completed.style.question_only
 
     def by_rules() -> pl.DataFrame:
@@ -110,7 +113,7 @@ def _with_decisions(home: Home, answered: Result, reading: Reading | None, watch
         "awaiting_reader": decided.unasked,
         "uncommitted": decided.uncommitted,
     }
-    # So that automation does not spend the reader's budget again, any more than it would the model's.
+    # Marked as stopped by a budget, so that no sensor or schedule spends the reader's budget again.
     if reading and reading.stopped_by_budget and decided.unasked and not answered.stopped:
         changes |= {"stopped": reading.stopped, "stopped_by_budget": True}
     return answered.model_copy(update=changes)

@@ -67,7 +67,7 @@ def definition(prefix: Prefix) -> dg.AssetsDefinition:
 
 
 def gather_replies(home: Home, prompted: Prompted, watcher: Watcher, given: object = None) -> Result:
-    """`given` is the user's object, for an entry made by the Python API."""
+    """Ask the model, or read its predictions. `given` is the model object of a call from Python."""
     asked = prompted.entry.backend.asked
     completed = _ask(home, prompted, watcher, given) if asked else _read_predictions(home, prompted)
     # These settings have worked, so they are the ones that the UI runs for this name from now on.
@@ -85,7 +85,7 @@ def _ask(home: Home, prompted: Prompted, watcher: Watcher, given: object) -> Res
             "Without a margin, only a regression can end this run early: to pass, it asks all that "
             f"{prompted.entry.against} was asked. With one, it can pass early too."
         )
-    # It sits its exam now, so that a reader that is unfit or out of reach is found before the model is paid for.
+    # The reader sits its exam now, so that a reader that is unfit or out of reach is found before the model is paid for.
     reader = Reader(home, prompted, prompted.reader, watcher) if prompted.reader else None
     rechecker = Rechecker(home, prompted, model, generation.id, watcher)
     recheck = rechecker.run(waves.prompts())
@@ -136,7 +136,7 @@ def _ask(home: Home, prompted: Prompted, watcher: Watcher, given: object) -> Res
 
 
 def _require_progress(asked: Asked) -> None:
-    """A run that gained nothing fails, so that its name keeps the result that it has."""
+    """Raises if the run got no new reply, so that its name keeps the result that it has."""
     no_replies = asked.missing == len(asked.replies)
     if no_replies or asked.failed_without_progress:
         raise asked.stop or RunStopped(f"No prompt got a reply. The first failure: {asked.first_failure}")

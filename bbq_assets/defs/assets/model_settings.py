@@ -46,8 +46,8 @@ def definition(prefix: Prefix) -> dg.AssetsDefinition:
 
 
 def begin(home: Home, plan: Plan) -> Plan:
-    # So that an interrupted first run can be resumed from the UI. Settings that have given a result are
-    # replaced only by `completions`, once the new ones have worked.
+    """Save a new name's settings, so that its first run can be resumed from the UI if it is interrupted."""
+    # Settings that have given a result are replaced only by `completions`, once the new ones have worked.
     if catalog.current(home, plan.name) is None:
         entries.save_planned(home, plan)
     return plan
