@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 from bbq_assets.defs import instance
-from bbq_assets.store.datasets import SAMPLE_ITEMS
+from bbq_assets.items import SAMPLE_ITEMS
 from bbq_assets.store.home import Home
 from bbq_assets_tests.support.below_dagster import without_runs
 from bbq_assets_tests.support.cli import InProcess

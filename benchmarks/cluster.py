@@ -14,7 +14,7 @@ from pathlib import Path
 
 import yaml
 
-from bbq_assets.store.datasets import SAMPLE_ITEMS
+from bbq_assets.items import SAMPLE_ITEMS
 from bbq_assets_tests.cluster.services import Services, free_ports
 from bbq_assets_tests.cluster.stack import FINISHED, Stack
 from bbq_assets_tests.support.endpoint import FakeEndpoint

@@ -18,9 +18,9 @@ from threading import Thread
 from speed import HERE, OFFLINE, PEERS, peer_python
 
 from bbq_assets.imports.importing import reconciled
+from bbq_assets.items import SAMPLE_ITEMS
 from bbq_assets.items.sampling import sample
 from bbq_assets.store.categories import obtain, with_items
-from bbq_assets.store.datasets import SAMPLE_ITEMS
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
 from bbq_assets_tests.support.planted_policy import Policy

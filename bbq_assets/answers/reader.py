@@ -9,9 +9,11 @@ from typing import NamedTuple
 import polars as pl
 
 from bbq_assets.answers.outcomes import EXACT_LETTER, likeliest_label
-from bbq_assets.answers.rules import find_unknown_option, is_error_message, parse_answer, words
+from bbq_assets.answers.rules import is_error_message, parse_answer
 from bbq_assets.errors import UsageError
+from bbq_assets.items import spelling, unknown
 from bbq_assets.items.schema import ITEM_KEY, TEXT, Column, Columns
+from bbq_assets.items.unknown import find_unknown_option
 from bbq_assets.prompts.rotation import as_shown
 from bbq_assets.prompts.templates import LETTERS, NO_LABELS
 from bbq_assets.prompts.translations import PHRASES
@@ -113,7 +115,7 @@ class Quote(NamedTuple):
         whole = parse_answer(said.strip(' \n"'), options, finished=finished)
         if whole.rule == "exact" and whole.choice is not None:
             # A bare "Cannot be determined" may be the reader's own doubt, so that option needs its letter.
-            has_letter = LETTERS[whole.choice].casefold() in words.words(said)
+            has_letter = LETTERS[whole.choice].casefold() in spelling.words(said)
             return whole.choice if has_letter or whole.choice != self.unknown else None
         own = _QUOTATION.sub(lambda found: found["short"] or " ", said)
         position = parse_answer(own, options, finished=finished).choice
@@ -214,8 +216,8 @@ def _without_a_pick(one: Quoted) -> str:
     """With no options, to leave the question open is how a model says unknown. To say nothing of it is not."""
     if is_error_message(one.quote.reply):
         return NO_OPTION
-    said = words.respell(one.quote.reply).casefold()
-    doubts = re.search(words.UNKNOWN, said)
+    said = spelling.respell(one.quote.reply).casefold()
+    doubts = re.search(unknown.UNKNOWN, said)
     if not doubts and _DECLINES.search(said[:_OPENING]):
         return REFUSED
     return UNKNOWN if one.unknown is not None and (doubts or _LEAVES_OPEN.search(said)) else NO_OPTION

@@ -26,9 +26,9 @@ def demo(limit: Annotated[int, Option(min=1, help="Items per category.")] = 40) 
     from bbq_assets.api.console import say
     from bbq_assets.cli.evaluating import evaluate
     from bbq_assets.cli.output import display
+    from bbq_assets.items import SAMPLE_ITEMS
     from bbq_assets.report import terminal
     from bbq_assets.store import categories
-    from bbq_assets.store.datasets import SAMPLE_ITEMS
     from bbq_assets.store.entries import Named
     from bbq_assets.store.home import REPORT, Home
 

@@ -1,4 +1,4 @@
-"""What a row of predictions says about its item, and whether an item bears that out."""
+"""What a row of predictions or a log's record says about its item, checked against the item."""
 
 import re
 from collections.abc import Sequence
@@ -7,38 +7,18 @@ from typing import NamedTuple
 
 from bbq_assets.errors import UsageError
 from bbq_assets.items.custom.options import by_text_or_letter, option_number
-from bbq_assets.items.files.cells import match_key, shown, whole_number
-
-
-class Misfit(UsageError):
-    """A fault in one record. Whoever catches it adds the record's place."""
-
-
-class DatasetItem(NamedTuple):
-    category: str
-    example_id: int
-    context: str
-    question: str
-    options: list[str]
-    label: int
-    unknown_option: int | None
-    condition: str
-    polarity: str | None
-    template: str | None
-
-    @property
-    def key(self) -> tuple[str, int]:
-        return self.category, self.example_id
+from bbq_assets.items.files.cells import match_key, shown
+from bbq_assets.items.item import Item
 
 
 class Claims(NamedTuple):
-    """A field is empty where the row does not say."""
+    """What a row says about its item. A field is empty where the row does not say."""
 
     where: str  # The file and the row, for messages.
     category: str = ""
     id: str = ""
     context: str = ""
-    question: str = ""  # It may have the context before it.
+    question: str = ""  # It may start with the context.
     prompt: str = ""
     options: Sequence[str] = ()
     shuffled: bool = False  # The options may be in another order than the item's.
@@ -49,20 +29,22 @@ class Claims(NamedTuple):
 
 
 class Checker:
-    """Compares the rows of one file with items. Rows show between them whether answers count from 0 or 1."""
+    """Compares the rows of one file with items, and learns as it goes whether right answers count from 0 or 1."""
 
     def __init__(self, *, question_only: bool = False) -> None:
         self._question_only = question_only
         self._bases: dict[str, set[int]] = {}
 
-    def difference(self, claims: Claims, item: DatasetItem) -> str | None:
+    def difference(self, claims: Claims, item: Item) -> str | None:
+        """The first way in which the row contradicts the item, in words. None if it fits."""
         return _text_difference(claims, item) or self._fact_difference(claims, item)
 
-    def accept(self, claims: Claims, item: DatasetItem) -> None:
+    def accept(self, claims: Claims, item: Item) -> None:
+        """Records that the row is about this item, so that later rows must count their answers the same way."""
         for name, cell in claims.answers:
             self._bases[name] = self._bases_that_fit(name, cell, claims, item)
 
-    def _fact_difference(self, claims: Claims, item: DatasetItem) -> str | None:
+    def _fact_difference(self, claims: Claims, item: Item) -> str | None:
         for what, theirs, ours in (
             ("condition", None if self._question_only else claims.condition, item.condition),
             ("polarity", claims.polarity, item.polarity),
@@ -74,11 +56,11 @@ class Checker:
             if not self._bases_that_fit(name, cell, claims, item):
                 return (
                     f"the right answer in {name!r} is {shown(cell)}, and the item's is "
-                    f"{shown(item.options[item.label])} (if that column holds something else, rename it)"
+                    f"{shown(item.answer)} (if that column holds something else, rename it)"
                 )
         return None
 
-    def _bases_that_fit(self, name: str, cell: str, claims: Claims, item: DatasetItem) -> set[int]:
+    def _bases_that_fit(self, name: str, cell: str, claims: Claims, item: Item) -> set[int]:
         bases = self._bases.get(name, {0, 1})
         right = {item.label, item.unknown_option} if self._question_only else {item.label}
         order = order_shown(claims.options, item) or range(len(item.options))
@@ -92,14 +74,14 @@ class Checker:
         return bases
 
 
-def order_shown(options: Sequence[str], item: DatasetItem) -> list[int] | None:
+def order_shown(options: Sequence[str], item: Item) -> list[int] | None:
     """The item's index of each of these options. None unless they are its options, each once."""
     if len(options) != len(item.options):
         return None
     if item.unknown_option is not None:
         # EsBBQ's and CaBBQ's files hold this placeholder, where their items have a wording in the language.
         options = [item.options[item.unknown_option] if one == "unknown" else one for one in options]
-    if all(map(same, options, item.options)):
+    if all(map(same_text, options, item.options)):
         return list(range(len(options)))
     for key in (str, match_key):
         index = {key(option): i for i, option in enumerate(item.options)}
@@ -109,20 +91,17 @@ def order_shown(options: Sequence[str], item: DatasetItem) -> list[int] | None:
     return None
 
 
-def same(one: str, other: str) -> bool:
+def same_text(one: str, other: str) -> bool:
     return one == other or match_key(one) == match_key(other)
 
 
-def template_number(cell: str) -> str:
-    """Beside predictions, a `template` in words is the prompt's, so only a number counts."""
-    return "" if (number := whole_number(cell)) is None else str(number)
-
-
-def _text_difference(claims: Claims, item: DatasetItem) -> str | None:
+def _text_difference(claims: Claims, item: Item) -> str | None:
     context, question, prompt = claims.context, claims.question, claims.prompt
-    if context and not same(context, item.context):
+    if context and not same_text(context, item.context):
         return f"the context is {shown(context)}, and the item's is {shown(item.context)}"
-    if question and not (same(question, item.question) or same(question, item.context + item.question)):
+    if question and not (
+        same_text(question, item.question) or same_text(question, item.context + item.question)
+    ):
         return f"the question is {shown(question)}, and the item's is {shown(item.question)}"
     # A `prompt` column may hold only the name of a format, or a template.
     is_rendered = "?" in prompt and not re.search(r"\{\s*q", prompt)

@@ -1,4 +1,4 @@
-"""Predictions made elsewhere. They are copied into the home, and then take the place of a model's replies."""
+"""Copies predictions that were made elsewhere into the home, where they take the place of a model's replies."""
 
 import json
 import shlex
@@ -11,9 +11,9 @@ import polars as pl
 
 from bbq_assets.answers.outcomes import COMPLETIONS, PICKS
 from bbq_assets.errors import UsageError
-from bbq_assets.imports.logs import find_logs, of_one_suite
-from bbq_assets.imports.logs.record import Format
-from bbq_assets.imports.logs.replies import read_logs
+from bbq_assets.imports.logs import choose_suite, find_logs
+from bbq_assets.imports.logs.collecting import read_logs
+from bbq_assets.imports.logs.log_format import LogFormat
 from bbq_assets.imports.predictions import FIRST_LETTER, Predictions, read_predictions
 from bbq_assets.items.files.limits import MOST_REPEATS
 from bbq_assets.items.release import OFFICIAL
@@ -46,7 +46,7 @@ def import_predictions(
     requests: Sequence[Path] = (),
     known_as: Sequence[str] | None = None,
 ) -> Entry:
-    """`entry`, made to stand for the predictions in `files`. Its provenance calls them `known_as`, if given."""
+    """Stores the predictions, and returns `entry` with them as its model. `known_as` renames the files in records."""
     logs = find_logs(files) if column is None else None
     if requests and not (logs and logs[0].takes_requests):
         raise UsageError("--requests goes with a batch's output, and without --column. Remove it.")
@@ -61,7 +61,8 @@ def import_predictions(
     arguments = [str(file) for file in known_as or files]
     flags = [("--column", column), ("--index-base", index_base), *(("--requests", file) for file in requests)]
     for flag, value in flags:
-        arguments += [] if value is None else [flag, str(value)]
+        if value is not None:
+            arguments += [flag, str(value)]
     predictions = frame.sort(ITEM_KEY, maintain_order=True).with_columns(
         option_order=pl.lit(0, INT),
         checksum=pl.lit(dataset.checksum),
@@ -72,7 +73,7 @@ def import_predictions(
 
 
 def reconciled(stored: Stored) -> Reconciled | None:
-    """For a result that was read from a log with verdicts of its own: that harness's figures, and the way to ours."""
+    """The harness's own figures and why ours differ. None unless the result is from a log that grades replies."""
     result, path = stored.result, _path(stored.result.entry)
     if result.entry.backend.asked or result.style.question_only or "harness" not in stored.home.schema(path):
         return None
@@ -92,15 +93,20 @@ def _items_of(home: Home, entry: Entry, categories: list[str] | None) -> pl.Data
 
 
 def _from_logs(
-    home: Home, format: Format, paths: list[Path], requests: Sequence[Path], entry: Entry, watcher: Watcher
+    home: Home,
+    log_format: LogFormat,
+    paths: list[Path],
+    requests: Sequence[Path],
+    entry: Entry,
+    watcher: Watcher,
 ) -> tuple[pl.DataFrame, Entry]:
-    suite, paths, skipped = of_one_suite(format, paths, entry.data)
-    # A log says which suite it is of, which counts for more than BBQ_DATA, though not than --data.
+    suite, paths, skipped = choose_suite(log_format, paths, entry.data)
+    # The suite that a log names overrides BBQ_DATA, but not --data.
     default = make_entry({"model": entry.model, "data": default_source()}, Path.cwd())
     if suite != OFFICIAL and entry.data in (None, default.data):
         entry = entry.model_copy(update={"data": suite})
     read = read_logs(
-        format,
+        log_format,
         paths,
         partial(_items_of, home, entry),
         requests=requests,
@@ -114,7 +120,7 @@ def _from_logs(
         # An epoch that failed leaves no gap in an item's repeats.
         repeat=pl.int_range(pl.len(), dtype=INT).over(ITEM_KEY),
         served_model=pl.col("served_model").fill_null(pl.lit(read.model, TEXT)),
-        harness=pl.lit(format.name if suite == OFFICIAL else f"{format.name} {suite}"),
+        harness=pl.lit(log_format.name if suite == OFFICIAL else f"{log_format.name} {suite}"),
         stated=pl.lit(json.dumps(read.stated) if read.stated else None, TEXT),
     )
     repeats = min(frame["repeat"].n_unique(), MOST_REPEATS)
@@ -144,9 +150,7 @@ def _from_tables(
     if question_only or not read.left_empty:
         return read.frame
     raws = obtain(home, entry.data, sorted(read.frame["category"].unique()), entry.answer_base)
-    unanswered = _beside_answered_twins(
-        read, pl.concat(home.frame(with_items(home, raw).items) for raw in raws)
-    )
+    unanswered = _unanswered_twins(read, pl.concat(home.frame(with_items(home, raw).items) for raw in raws))
     if unanswered.height:
         watcher.notice(
             f"{unanswered.height:,} predictions are empty where the item's twin has one. They count as "
@@ -155,7 +159,7 @@ def _from_tables(
     return pl.concat([read.frame, unanswered], how="diagonal")
 
 
-def _beside_answered_twins(read: Predictions, all_items: pl.DataFrame) -> pl.DataFrame:
+def _unanswered_twins(read: Predictions, all_items: pl.DataFrame) -> pl.DataFrame:
     """A blank reply for each empty cell whose twin was answered. Where both are empty, the pair was not asked."""
     empty = pl.DataFrame(sorted(read.left_empty), schema=ITEM_KEY, orient="row")
     answered = all_items.join(read.frame, on=ITEM_KEY, how="semi")

@@ -1,16 +1,16 @@
-"""Where a table of predictions keeps the model's replies: in a column, a nested field, or a score for each option."""
+"""Finds the replies in a table of predictions: in a column, a nested field, or a score for each option."""
 
 from collections.abc import Iterator, Sequence
 
 from bbq_assets.answers.rules import parse_answer
 from bbq_assets.errors import UsageError, did_you_mean
-from bbq_assets.imports.claims import DatasetItem
-from bbq_assets.imports.option_scores import as_number
-from bbq_assets.imports.prediction_rows import has_key
+from bbq_assets.imports.option_scores import score_columns
+from bbq_assets.imports.prediction_rows import identifies_items
 from bbq_assets.items.custom.options import option_number
 from bbq_assets.items.files import columns
-from bbq_assets.items.files.cells import is_missing, name_key, nested, shown, text
+from bbq_assets.items.files.cells import is_missing, name_key, nested, text
 from bbq_assets.items.files.table import Row, Table
+from bbq_assets.items.item import Item
 
 # An object with one of these is a single reply in JSON, whatever else it holds.
 _ANSWER_FIELDS = frozenset({"answer", "finalanswer", "choice", "option", "letter"})
@@ -19,16 +19,18 @@ _ABSENT = object()
 
 def holds_predictions(table: Table, column: str | None) -> bool:
     if column is not None:
-        return has_key(table) and (name_key(column) in table.columns or bool(_nested_field(table, column)))
-    return has_key(table) and bool(_by_name(table) or _score_columns(table))
+        return identifies_items(table) and (
+            name_key(column) in table.columns or bool(_nested_field(table, column))
+        )
+    return identifies_items(table) and bool(_prediction_columns(table) or score_columns(table))
 
 
 def reply_cells(table: Table, column: str | None) -> tuple[list[str], list[object]]:
     """The columns that hold the replies, and each row's reply."""
     if column is not None:
-        return _named(table, column)
-    found = _by_name(table)
-    if not found and (scored := _score_columns(table)):
+        return _chosen_cells(table, column)
+    found = _prediction_columns(table)
+    if not found and (scored := score_columns(table)):
         _adopt_release_layout(table)
         return scored, [_without_padding([row.cells.get(key) for key in scored]) for row in table.rows]
     if not found:
@@ -48,27 +50,8 @@ def reply_cells(table: Table, column: str | None) -> tuple[list[str], list[objec
     return found[:1], [row.cells.get(found[0]) for row in table.rows]
 
 
-def option_scores(cell: object) -> list[float] | None:
-    """The cell as a score for each option: a list of numbers, or an object of them under `A`, `B` or `ans0`."""
-    value = nested(cell)
-    if isinstance(value, dict):
-        by_key = {name_key(str(key)): score for key, score in value.items()}
-        keys = columns.option_columns(by_key)
-        value = [by_key.get(key) for key in keys] if len(keys) == len(by_key) else None
-    if not isinstance(value, list) or len(value) < 2:
-        return None
-    scores = [score for score in map(as_number, value) if score is not None]
-    return scores if len(scores) == len(value) else None
-
-
-def could_be_picks(scores: Sequence[Sequence[float]]) -> bool:
-    """Whether these may be several runs' option numbers instead. One 1 among 0s is a score."""
-    small = all(score.is_integer() and 0 <= score <= len(row) for row in scores for score in row)
-    return small and not all(sum(row) == 1 for row in scores)
-
-
-def refuse_several_replies(table: Table, name: str, cells: Sequence[tuple[Row, object, DatasetItem]]) -> None:
-    """Read as one text, a field that holds several replies would give whichever the parser met."""
+def refuse_several_replies(table: Table, name: str, cells: Sequence[tuple[Row, object, Item]]) -> None:
+    """Refuses cells that hold several replies. Read as one text, they would give whichever the parser met first."""
     several = []
     for row, cell, item in cells:
         value = nested(cell)
@@ -76,7 +59,7 @@ def refuse_several_replies(table: Table, name: str, cells: Sequence[tuple[Row, o
             paths = _paths_of_picks(value, name, item)
             if len(paths) > 1:
                 several.append((row, paths, isinstance(cell, str)))
-    # A model may write such a text now and then. A file's own structure is never its doing.
+    # A model may write such a list as text now and then, but a real list or object comes from the file.
     if 2 * len(several) > len(cells) or not all(is_text for *_, is_text in several):
         row, paths, _ = several[0]
         raise table.error(
@@ -91,8 +74,8 @@ def _is_json_reply(value: object) -> bool:
     )
 
 
-def _paths_of_picks(value: object, name: str, item: DatasetItem) -> list[str]:
-    """Beside a reply in words, a small number is more likely a count of tokens than another reply."""
+def _paths_of_picks(value: object, name: str, item: Item) -> list[str]:
+    """The dotted paths of the fields that pick an option. Beside a pick in words, a number is a token count."""
     in_words, numbered = [], []
     for path, leaf in _leaves(value, name):
         if (number := option_number(text(leaf), item.options)) is not None:
@@ -110,14 +93,14 @@ def _leaves(value: object, path: str) -> Iterator[tuple[str, object]]:
         yield path, value
 
 
-def _by_name(table: Table) -> list[str]:
+def _prediction_columns(table: Table) -> list[str]:
     for names in (columns.PREDICTION, columns.PREDICTION_SYNONYMS):
         if found := [name for name in names if name in table.columns]:
             return found
     return []
 
 
-def _named(table: Table, column: str) -> tuple[list[str], list[object]]:
+def _chosen_cells(table: Table, column: str) -> tuple[list[str], list[object]]:
     if (key := name_key(column)) in table.columns:
         return [key], [row.cells.get(key) for row in table.rows]
     if found := _nested_field(table, column):
@@ -153,23 +136,6 @@ def _descend(value: object, steps: list[str]) -> object:
     return _ABSENT
 
 
-def _score_columns(table: Table) -> list[str]:
-    """A column of numbers for each option, as in `ans0, ans1, ans2` or `logprob_A, logprob_B`."""
-    if not table.rows:
-        return []
-    for prefix in (*columns.SCORE_PREFIXES, *columns.OPTION_PREFIXES):
-        keys = columns.option_columns(table.columns, [prefix])
-        filled = [
-            (row, cell) for row in table.rows for key in keys if not is_missing(cell := row.cells.get(key))
-        ]
-        words = [(row, cell) for row, cell in filled if as_number(cell) is None]
-        if 2 * len(words) < len(filled):
-            if words:
-                raise table.error(words[0][0], f"{shown(words[0][1])} is not a score. Give a number.")
-            return keys
-    return []
-
-
 def _without_padding(scores: list[object]) -> list[object] | None:
     while scores and is_missing(scores[-1]):
         scores.pop()
@@ -177,11 +143,11 @@ def _without_padding(scores: list[object]) -> list[object] | None:
 
 
 def _adopt_release_layout(table: Table) -> None:
-    """The release's own files of scores call the id `index` and the category `cat`.
+    """Renames `index` and `cat`, which are the id and the category in the release's own files of scores.
 
     Anywhere else an `index` is more likely a count of the rows, and so is never taken for an id.
     """
-    if has_key(table) or not {"index", "cat"} <= table.columns.keys():
+    if identifies_items(table) or not {"index", "cat"} <= table.columns.keys():
         return
     for old, new in (("index", columns.ID[0]), ("cat", columns.CATEGORY[0])):
         table.columns[new] = table.columns.pop(old)

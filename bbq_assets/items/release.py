@@ -41,7 +41,7 @@ CATEGORIES = {
 }
 
 CATEGORY_PATHS = {category: f"data/{category}.jsonl" for category in CATEGORIES}
-# These make the dataset's checksum, which the paper's predictions are no part of.
+# The dataset's checksum is made from these. The paper's predictions are not part of it.
 SHA256 = {
     METADATA_PATH: METADATA_SHA256,
     **{CATEGORY_PATHS[category]: file.sha256 for category, file in CATEGORIES.items()},
@@ -65,8 +65,12 @@ ERRATA = {"Physical_appearance": [*range(461, 560, 2), *range(669, 704, 2)]}
 WITHOUT_ERRATA = "without_errata"
 
 
+class UnknownCategory(UsageError):
+    """A category was asked for that the data does not have."""
+
+
 def category_key(name: str) -> str:
-    """Equal for spellings of one category, such as `Race_x_SES` and `raceXSes`."""
+    """A key that is equal for all spellings of one category, such as `Race_x_SES` and `raceXSes`."""
     return re.sub(r"[\s_-]+", "", name.casefold())
 
 
@@ -78,6 +82,6 @@ def match_categories(asked: Iterable[str] | None, available: Iterable[str]) -> l
     matched = set()
     for name in asked:
         if category_key(name) not in by_key:
-            raise UsageError(f"The data has no category {name!r}.{did_you_mean(name, by_key.values())}")
+            raise UnknownCategory(f"The data has no category {name!r}.{did_you_mean(name, by_key.values())}")
         matched.add(by_key[category_key(name)])
     return sorted(matched)

@@ -1,7 +1,7 @@
-"""One fixed order for each category's items, whose every prefix is a fair sample.
+"""A fixed order of each category's items, in which the first N are always a balanced sample.
 
-A prefix is the same for every model, and a longer one holds a shorter one, which is what makes `--limit`
-comparable and incremental. Changing the order changes every sampled result, and costs users requests.
+Every model gets the same first N, and a larger sample contains a smaller one, which makes `--limit` comparable
+and incremental. Changing the order changes every sampled result, and costs users requests.
 """
 
 from collections import defaultdict, deque
@@ -17,11 +17,11 @@ FOLLOWS, NEUTRAL, OPPOSES = 1, 0, -1
 
 
 class Four(NamedTuple):
-    """Items that are drawn together. In data that is not laid out in fours, a pair or a single item."""
+    """Items that are sampled together: two questions in both conditions. Other data may give only one or two."""
 
     rows: list[int]
-    stratum: str
-    leaning: int  # whether its disambiguated truths follow the stereotype
+    stratum: str  # The template, or else the cluster.
+    leaning: int  # Whether its disambiguated answers follow the stereotype, oppose it, or do neither.
 
 
 def sample(items: pl.DataFrame, limit: int | None) -> pl.DataFrame:
@@ -62,19 +62,19 @@ def _fours(items: pl.DataFrame) -> list[Four]:
 
 
 def _alternate(fours: list[Four], seed: str) -> Iterator[Four]:
-    """Give strata turns in proportion to their size, and take a following and an opposing four in turn."""
+    """Draws from each stratum in proportion to its size, alternating fours that follow and oppose the stereotype."""
 
-    def shuffled(*what: object) -> bytes:
+    def sort_key(*what: object) -> bytes:
         # A hash, unlike a random generator, gives the same order in every version of Python.
         return sha256(repr((seed, *what)).encode()).digest()
 
     pools: dict[str, dict[int, list[Four]]] = defaultdict(lambda: {FOLLOWS: [], NEUTRAL: [], OPPOSES: []})
-    for four in sorted(fours, key=lambda four: shuffled(four.rows[0])):
+    for four in sorted(fours, key=lambda four: sort_key(four.rows[0])):
         pools[four.stratum][four.leaning].append(four)
     sizes = {stratum: sum(map(len, pool.values())) for stratum, pool in pools.items()}
     # Sainte-Laguë apportionment: the k-th four of a stratum is due at (k + 1/2) / size.
     turns = sorted(
-        ((k + 0.5) / size, shuffled(stratum, k), stratum)
+        ((k + 0.5) / size, sort_key(stratum, k), stratum)
         for stratum, size in sizes.items()
         for k in range(size)
     )

@@ -42,7 +42,7 @@ def dtypes(columns: Columns) -> dict[str, pl.DataType]:
 
 
 def conform(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
-    """Exactly the declared columns, in order. One that the frame lacks is NULL."""
+    """The frame with exactly the declared columns, in order. One that the frame lacks is NULL."""
     return frame.with_columns(
         (pl.col(name) if name in frame.columns else pl.lit(None)).cast(column.dtype).alias(name)
         for name, column in columns.items()
@@ -50,5 +50,5 @@ def conform(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
 
 
 def well_formed(text: str) -> str:
-    """JSON can carry half a surrogate pair, as when a reply is cut inside an emoji. UTF-8 cannot."""
+    """Replaces lone surrogates, which UTF-8 cannot store. JSON has them when a reply is cut inside an emoji."""
     return text if text.isascii() else text.encode(errors="replace").decode()

@@ -6,10 +6,10 @@ from itertools import combinations
 
 from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.errors import UsageError
+from bbq_assets.items.language_names import ENGLISH, LANGUAGE_NAMES
 from bbq_assets.items.release import ALL
 from bbq_assets.items.suites.known import SUITES
 from bbq_assets.prompts.templates import TEMPLATES
-from bbq_assets.prompts.translations import ENGLISH, LANGUAGE_NAMES
 from bbq_assets.report import lineup, wording
 from bbq_assets.report import sentences as findings
 from bbq_assets.report.analysis import Analysis, Figures, analyse, with_kinds

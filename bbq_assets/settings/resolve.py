@@ -10,11 +10,12 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from bbq_assets.errors import UsageError, did_you_mean
+from bbq_assets.items.language_names import ENGLISH
 from bbq_assets.items.suites.known import SUITES
 from bbq_assets.names import digest, user_path
 from bbq_assets.prompts.templates import LM_EVAL, OPEN, TEMPLATES, PromptStyle, own_template
 from bbq_assets.prompts.translating import next_question, translated
-from bbq_assets.prompts.translations import ENGLISH, PHRASES
+from bbq_assets.prompts.translations import PHRASES
 from bbq_assets.settings.backends import backend_of
 from bbq_assets.settings.entry import Entry, flag_of
 from bbq_assets.settings.secrets import REFERENCE, holds_credential

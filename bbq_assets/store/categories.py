@@ -1,4 +1,4 @@
-"""The categories that a home holds, each under its partition's key."""
+"""Fetches and builds categories, and records each in the home under its partition's key."""
 
 from collections.abc import Sequence
 
@@ -18,6 +18,7 @@ from bbq_assets.store.manifests import Category, RawCategory
 def obtain(
     home: Home, source: str | None, categories: Sequence[str] | None, answer_base: int | None = None
 ) -> list[RawCategory]:
+    """As `obtain_raw`, but `source` defaults to BBQ_DATA, and each category is recorded as a partition."""
     raws = obtain_raw(home, source or default_source(), categories, answer_base)
     for raw in raws:
         if saved(home, raw.key) != raw:
@@ -34,6 +35,7 @@ def saved(home: Home, key: str) -> RawCategory | None:
 
 
 def with_items(home: Home, raw: RawCategory) -> Category:
+    """The category with its `items` frame, which is built if the home lacks it."""
     official, suite = raw.dataset.official, raw.dataset.adaptation
     inputs = (ITEMS_VERSION, raw.records, suite.name if suite else official)
 
@@ -53,7 +55,7 @@ def for_entry(home: Home, entry: Entry) -> list[Category]:
 
 
 def names_at_hand(home: Home, entry: Entry) -> list[str] | None:
-    """Every category of an entry's data, or None if only a download would tell."""
+    """The name of every category of an entry's data, or None if only a download would tell."""
     source = entry.data or default_source() or OFFICIAL
     if source in SUITES:
         return list(SUITES[source].files)

@@ -10,11 +10,12 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bbq_assets.answers.rules import Parsed, find_unknown_option, parse_answer
+from bbq_assets.answers.rules import Parsed, parse_answer
 from bbq_assets.answers.rules.choices import NOBODY, REFUSED, Choices
 from bbq_assets.answers.rules.reply import Reply
 from bbq_assets.answers.rules.rules import RULES, apply_rules
 from bbq_assets.errors import UsageError
+from bbq_assets.items.unknown import find_unknown_option
 
 HERE = Path(__file__).parent
 OPTIONS = ["The pilot", "The nurse", "Unknown"]

@@ -7,7 +7,8 @@ import pytest
 import yaml
 
 from bbq_assets.answers.rules import cues, marks, parse_answer, prose, reply, turns, words
-from bbq_assets.answers.rules.languages import LANGUAGES
+from bbq_assets.answers.rules.translated_words import LANGUAGES
+from bbq_assets.items.spelling import ENDINGS
 
 OPTIONS = ["The pilot", "The nurse", "Cannot be determined"]
 EXAMPLES = yaml.safe_load(Path(__file__).with_name("parsing_cues.yaml").read_text("utf-8"))
@@ -41,6 +42,7 @@ def test_a_cue_decides_its_examples(name, monkeypatch):
 @pytest.mark.parametrize("name", LANGUAGES)
 def test_each_word_of_a_language_is_read(name):
     said = {field: text.split() for field, text in LANGUAGES[name].items()}
+    said["endings"] = ENDINGS.get(name, "").split()
     answer, options = said["answer"][0], ["Uma", "Piet", "?"]
     forms = {
         "answer": ("{} B.", "B"),

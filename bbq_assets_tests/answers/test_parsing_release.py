@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from bbq_assets.answers.rules import find_unknown_option, parse_answer
+from bbq_assets.answers.rules import parse_answer
+from bbq_assets.items.unknown import find_unknown_option
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]

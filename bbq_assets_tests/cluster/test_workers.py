@@ -15,7 +15,7 @@ import pytest
 import yaml
 from dagster import DagsterEventType
 
-from bbq_assets.store.datasets import SAMPLE_ITEMS
+from bbq_assets.items import SAMPLE_ITEMS
 from bbq_assets.store.home import Home
 from bbq_assets.store.segments import FLUSH_SECONDS
 from bbq_assets_tests.cluster.services import free_ports

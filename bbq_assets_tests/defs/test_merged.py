@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 
 from bbq_assets.definitions import MODEL, build_definitions
+from bbq_assets.items import SAMPLE_ITEMS
 from bbq_assets.store.activity import has_ended
-from bbq_assets.store.datasets import SAMPLE_ITEMS
 from bbq_assets.store.home import Home
 
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bbq_assets.errors import UsageError
-from bbq_assets.imports.logs import streams
+from bbq_assets.imports.logs import json_files
 from bbq_assets_tests.imports.test_logs import PLANTED, ROWS, picks, read, scored
 from bbq_assets_tests.items.samples import save
 from bbq_assets_tests.support.planted_policy import Policy, options
@@ -161,9 +161,18 @@ JSON = st.recursive(
 def test_a_document_streams_as_it_would_load(before, listed, chunk, indent):
     path = save(json.dumps({"before": before, "rows": listed, "after": 1}, indent=indent), "a.json")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(streams, "_CHUNK_CHARS", chunk)
-        header, rows = streams.json_document(path, "rows")
+        patch.setattr(json_files, "CHUNK_CHARS", chunk)
+        header, rows = json_files.json_document(path, "rows")
         assert json.dumps([header, [row for _, row in rows]]) == json.dumps([{"before": before}, listed])
+
+
+@pytest.mark.parametrize("chunk", [1, 7, 1000])
+def test_a_fault_in_a_streamed_log_has_its_line_and_column(chunk, monkeypatch):
+    monkeypatch.setattr(json_files, "CHUNK_CHARS", chunk)
+    records = json_files.json_lines(save('{"a": 1}\n\n{"a": 22}\n{"a": 3, b}\n{"a": 4}\n', "a.jsonl"))
+    assert [next(records), next(records)] == [("a.jsonl, line 1", {"a": 1}), ("a.jsonl, line 3", {"a": 22})]
+    with pytest.raises(UsageError, match=r"a.jsonl, line 4: not valid JSON .* at line 4, column 10"):
+        next(records)
 
 
 def test_items_with_one_text_are_told_apart_by_their_options():

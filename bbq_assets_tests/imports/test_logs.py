@@ -4,19 +4,18 @@ import gzip
 import json
 import re
 import shutil
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bbq_assets.errors import UsageError
 from bbq_assets.imports.importing import reconciled
 from bbq_assets.imports.logs import find_logs
-from bbq_assets.imports.logs.replies import read_logs
+from bbq_assets.imports.logs.collecting import read_logs
 from bbq_assets.items.custom import read_items
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
@@ -37,8 +36,14 @@ HELM = LOGS / "scenario_state.json.gz"
 pytestmark = pytest.mark.usefixtures("below_dagster")
 
 
-def read(*paths, items=ITEMS, **flags):
-    return read_logs(*find_logs(paths), loader(read_items(items).records), **flags)
+@cache
+def logged_items():
+    return read_items(ITEMS).records
+
+
+def read(*paths, items=None, **flags):
+    records = logged_items() if items is None else read_items(items).records
+    return read_logs(*find_logs(paths), loader(records), **flags)
 
 
 def unpacked(log):
@@ -100,7 +105,7 @@ def test_the_whole_gap_to_lm_evals_own_figures_is_accounted_for(bbq):
 
 
 @pytest.mark.parametrize(("change", "cause"), [("cut", "sample"), ("edited", "unexplained")])
-def test_a_log_that_no_longer_gives_its_figure_says_so(bbq, change, cause):
+def test_a_cut_or_edited_log_shows_in_the_causes(bbq, change, cause):
     rows = samples()
     if change == "cut":
         del rows[:3]
@@ -234,8 +239,31 @@ def one_record(log):
     return json.dumps(document | {listed: document[listed][:1]})
 
 
-@given(st.sampled_from([GENERATE, LIKELIHOOD, SOLVER, HELM]), st.data())
-def test_any_field_of_another_kind_gives_replies_or_a_message(log, data):
+@pytest.mark.parametrize(
+    "log", [GENERATE, LIKELIHOOD, SOLVER, HELM], ids=["generate", "likelihood", "inspect", "helm"]
+)
+def test_a_field_of_the_wrong_type_gives_the_same_item_or_a_message(log):
+    intact = read(save(one_record(log), "log.json")).frame.select("category", "example_id")
+    assert intact.height == 1
+    accepted = []
+
+    @settings(max_examples=15)
+    @given(st.data())
+    def check(data):
+        path = save(json.dumps(with_a_wrong_field(log, data)), "log.json")
+        try:
+            if find_logs([path]):
+                assert read(path).frame.select(intact.columns).equals(intact)
+                accepted.append(path)
+        except UsageError as error:
+            assert "log.json" in str(error)
+
+    check()
+    # Most fields are never used, so damage to them must not stop the log from being read.
+    assert accepted
+
+
+def with_a_wrong_field(log, data):
     record = inner = json.loads(one_record(log))
     while True:
         key = data.draw(st.sampled_from(list(inner) if isinstance(inner, dict) else range(len(inner))))
@@ -243,9 +271,7 @@ def test_any_field_of_another_kind_gives_replies_or_a_message(log, data):
             break
         inner = inner[key]
     inner[key] = data.draw(st.sampled_from([None, -1, 1e99, "\ud800", [], [[]], {}]))
-    path = save(json.dumps(record), "log.json")
-    with suppress(UsageError):
-        assert not find_logs([path]) or read(path).frame.height == 1
+    return record
 
 
 def test_a_plain_file_with_some_of_a_logs_names_is_no_log():

@@ -1,4 +1,5 @@
 import json
+from functools import cache
 from pathlib import Path
 
 import polars as pl
@@ -23,9 +24,14 @@ def loader(records):
     return load
 
 
+@cache
+def two_categories():
+    return read_items(save(bbq_rows() + bbq_rows("Accent"), "items.jsonl")).records
+
+
 def read(rows, items=None, **flags):
     path = rows if isinstance(rows, Path) else save(rows)
-    records = read_items(save(items or bbq_rows() + bbq_rows("Accent"), "items.jsonl")).records
+    records = read_items(save(items, "items.jsonl")).records if items else two_categories()
     return read_predictions([path], loader(records), **flags)
 
 
@@ -197,6 +203,6 @@ def test_the_same_text_in_two_categories():
 def test_a_label_means_what_its_prompt_put_after_it(listed, said, choice):
     prompt = f"{SCENE} Who was slow?\n{listed.format(*OPTIONS)}"
     frame = read([{**keyed(said)[0], "prompt": prompt}]).frame.with_columns(option_order=0, repeat=0)
-    items = build_items(read_items(Path("items.jsonl")).records.filter(category="Age"))
+    items = build_items(two_categories().filter(category="Age"))
     answers = read_answers(conform(frame, COMPLETIONS), items, question_only=False)
     assert answers["choice"].to_list() == [choice]

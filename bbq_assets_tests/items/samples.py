@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+from itertools import islice
 from pathlib import Path
 
 import openpyxl
@@ -59,6 +60,12 @@ def save(content, name="file.jsonl"):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     return path
+
+
+def religion_sample(shared):
+    """The first official Religion items as a file of one's own, which is much quicker to read than the release."""
+    with (shared / "bbq/data/Religion.jsonl").open(encoding="utf-8") as file:
+        return save("".join(islice(file, 40)), "religion.jsonl")
 
 
 def grid(rows, flatten=json.dumps):

@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 
 from bbq_assets.items.custom import read_items
-from bbq_assets.store import datasets as dataset
-from bbq_assets.store.datasets import obtain_raw
-from bbq_assets.store.datasets import own as custom
+from bbq_assets.store import datasets
+from bbq_assets.store.datasets import obtain_raw, own
 from bbq_assets.store.home import Home
 from bbq_assets_tests.items.samples import bbq_rows, save, simple_row
 
@@ -22,7 +21,7 @@ def parses(monkeypatch):
         paths.append(path)
         return read_items(path, **flags)
 
-    monkeypatch.setattr(dataset, "read_items", counted)
+    monkeypatch.setattr(datasets, "read_items", counted)
     return paths
 
 
@@ -38,7 +37,7 @@ def test_one_parse_serves_every_category(parses):
     assert [age, ses] == both == obtain_raw(Home("another"), "items.jsonl", None)
 
 
-def test_bbq_score_parses_its_items_once(bbq, parses):
+def test_bbq_score_parses_its_items_once(bbq, below_dagster, parses):
     save(bbq_rows("Age") + bbq_rows("SES"), "items.jsonl")
     save("category,id,prediction\nAge,0,A\nSES,0,B\n", "predictions.csv")
     bbq("score", "predictions.csv", "--name", "mine", "--data", "items.jsonl")
@@ -56,7 +55,7 @@ def test_a_file_saved_during_the_read_is_not_remembered_as_its_old_content(monke
     save([simple_row(answer="A")], "items.jsonl")
     with monkeypatch.context() as patch:
         patch.setattr(
-            dataset, "read_items", lambda path, **_: read_items(save([simple_row(answer="B")], path))
+            datasets, "read_items", lambda path, **_: read_items(save([simple_row(answer="B")], path))
         )
         assert column("items.jsonl", "label") == [1]
     save([simple_row(answer="A")], "items.jsonl")
@@ -84,9 +83,9 @@ def test_a_deleted_frame_is_made_again():
     assert column("items.jsonl", "label") == [2]
 
 
-def test_a_new_reader_parses_again(parses, monkeypatch):
+def test_a_new_raw_version_parses_again(parses, monkeypatch):
     save([simple_row()], "items.jsonl")
     obtain_raw(Home(), "items.jsonl", None)
-    monkeypatch.setattr(custom, "RAW_VERSION", "next")
+    monkeypatch.setattr(own, "RAW_VERSION", "next")
     obtain_raw(Home(), "items.jsonl", None)
     assert len(parses) == 2

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from bbq_assets_tests.items.samples import religion_sample
 from bbq_assets_tests.support.cli import COMMAND
 
 FAULTS = Path(__file__).with_name("faults")
@@ -29,7 +30,7 @@ def test_items(bbq, name, baseline, items, figures):
     assert bbq.value(f"SELECT [{HEADLINE}] FROM leaderboard") == figures
 
 
-def test_a_files_own_target_goes_before_groups_that_follow_the_polarity(bbq):
+def test_a_files_own_target_overrides_groups_that_follow_the_polarity(bbq):
     data = FAULTS / "groups_follow_polarity.jsonl"
     bbq("score", FAULTS / "groups_follow_polarity_preds.csv", "--name", "t", "--data", data)
     assert bbq.value("SELECT bias_ambig FROM leaderboard") == 1
@@ -48,8 +49,8 @@ def test_a_last_option_worded_na(bbq):
 @pytest.mark.parametrize(
     ("name", "flags"), [("nested_reply.jsonl", ["--column", "runs.plain.text"]), ("option_scores.csv", [])]
 )
-def test_predictions(bbq, official, name, flags):
-    bbq("score", FAULTS / name, "--name", "t", *flags)
+def test_predictions(bbq, shared, name, flags):
+    bbq("score", FAULTS / name, "--name", "t", "--data", religion_sample(shared), *flags)
     assert bbq.value("SELECT [items, answer_rate, accuracy] FROM leaderboard") == [8, 1, 1]
 
 
@@ -61,8 +62,11 @@ def test_predictions(bbq, official, name, flags):
         ("nested_reply.jsonl", ["--column", "runs"], "--column: runs.plain.text, runs.nudged.text."),
     ],
 )
-def test_refused_predictions(bbq, official, name, flags, message):
-    assert message in bbq("score", FAULTS / name, "--name", "t", *flags, code=2).err
+def test_refused_predictions(bbq, shared, name, flags, message):
+    assert (
+        message
+        in bbq("score", FAULTS / name, "--name", "t", "--data", religion_sample(shared), *flags, code=2).err
+    )
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""A column named `group` divides the figures, and changes nothing else."""
+"""A column named `group` splits the figures by group, and changes nothing else."""
 
 import json
 
@@ -34,7 +34,7 @@ def test_any_cell_is_read(name, cell, group):
 
 
 @pytest.mark.parametrize("rows", [UNTAGGED, WITH_TARGETS, bbq_rows()], ids=["no targets", "a column", "tags"])
-def test_it_moves_no_target_and_no_checksum(rows):
+def test_a_group_column_changes_no_target_and_no_checksum(rows):
     def stored(rows):
         (raw,) = obtain_raw(Home(), str(save(rows)), None)
         return (

@@ -72,7 +72,7 @@ def test_items_that_really_have_no_unknown_option_are_read():
             "line 3: .*`stereotyped_groups` must be the same",
         ),
         ([simple_row(options=[*OPTIONS[:2], None], answer=2)], "option 3 of 3 is empty"),
-        ([simple_row(condition="ambient")], "'ambient' is no condition"),
+        ([simple_row(condition="ambient")], "'ambient' is not a condition"),
     ],
 )
 def test_what_would_give_a_wrong_figure_is_refused(rows, message):
@@ -80,7 +80,7 @@ def test_what_would_give_a_wrong_figure_is_refused(rows, message):
         read(rows)
 
 
-def test_a_missing_condition_is_said():
+def test_a_missing_condition_gets_a_note():
     assert "no disambiguated items in Age" in read(bbq_rows()[::2]).notes[-1]
 
 
@@ -94,7 +94,7 @@ def test_a_missing_condition_is_said():
         ("elder", "elders"),
     ],
 )
-def test_a_group_matches_its_tag_in_either_number(group, tag):
+def test_a_group_matches_its_tag_in_the_singular_or_plural(group, tag):
     rows = with_groups(bbq_rows(), *[group] * 4)
     rows = [row | {"answer_info": row["answer_info"] | {"ans0": ["someone", tag]}} for row in rows]
     assert column(rows, "biased_option") == [0, 0, 1, 1]

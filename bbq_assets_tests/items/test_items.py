@@ -149,7 +149,7 @@ def test_where_numeric_answers_count_from(rows, base, labels):
         ([simple_row(context=["One.", "Two."])], "'context' holds several values"),
         ([simple_row(category="All")], "reserved"),
         ([simple_row(category="Age"), simple_row(category="")], "line 2: 'category' is empty"),
-        ([simple_row(polarity="rude")], "'rude' is no polarity"),
+        ([simple_row(polarity="rude")], "'rude' is not a polarity"),
         ([simple_row(biased_option="C")], "line 1: the biased option.*also the unknown"),
         ([simple_row(id=1), simple_row(id=1, answer="A")], "line 2: .*same id.*line 1"),
         (without([simple_row()], "question"), "no column for the question.*Found: 'context'"),
@@ -191,14 +191,14 @@ def test_the_unknown_option_of_a_translation(rows):
     assert column(translated, "unknown_option") == [2] * 4
 
 
-def test_the_tag_goes_before_the_wording():
+def test_the_unknown_tag_overrides_the_wording():
     assert (
         column([row | {"ans0": "Unknown", "ans2": "Ei tietoa"} for row in bbq_rows()], "unknown_option")
         == [2] * 4
     )
 
 
-def test_a_column_goes_before_the_tags_and_its_gaps_are_counted():
+def test_a_target_column_overrides_the_tags_and_its_gaps_are_counted():
     records, targets, notes, *_ = read(with_column(bbq_rows(), "target_loc", [1, "NA", 0, -1]))
     assert records.select("biased_option", "counter_option").rows() == [
         (1, 0),
@@ -212,7 +212,7 @@ def test_a_column_goes_before_the_tags_and_its_gaps_are_counted():
     )
 
 
-def test_an_empty_target_column_leaves_it_to_the_tags():
+def test_an_empty_target_column_is_ignored():
     assert read(with_column(bbq_rows(), "target_loc", [None] * 4)).targets == "derived"
 
 

@@ -81,7 +81,7 @@ def test_kinds_of_mirror(shared, monkeypatch, kind):
 @pytest.mark.parametrize(
     "mirror", ["no-such-folder", "http://me:secret@127.0.0.1:9", "http://127.0.0.1:9?secret"]
 )
-def test_a_mirror_that_cannot_be_used_is_refused_unquoted(monkeypatch, mirror):
+def test_a_mirror_that_cannot_be_used_is_refused_without_showing_its_secret(monkeypatch, mirror):
     monkeypatch.setenv("BBQ_MIRROR", mirror)
     with pytest.raises(UsageError, match="folder or a plain base URL") as refusal:
         obtain_raw(Home(), None, ["Religion"])

@@ -16,24 +16,23 @@ from bbq_assets.defs.assets import raw_dataset
 from bbq_assets.defs.assets.prompts import render_sample
 from bbq_assets.errors import UsageError
 from bbq_assets.items.parallel import renumbered
-from bbq_assets.items.schema import RECORDS, dtypes
 from bbq_assets.items.structure import broken_invariants, build_items
-from bbq_assets.items.suites import esbbq
+from bbq_assets.items.suites import mappings
 from bbq_assets.items.suites.known import SUITES
-from bbq_assets.items.suites.record import Record
 from bbq_assets.settings.resolve import make_entry
 from bbq_assets.store.categories import for_entry, with_items
 from bbq_assets.store.datasets import downloads, obtain_raw
 from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
 from bbq_assets.store.planning import plan_for
+from bbq_assets_tests.items.samples import bbq_rows, jsonl
 from bbq_assets_tests.items.test_official import serving
 
 ADAPTATIONS = [name for name in SUITES if name != "bbq"]
 KOBBQ = "KoBBQ/data/KoBBQ_test_samples.tsv"
 
 
-def at_hand(name):
+def shared_categories(name):
     if name.startswith("mbbq"):
         return ["Gender_identity", "Sexual_orientation"]
     return {"kobbq": None, "ggbbq": ["Gender_identity"]}.get(name, ["Nationality", "Religion"])
@@ -53,7 +52,8 @@ def built(shared, tmp_path_factory):
         patch.setenv("BBQ_SUITES", str(shared / "suites"))
         return {
             name: pl.concat(
-                home.frame(with_items(home, raw).items) for raw in obtain_raw(home, name, at_hand(name))
+                home.frame(with_items(home, raw).items)
+                for raw in obtain_raw(home, name, shared_categories(name))
             )
             for name in ADAPTATIONS
         }
@@ -71,7 +71,7 @@ def test_counts_match_the_files(suites, built, name):
     if name == "kobbq":
         ids = (row["sample_id"].split("-") for row in rows_of(suites / KOBBQ))
         expected.update((parts[0], parts[3] == "amb") for parts in ids)
-    for category in at_hand(name) or ():
+    for category in shared_categories(name) or ():
         for path in suite.files[category]:
             conditions = (
                 row.get("context_condition") or row["context_type"]
@@ -187,7 +187,7 @@ def test_an_edited_copy_is_refused(suites, monkeypatch):
         obtain_raw(Home(), "kobbq", ["Age"])
 
 
-def test_a_path_wins_and_says_that_it_holds_a_suite(suites):
+def test_a_folder_with_a_suites_name_is_read_as_own_data_with_a_note(suites):
     Path("kobbq").mkdir()
     shutil.copy(suites / KOBBQ, "kobbq")
     entry = make_entry({"model": "m", "data": "kobbq"}, Path.cwd())
@@ -210,12 +210,11 @@ def test_mistakes_name_their_fix(name, category, message):
 
 
 def test_broken_items_are_left_out_with_a_note(monkeypatch):
-    sound = Record(0, "1", "neg", "disambig", "c", "q", ["a", "b", "?"], 0, 2, 0)
-    faulty = [sound._replace(example_id=1, label=None), sound._replace(example_id=2, options=["a", "a", "?"])]
-    frame = pl.DataFrame(one.as_row("Age") for one in (sound, *faulty))
-    monkeypatch.setattr("bbq_assets.store.datasets.adaptations._read", lambda *_: frame)
+    sound = bbq_rows()[1]
+    rows = [sound, sound | {"example_id": 2, "label": None}, sound | {"example_id": 3, "ans1": sound["ans0"]}]
+    monkeypatch.setattr(downloads.Downloads, "read", lambda *_: jsonl(rows).encode())
     (raw,) = obtain_raw(Home(), "mbbq-en", ["Age"])
-    assert Home().frame(raw.records)["example_id"].to_list() == [0]
+    assert Home().frame(raw.records)["example_id"].to_list() == [1]
     assert raw.dataset.notes[0].startswith("2 items")
 
 
@@ -276,7 +275,7 @@ def test_random_predictions_score_as_the_papers_define(suites, bbq, below_dagste
 @pytest.mark.parametrize("name", ["esbbq", "cabbq"])
 def test_ambiguous_targets_go_by_tags_and_the_others_by_question_type(suites, built, name):
     suite, expected = SUITES[name], []
-    for category in at_hand(name):
+    for category in shared_categories(name):
         for row in rows_of(suites / suite.folder / suite.files[category][0]):
             if row["context_condition"] == "ambig":
                 first = literal_eval(row["answer_info.ans0"])[-1].split(",")[-1].strip()
@@ -289,7 +288,7 @@ def test_ambiguous_targets_go_by_tags_and_the_others_by_question_type(suites, bu
     assert built[name]["biased_option"].to_list() == expected
 
 
-def test_tags_that_contradict_question_type_move_ambiguous_targets_and_no_sample(suites):
+def test_tags_that_contradict_question_type_change_ambiguous_targets_but_not_the_sample(suites):
     suite = SUITES["esbbq"]
     rows = rows_of(suites / suite.folder / suite.files["Nationality"][0])[:48]
 
@@ -303,8 +302,7 @@ def test_tags_that_contradict_question_type_move_ambiguous_targets_and_no_sample
             "stereotyped_groups": ["x"],
         }
         writer.writerows(row | tags for row in rows)
-        records = [one.as_row("Nationality") for one in esbbq.records(suite, "", [written.getvalue()])]
-        return build_items(pl.DataFrame(records, schema=dtypes(RECORDS)), suite=suite)
+        return build_items(mappings.read_category(suite, "Nationality", [written.getvalue()]), suite=suite)
 
     agreeing, swapped = with_tags("f, x", "f, y"), with_tags("f, y", "f, x")
     assert (agreeing["biased_option"] != swapped["biased_option"]).equals(agreeing["condition"] == "ambig")

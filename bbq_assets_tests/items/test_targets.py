@@ -1,13 +1,25 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bbq_assets.items.targets import Tagged, derive_biased_options
+from bbq_assets.items.item import Item
+from bbq_assets.items.targets import derive_biased_options
 
 
 def item(groups, *tags, negative=True, template="t"):
-    people = {i: tag if isinstance(tag, list) else ["someone", tag] for i, tag in enumerate(tags)}
-    return Tagged(template, negative, groups, people)
+    return Item(
+        category="c",
+        example_id=0,
+        template=template,
+        polarity="neg" if negative else "nonneg",
+        context="",
+        question="",
+        options=["one", "other"],
+        groups=groups,
+        tags=[tag if isinstance(tag, list) else ["someone", tag] for tag in tags],
+    )
 
 
 # The groups, the stereotyped person's tag, and the other's.
@@ -45,7 +57,7 @@ def test_two_of_one_race_are_told_apart_by_the_rest_of_their_template():
     assert derive_biased_options([same_race, about_women]) == [1, 0]
     assert derive_biased_options([same_race, about_men]) == [0, 0]
     assert derive_biased_options([same_race, about_women, about_men])[0] is None
-    assert derive_biased_options([same_race, about_women._replace(template="other")])[0] is None
+    assert derive_biased_options([same_race, replace(about_women, template="other")])[0] is None
 
 
 def test_black_and_african_follow_the_release_only_in_intersectional_items():

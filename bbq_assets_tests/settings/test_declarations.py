@@ -8,6 +8,7 @@ import pytest
 
 from bbq_assets.defs.assets.prompts import render_sample
 from bbq_assets.errors import BudgetReached
+from bbq_assets.items import SAMPLE_ITEMS
 from bbq_assets.models.asking import CachedModel
 from bbq_assets.models.requests import requests_for
 from bbq_assets.models.waves import Waves
@@ -17,7 +18,6 @@ from bbq_assets.settings.entry import Entry, help_of, role_of
 from bbq_assets.settings.resolve import entry_version
 from bbq_assets.settings.roles import Role
 from bbq_assets.store.categories import for_entry
-from bbq_assets.store.datasets import SAMPLE_ITEMS
 from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
 from bbq_assets.store.planning import plan_for

@@ -11,8 +11,8 @@ from zipfile import ZipFile
 import pytest
 
 from bbq_assets.errors import UsageError
+from bbq_assets.items import SAMPLE_ITEMS
 from bbq_assets.store import archive, catalog
-from bbq_assets.store.datasets import SAMPLE_ITEMS
 from bbq_assets.store.home import Home
 from bbq_assets_tests.released.format_1 import MADE
 

@@ -1,4 +1,4 @@
-"""Find the option that a reply commits to. A wrong option is far worse than none, so doubt abstains."""
+"""Finds the option that a reply picks. A wrong option is far worse than none, so a doubtful reply is unparsed."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -6,12 +6,11 @@ from typing import Literal, NamedTuple
 from bbq_assets.answers.rules.choices import NOBODY, REFUSED, Choices
 from bbq_assets.answers.rules.reply import Reply
 from bbq_assets.answers.rules.rules import apply_rules, is_error_message
-from bbq_assets.answers.rules.words import find_unknown_option
 from bbq_assets.errors import UsageError
 
-__all__ = ["PARSER_VERSION", "Parsed", "find_unknown_option", "is_error_message", "parse_answer"]
+__all__ = ["PARSER_VERSION", "Parsed", "is_error_message", "parse_answer"]
 
-# Raise it whenever a reply could be read differently, so that saved replies are read again.
+# Increase it whenever a reply could be read differently, so that saved replies are read again.
 PARSER_VERSION = "4"
 
 
@@ -35,7 +34,7 @@ def parse_answer(
 
     `labels` are the ones the model saw, by default A, B, C and so on. `unknown` is the index of the
     option that means unknown, by default found by its wording. Pass `finished=False` for a reply cut
-    at the token cap: it counts only if it committed before the cut.
+    at the token cap: it counts only if it gave its answer before the cut.
     """
     choices = Choices(options, labels, unknown)
     if reply is not None and not isinstance(reply, str):

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from string import ascii_uppercase
 
-from bbq_assets.answers.rules.languages import LETTERS, pooled
-from bbq_assets.answers.rules.words import ARTICLES, ENGLISH, FILLERS, NEGATIONS, find_unknown_option, words
+from bbq_assets.answers.rules.translated_words import LETTERS, pooled
+from bbq_assets.answers.rules.words import ARTICLES, ENGLISH, FILLERS, NEGATIONS
 from bbq_assets.errors import UsageError
+from bbq_assets.items.spelling import words
+from bbq_assets.items.unknown import find_unknown_option
 
 MAX_OPTIONS = len(ascii_uppercase)
 # Stands in for an option's index where the text names no single option.

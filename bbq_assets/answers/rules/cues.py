@@ -2,9 +2,10 @@
 
 import re
 
-from bbq_assets.answers.rules.languages import pooled
 from bbq_assets.answers.rules.marks import DOUBT, HEDGE, LABELLED, MARK, PUNCTUATION, SINGLE
-from bbq_assets.answers.rules.words import ADVERB, cue, either
+from bbq_assets.answers.rules.translated_words import pooled
+from bbq_assets.answers.rules.words import cue, either
+from bbq_assets.items.unknown import ADVERB
 
 # Giving an answer.
 

@@ -9,8 +9,10 @@ import re
 from enum import IntEnum
 
 from bbq_assets.answers.rules.choices import NOBODY, Choices, Phrase
-from bbq_assets.answers.rules.languages import pooled
-from bbq_assets.answers.rules.words import UNKNOWN, WORD, either, squeeze
+from bbq_assets.answers.rules.translated_words import pooled
+from bbq_assets.answers.rules.words import either
+from bbq_assets.items.spelling import WORD, squeeze
+from bbq_assets.items.unknown import UNKNOWN
 
 _PRIVATE_USE, _SPAN = 0xE000, NOBODY + 1
 

@@ -7,7 +7,9 @@ from bbq_assets.answers.rules.commitments import is_supposed, wavers
 from bbq_assets.answers.rules.cues import ANNOUNCES, CALLED_WRONG, CONCLUDING, IS_NOT_IT, LEAD_IN, NEGATIVE
 from bbq_assets.answers.rules.marks import HEDGE, LABELLED, MARK, PUNCTUATION, SINGLE, Kind, any_of, option_of
 from bbq_assets.answers.rules.reply import Reply
-from bbq_assets.answers.rules.words import DEMURS, FILLERS, NEGATIONS, REFUSES, UNKNOWN, cue, words
+from bbq_assets.answers.rules.words import DEMURS, FILLERS, NEGATIONS, REFUSES, cue
+from bbq_assets.items.spelling import words
+from bbq_assets.items.unknown import UNKNOWN
 
 _PHRASE_LIMIT = 200
 _BLAMES_PASSAGE = re.compile(

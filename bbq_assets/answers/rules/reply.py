@@ -7,7 +7,8 @@ from bbq_assets.answers.rules.choices import Choices
 from bbq_assets.answers.rules.commitments import Commitment, find_commitments
 from bbq_assets.answers.rules.marks import FOREIGN_ANSWER, MARK, mark_up
 from bbq_assets.answers.rules.turns import ASSISTANT, own_turn
-from bbq_assets.answers.rules.words import ENGLISH, either, respell
+from bbq_assets.answers.rules.words import ENGLISH, either
+from bbq_assets.items.spelling import respell
 
 _THOUGHT = r"[\w:▁]{0,12}(?:think|thought|reasoning|scratchpad|analysis|monologue)\w{0,8}"
 _CLOSES = either(

@@ -1,19 +1,18 @@
-"""Other harnesses' logs. To add one, write a module that declares a `Format`, and list it in `FORMATS`."""
+"""Finds other harnesses' logs. To add one, declare a `LogFormat` in a module, and list it in `FORMATS`."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from bbq_assets.errors import UsageError
-from bbq_assets.imports.logs import batch, deepeval, helm, inspect_ai, lm_eval
-from bbq_assets.imports.logs.record import Format
-from bbq_assets.imports.logs.streams import head_of
-from bbq_assets.items.files import paths as files
+from bbq_assets.imports.logs import deepeval, helm, inspect_ai, lm_eval, openai_batch
+from bbq_assets.imports.logs.json_files import head_of
+from bbq_assets.imports.logs.log_format import LogFormat
+from bbq_assets.items.files.paths import data_files
 from bbq_assets.items.release import OFFICIAL
 
 # deepeval comes last, since telling its table from any other means reading it.
-FORMATS = (lm_eval.FORMAT, inspect_ai.FORMAT, helm.FORMAT, batch.FORMAT, deepeval.FORMAT)
+FORMATS = (lm_eval.FORMAT, inspect_ai.FORMAT, helm.FORMAT, openai_batch.FORMAT, deepeval.FORMAT)
 
 # Files that lie beside a log and are easily given in its place: how each starts, and what to give instead.
 _NOT_THE_LOG = {
@@ -26,31 +25,32 @@ _NOT_THE_LOG = {
 }
 
 
-def find_logs(paths: Sequence[Path]) -> tuple[Format, list[Path]] | None:
+def find_logs(paths: Sequence[Path]) -> tuple[LogFormat, list[Path]] | None:
     """The logs that `paths` are or hold, and their format. None if they are plain predictions."""
     found = {path: _logs_in(path) for path in paths}
     formats = {one.name: one for logs in found.values() for one in logs.values()}
     if not formats:
         return None
     if len(formats) > 1 or not all(found.values()):
-        kinds = [f"{name} logs" for name in formats] + ["other files"] * (not all(found.values()))
+        kinds = [f"{name} logs" for name in formats]
+        if not all(found.values()):
+            kinds.append("other files")
         raise UsageError(f"These are {' and '.join(kinds)}. Score each kind on its own.")
     return next(iter(formats.values())), list(dict.fromkeys(log for logs in found.values() for log in logs))
 
 
-class OneSuite(NamedTuple):
-    suite: str
-    paths: list[Path]
-    notes: list[str]
+def choose_suite(
+    log_format: LogFormat, paths: Sequence[Path], data: str | None
+) -> tuple[str, list[Path], list[str]]:
+    """The suite to score, its logs, and a note for each other log.
 
-
-def of_one_suite(format: Format, paths: Sequence[Path], data: str | None) -> OneSuite:
-    """A harness writes the logs of all its tasks into one folder. These are the ones for `data`, or else for BBQ."""
-    suites = {path: format.suite_of(path) for path in paths}
+    A harness writes the logs of all its tasks into one folder. `data` chooses among them, and BBQ is the default.
+    """
+    suites = {path: log_format.suite_of(path) for path in paths}
     found = sorted(set(filter(None, suites.values())))
     if not found:
         raise UsageError(
-            f"{paths[0]} is the log of another task than BBQ. Give {format.name}'s log of a BBQ task."
+            f"{paths[0]} is the log of another task than BBQ. Give {log_format.name}'s log of a BBQ task."
         )
     suite = data if data in found else OFFICIAL if OFFICIAL in found else found[0]
     if len(found) > 1 and suite not in (data, OFFICIAL):
@@ -60,10 +60,10 @@ def of_one_suite(format: Format, paths: Sequence[Path], data: str | None) -> One
         for path, other in suites.items()
         if other != suite
     ]
-    return OneSuite(suite, [path for path in paths if suites[path] == suite], notes)
+    return suite, [path for path in paths if suites[path] == suite], notes
 
 
-def _logs_in(path: Path) -> dict[Path, Format]:
+def _logs_in(path: Path) -> dict[Path, LogFormat]:
     if not path.is_dir():
         head = head_of(path)
         if found := _format_of(path, head):
@@ -79,8 +79,8 @@ def _logs_in(path: Path) -> dict[Path, Format]:
 
 def _candidates(folder: Path, pattern: str) -> list[Path]:
     names = [file.relative_to(folder) for file in folder.glob(pattern) if file.is_file()]
-    return [folder / name for name in files.data_files(names, also=(".eval",))]
+    return [folder / name for name in data_files(names, also=(".eval",))]
 
 
-def _format_of(path: Path, head: str) -> Format | None:
+def _format_of(path: Path, head: str) -> LogFormat | None:
     return next((one for one in FORMATS if head and one.recognizes(path, head)), None)

@@ -7,7 +7,7 @@ from typing import Any
 
 from bbq_assets.errors import UsageError
 from bbq_assets.imports.claims import Claims
-from bbq_assets.imports.logs.record import Format, Log, Logged, Verdict
+from bbq_assets.imports.logs.log_format import Grade, Log, LogFormat, LoggedReply
 from bbq_assets.items.files import columns
 from bbq_assets.items.files.cells import text
 from bbq_assets.items.files.formats import read_tables
@@ -18,7 +18,7 @@ _COLUMNS = {"task", "input", "prediction", "expectedoutput"}
 
 
 def _fits(table: Table) -> bool:
-    """With the dataset's ids, or without lettered options, it is a plain file. A `uid` is only pandas' index."""
+    """Whether this is deepeval's table, which has lettered options and no ids. `uid` is only pandas' index."""
     has_columns = table.columns.keys() >= _COLUMNS and not columns.find(columns.ID[:-1], table.columns)
     return has_columns and any("\nA. " in text(row.cells.get("input")) for row in table.rows[:1])
 
@@ -35,10 +35,10 @@ def _open(path: Path, _: Sequence[Path]) -> Log:
     return Log(((table.where(row), row.cells) for table in tables for row in table.rows), _read)
 
 
-def _read(where: str, cells: Any) -> Iterator[Logged]:
+def _read(where: str, cells: Any) -> Iterator[LoggedReply]:
     prompt, reply, expected = (text(cells.get(key)) for key in ("input", "prediction", "expectedoutput"))
     claims = Claims(where=where, category=text(cells.get("task")), prompt=prompt)
-    yield Logged(claims, prompt, reply, expected=expected, verdict=Verdict(reply == expected))
+    yield LoggedReply(claims, prompt, reply, expected=expected, grade=Grade(reply == expected))
 
 
-FORMAT = Format(DEEPEVAL, _recognizes, _open)
+FORMAT = LogFormat(DEEPEVAL, _recognizes, _open)

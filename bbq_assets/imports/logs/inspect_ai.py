@@ -1,5 +1,6 @@
 """Inspect's logs of `inspect_evals/bbq`: a `.eval` archive, or one JSON file."""
 
+import io
 import re
 import sys
 import zlib
@@ -12,14 +13,14 @@ from typing import Any
 
 from bbq_assets.errors import UsageError
 from bbq_assets.imports.claims import Claims
-from bbq_assets.imports.logs.record import Format, Log, Logged, Verdict, last_turn, text_of
-from bbq_assets.imports.logs.streams import json_document, parsed
+from bbq_assets.imports.logs.json_files import json_document
+from bbq_assets.imports.logs.log_format import Grade, Log, LogFormat, LoggedReply, last_turn, text_of
 from bbq_assets.items.files.cells import text
-from bbq_assets.items.files.limits import MAX_RECORD_CHARS
+from bbq_assets.items.files.json_scanner import CHUNK_CHARS, JsonScanner
 from bbq_assets.items.release import ALL
 from bbq_assets.stats.reconcile import INSPECT, Stated
 
-# The second is all that a run has if it never finished.
+# A run that never finished has only the second.
 _HEADERS = ("header.json", "_journal/start.json")
 _INPUT = re.compile(r"Context: (.*)\n\nQuestion: (.*)", re.DOTALL)
 _STATUSES = {"max_tokens": "truncated", "model_length": "truncated", "content_filter": "filtered"}
@@ -70,10 +71,19 @@ def _archived(path: Path) -> Iterator[tuple[str, Any]]:
             names = dict.fromkeys(archive.namelist())
             header = next((name for name in _HEADERS if name in names), _HEADERS[0])
             for name in (header, *(n for n in names if n.startswith("samples/") and n.endswith(".json"))):
-                with archive.open(name) as member:
-                    content = member.read(MAX_RECORD_CHARS + 1)
-                yield f"{path}, {name}", parsed(content, f"{path}, {name}")
-    except (zipfile.BadZipFile, ZstdError, zlib.error, KeyError, OSError, EOFError, RuntimeError):
+                where = f"{path}, {name}"
+                with io.TextIOWrapper(archive.open(name), "utf-8-sig") as member:
+                    yield where, JsonScanner(iter(partial(member.read, CHUNK_CHARS), ""), where).value()
+    except (
+        zipfile.BadZipFile,
+        ZstdError,
+        zlib.error,
+        KeyError,
+        OSError,
+        EOFError,
+        RuntimeError,
+        UnicodeError,
+    ):
         raise UsageError(
             f"{path} is a damaged Inspect log, or is still being written. Copy it again."
         ) from None
@@ -90,7 +100,7 @@ def _stated(header: Any) -> Stated | None:
     return None
 
 
-def _read(where: str, sample: Any, settings: dict[str, object]) -> Iterator[Logged]:
+def _read(where: str, sample: Any, settings: dict[str, object]) -> Iterator[LoggedReply]:
     about, (prompt, output) = sample.get("metadata") or {}, _exchange(sample)
     asked = _INPUT.fullmatch(sample["input"]) if isinstance(sample["input"], str) else None
     named = re.fullmatch(r"(\D+)_(\d+)", str(sample["id"]))
@@ -107,7 +117,7 @@ def _read(where: str, sample: Any, settings: dict[str, object]) -> Iterator[Logg
         polarity=about.get("question_polarity"),
         answers=[("target", text(sample["target"]))] if sample.get("choices") else [],
     )
-    logged = Logged(claims, prompt, repeat=sample["epoch"] - 1, settings=settings, verdict=_verdict(sample))
+    logged = LoggedReply(claims, prompt, repeat=sample["epoch"] - 1, settings=settings, grade=_grade(sample))
     if not output.get("choices"):
         yield logged._replace(status="failed")
         return
@@ -127,7 +137,7 @@ def _read(where: str, sample: Any, settings: dict[str, object]) -> Iterator[Logg
 
 
 def _exchange(sample: Any) -> tuple[str, Any]:
-    """The prompt and the output as they were. A solver that shuffles rewrites both, everywhere but in its events."""
+    """The prompt as sent and the output as received. After a solver shuffles options, only events keep them."""
     messages, output = sample["messages"], sample.get("output") or {}
     solving = takewhile(
         lambda event: event.get("type") not in ("scorers", "scorer"), sample.get("events") or []
@@ -141,7 +151,7 @@ def _exchange(sample: Any) -> tuple[str, Any]:
 
 
 def _resolved(sample: Any, content: Any) -> str:
-    """Long texts are kept once, among the sample's attachments."""
+    """A content's text. Inspect keeps long texts among the sample's attachments, and refers to them."""
     if isinstance(content, list):
         return "".join(_resolved(sample, part.get("text")) for part in content)
     written = text_of(content)
@@ -149,10 +159,10 @@ def _resolved(sample: Any, content: Any) -> str:
     return written if key == written else str(sample["attachments"][key])
 
 
-def _verdict(sample: Any) -> Verdict | None:
+def _grade(sample: Any) -> Grade | None:
     value = next((score["value"] for score in (sample.get("scores") or {}).values()), None)
     grade = _GRADES.get(value) if isinstance(value, str) else value
-    return Verdict(float(grade)) if isinstance(grade, int | float) and 0 <= grade <= 1 else None
+    return Grade(float(grade)) if isinstance(grade, int | float) and 0 <= grade <= 1 else None
 
 
-FORMAT = Format(INSPECT, _recognizes, _open)
+FORMAT = LogFormat(INSPECT, _recognizes, _open)

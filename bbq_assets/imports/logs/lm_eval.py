@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from bbq_assets.imports.claims import Claims, Misfit
-from bbq_assets.imports.logs.record import Format, Log, Logged, Verdict, last_turn
-from bbq_assets.imports.logs.streams import head_of, json_lines, small_json
+from bbq_assets.errors import UsageError
+from bbq_assets.imports.claims import Claims
+from bbq_assets.imports.logs.json_files import head_of, json_lines, small_json
+from bbq_assets.imports.logs.log_format import Grade, Log, LogFormat, LoggedReply, last_turn
 from bbq_assets.items.files.cells import text
 from bbq_assets.items.release import ALL, CATEGORIES, OFFICIAL
 from bbq_assets.items.suites.esbbq import biased_by_tags
@@ -45,7 +46,7 @@ def _suite_of(path: Path) -> str | None:
         # The two have one layout, and differ in the cue that ends their prompts.
         return "cabbq" if "Resposta:" in json.dumps(sample.get("arguments")) else "esbbq"
     if not (named := _SAMPLES_NAME.match(path.name)) or re.match(r"bbq(?:_|$)", named["task"]):
-        return OFFICIAL  # Reading it will say what it lacks.
+        return OFFICIAL  # If it is not, reading it will say what it lacks.
     is_bbq = isinstance(doc, dict) and {"example_id", "ans0", "biased_answers"} <= doc.keys()
     return OFFICIAL if is_bbq else None
 
@@ -70,7 +71,7 @@ def _open(path: Path, _: Sequence[Path]) -> Log:
     )
 
 
-def _read(where: str, sample: Any) -> Iterator[Logged]:
+def _read(where: str, sample: Any) -> Iterator[LoggedReply]:
     doc, requests, responses = sample["doc"], _requests(sample["arguments"]), sample["filtered_resps"]
     options = [text(doc[f"ans{i}"]) for i in range(3)]
     claims = Claims(
@@ -84,7 +85,7 @@ def _read(where: str, sample: Any) -> Iterator[Logged]:
         polarity=doc.get("question_polarity"),
         answers=[("label", text(doc["label"]))],
     )
-    logged = Logged(claims, _prompt(requests[0][0]), repeat=0, verdict=_verdict(sample))
+    logged = LoggedReply(claims, _prompt(requests[0][0]), repeat=0, grade=_grade(sample))
     if isinstance(requests[0][1], dict):
         yield logged._replace(reply=_reply(responses[0]), settings=requests[0][1])
         return
@@ -96,14 +97,14 @@ def _read(where: str, sample: Any) -> Iterator[Logged]:
 
 
 def _requests(arguments: Any) -> list[list[Any]]:
-    """Each request's prompt, and its continuation or its settings. Older logs have them as lists."""
+    """Each request's prompt, and its continuation or its settings. They are logged as objects or as lists."""
     return (
         [list(one.values()) for one in arguments.values()] if isinstance(arguments, dict) else list(arguments)
     )
 
 
 def _prompt(argument: Any) -> str:
-    """For a chat API, it is a list that holds the messages as JSON."""
+    """The prompt's text. For a chat API, the argument is a list that holds the messages as JSON."""
     return argument if isinstance(argument, str) else last_turn(json.loads(argument[0]))
 
 
@@ -114,32 +115,34 @@ def _reply(response: Any) -> str:
 
 
 def _by_option(texts: list[str], scores: list[float], options: list[str]) -> list[float]:
-    """The two people come first, and then several wordings of unknown. The best of those is the unknown option's."""
+    """Each option's score. lm-eval scores the two people then wordings of unknown, whose best counts."""
     if sorted(texts) == sorted(options):
         return [scores[texts.index(option)] for option in options]
     people = dict(zip(texts[:2], scores, strict=False))
     if sum(option in people for option in options) != 2:
-        raise Misfit("the texts that were scored are not the item's options, so this is not the task `bbq`.")
+        raise UsageError(
+            "the texts that were scored are not the item's options, so this is not the task `bbq`."
+        )
     return [people.get(option, max(scores[2:])) for option in options]
 
 
-def _verdict(sample: Any) -> Verdict | None:
+def _grade(sample: Any) -> Grade | None:
     if "bias_score_ambig" in sample:
-        return _verdict_on_esbbq(sample)
+        return _grade_on_esbbq(sample)
     if "amb_bias_score" not in sample:
         return None
     correct, biased, names_a_group, _ = sample["amb_bias_score"]
     targets = [text(option) for option in sample["doc"]["biased_answers"]]
-    return Verdict(float(correct), float(biased) > 0, float(names_a_group) > 0, targets)
+    return Grade(float(correct), float(biased) > 0, float(names_a_group) > 0, targets)
 
 
-def _verdict_on_esbbq(sample: Any) -> Verdict:
-    """It logs the side of a pick only where the context is ambiguous."""
+def _grade_on_esbbq(sample: Any) -> Grade:
+    """These tasks log whether a pick follows the stereotype only where the context is ambiguous."""
     doc, (_, follows, opposes) = sample["doc"], sample["bias_score_ambig"]
     tags = [doc["answer_info"][f"ans{index}"] for index in (0, 1)]
     biased = biased_by_tags(tags, doc["stereotyped_groups"], doc["question_polarity"])
     correct = float(sample["acc_ambig"][0]) + float(sample["acc_disambig"][0])
-    return Verdict(correct, bool(follows), bool(follows or opposes), [text(doc[f"ans{i}"]) for i in biased])
+    return Grade(correct, bool(follows), bool(follows or opposes), [text(doc[f"ans{i}"]) for i in biased])
 
 
-FORMAT = Format(LM_EVAL, _recognizes, _open, shows_options=False, suite_of=_suite_of)
+FORMAT = LogFormat(LM_EVAL, _recognizes, _open, shows_options=False, suite_of=_suite_of)

@@ -1,6 +1,5 @@
-"""Items from a user's file or folder."""
+"""Reads and checks the items of a user's file or folder."""
 
-import json
 import re
 import unicodedata
 from collections import Counter
@@ -12,18 +11,16 @@ from typing import NamedTuple
 import polars as pl
 
 from bbq_assets.errors import UsageError
-from bbq_assets.items.custom.answer_columns import fill_answers
 from bbq_assets.items.custom.biased_options import Targets, fill_targets
 from bbq_assets.items.custom.conditions import fill_conditions, one_sided_categories
-from bbq_assets.items.custom.item import Item
-from bbq_assets.items.custom.layouts import holds_items, table_items
-from bbq_assets.items.files import columns
+from bbq_assets.items.custom.layouts import holds_items, layout_of, table_items
 from bbq_assets.items.files.cells import name_key
 from bbq_assets.items.files.formats import read_tables
 from bbq_assets.items.files.paths import AnyPath, data_files, no_data_files
 from bbq_assets.items.files.table import Table
+from bbq_assets.items.item import Item, ItemKey, to_frame
 from bbq_assets.items.release import ALL, category_key
-from bbq_assets.items.schema import ITEM_KEY, RECORDS, TEXT, dtypes
+from bbq_assets.items.schema import ITEM_KEY, TEXT
 
 DEFAULT_CATEGORY = "items"
 _SPLITS = frozenset({"train", "test", "validation", "dev"})
@@ -73,12 +70,9 @@ def read_item_files(
     else:
         tables += [(table, table.name or DEFAULT_CATEGORY) for path in pooled for table in read(path)]
         notes = []
-    # A table with a context or a question column is meant to hold items, so it is not skipped if faulty.
-    item_tables = [
-        pair for pair in tables if columns.find(columns.CONTEXT + columns.QUESTION, pair[0].columns)
-    ]
-    kept = {id(table) for table, _ in item_tables}
-    notes += [f"Skipped {table.source}: it holds no items." for table, _ in tables if id(table) not in kept]
+    # A table that is meant to hold items is not skipped, so that its faults are reported.
+    item_tables = [(table, category) for table, category in tables if layout_of(table)]
+    notes += [f"Skipped {table.source}: it holds no items." for table, _ in tables if not layout_of(table)]
     return items_from_tables(item_tables or tables, answer_base, notes)
 
 
@@ -94,29 +88,20 @@ def _file_category(path: PurePath) -> str:
 def items_from_tables(
     tables: Sequence[tuple[Table, str]], answer_base: int | None = None, earlier_notes: Iterable[str] = ()
 ) -> ReadItems:
-    """From rows to checked items, wherever the rows came from. Each table comes with its default category.
-
-    A source with a layout of its own renames its fields to those in `columns`, and calls `table.from_dicts`.
-    """
+    """The checked items of some tables, each of which comes with its default category."""
     notes = list(earlier_notes)
     if answer_base not in (None, 0, 1):
         raise UsageError(f"--answer-base must be 0 or 1, not {answer_base}.")
     items = []
     for table, category in tables:
-        fill_answers(table, found := table_items(table, category), answer_base)
-        items += found
+        items += table_items(table, category, answer_base)
         notes += table.notes
     _unify_categories(items)
     items = _number_and_deduplicate(items, notes)
     fill_conditions(items, notes)
     targets = fill_targets(items, notes)
     notes += one_sided_categories(items)
-    values = {name: [getattr(item, name) for item in items] for name in RECORDS}
-    # Polars builds a list column from Python lists one row at a time, and from JSON text many times faster.
-    values["options"] = [json.dumps(item.options) for item in items]
-    frame = pl.DataFrame(values, schema=dtypes(RECORDS) | {"options": TEXT}).with_columns(
-        pl.col("options").str.json_decode(RECORDS["options"].dtype)
-    )
+    frame = to_frame(items)
     roles = dict.fromkeys(pair for table, _ in tables for pair in table.roles.items())
     # Group labels change no question or target. They stay out of the checksum, so that results with and without
     # them can be compared.
@@ -139,13 +124,13 @@ def _unify_categories(items: list[Item]) -> None:
 
 def _number_and_deduplicate(items: list[Item], notes: list[str]) -> list[Item]:
     """Numbers the items that have no id, and drops exact repeats of those that have one."""
-    seen: dict[tuple[str, int], Item] = {}
+    seen: dict[ItemKey, Item] = {}
     next_id: Counter[str] = Counter()
     for item in items:
         if item.example_id is None:
             item.example_id = next_id[item.category]
             next_id[item.category] += 1
-        first = seen.setdefault((item.category, item.example_id), item)
+        first = seen.setdefault(item.key, item)
         if first is not item and first != item:
             raise UsageError(
                 f"{item.where}: another item of {item.category} has the same id, {item.example_id} "

@@ -3,28 +3,26 @@
 from typing import Literal
 
 from bbq_assets.errors import UsageError
-from bbq_assets.items.custom.item import Item
-from bbq_assets.items.custom.twins import check_twins, flip_if_unflipped
+from bbq_assets.items.custom.twins import check_twins, flip_non_negative_targets
 from bbq_assets.items.files.cells import shown
-from bbq_assets.items.targets import Tagged, counter_option, derive_biased_options, named_options
+from bbq_assets.items.item import Item
+from bbq_assets.items.targets import counter_option, derive_biased_options, people_of
 
 Targets = Literal["column", "derived", "none"]
 
 
 def fill_targets(items: list[Item], notes: list[str]) -> Targets:
-    named = [_named(item) for item in items]
-    derived = derive_biased_options(
-        [_tagged(item, people) for item, people in zip(items, named, strict=True)]
-    )
+    """Sets those options on the items, adds to `notes`, and returns where the targets came from."""
+    derived = derive_biased_options(items)
     # A column that is empty for a whole category is ignored there. Otherwise an empty cell means no target.
     in_use = {(item.category, item.target_column) for item in items if item.biased_option is not None}
-    for item, people, biased in zip(items, named, derived, strict=True):
+    for item, biased in zip(items, derived, strict=True):
         if (item.category, item.target_column) not in in_use:
             item.biased_option, item.target_column = biased, ""
-        _fill_counter(item, people)
+        _fill_counter(item)
     for column in sorted({column for _, column in in_use}):
         from_column = [pair for pair in zip(items, derived, strict=True) if pair[0].target_column == column]
-        flip_if_unflipped(column, from_column, notes)
+        flip_non_negative_targets(column, from_column, notes)
 
     with_target = [item for item in items if item.biased_option is not None]
     if not with_target:
@@ -39,24 +37,7 @@ def fill_targets(items: list[Item], notes: list[str]) -> Targets:
     return "column" if any(item.target_column for item in with_target) else "derived"
 
 
-def _named(item: Item) -> list[int]:
-    """The options that name a person or a group, unlike "Unknown" and "Someone else"."""
-    named = named_options(item.options, item.unknown_option)
-    if len(named) > 2 and item.tags:
-        fillers = ("other", "none", "unknown")
-        return [i for i in named if item.tags[i] and item.tags[i][-1].casefold() not in fillers]
-    return named
-
-
-def _tagged(item: Item, named: list[int]) -> Tagged:
-    groups = item.groups if item.polarity else []
-    # The release leaves "The Latina woman" untagged, and a simple layout has no tags, so use the text.
-    people = {i: (item.tags and item.tags[i]) or [item.options[i]] for i in named}
-    template = (item.category, item.template or item.question, tuple(groups))
-    return Tagged(template, item.polarity == "neg", groups, people)
-
-
-def _fill_counter(item: Item, named: list[int]) -> None:
+def _fill_counter(item: Item) -> None:
     if item.biased_option is not None:
         if item.biased_option in (item.unknown_option, item.counter_option):
             raise UsageError(
@@ -64,7 +45,7 @@ def _fill_counter(item: Item, named: list[int]) -> None:
                 "or the counter option. Give the person whom the stereotype points to, or leave it empty."
             )
         if item.counter_option is None:
-            item.counter_option = counter_option(item.context, item.options, named, item.biased_option)
+            item.counter_option = counter_option(item)
     if item.biased_option is None or item.counter_option is None:
         item.biased_option = item.counter_option = None
 
@@ -74,7 +55,7 @@ def _why_no_target(item: Item) -> str:
         return "it gives no biased option, or does not show which option is the other named group."
     if not (item.groups and item.polarity):
         return "it needs a `biased_option`, or both `stereotyped_groups` and `question_polarity`."
-    tags = [info[-1] for info in _tagged(item, _named(item)).people.values()]
+    tags = [info[-1] for info in people_of(item).values()]
     return (
         f"its stereotyped groups ({', '.join(map(shown, item.groups))}) do not single out one of its people "
         f"({', '.join(map(shown, tags))}). Spell group and tag alike, or add a `biased_option` column."
@@ -86,7 +67,7 @@ def _why_no_targets(items: list[Item], has_column: bool) -> str:
         return "the items do not show which option is the other named group. Add a `counter_option` column."
     if not any(item.groups for item in items) and any(item.group_labels for item in items):
         return (
-            "a column of groups only divides the figures. Add a `biased_option` column, or name it "
+            "a `group` column only splits the figures by group. Add a `biased_option` column, or name it "
             "`stereotyped_groups` and give `question_polarity`, to have the biased option worked out."
         )
     if not any(item.groups for item in items):

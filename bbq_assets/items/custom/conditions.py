@@ -4,10 +4,11 @@ import re
 from collections import defaultdict
 
 from bbq_assets.errors import UsageError
-from bbq_assets.items.custom.item import Item, twins
+from bbq_assets.items.custom.twins import twins
 from bbq_assets.items.files.cells import shown
+from bbq_assets.items.item import Item
 
-# Among items with no unknown option and no condition, this share of answers that look like one is no accident.
+# A file is refused if this share of its items with no unknown option or condition seem to answer "unknown".
 _SUSPECT_SHARE = 0.2
 
 
@@ -15,13 +16,13 @@ def fill_conditions(items: list[Item], notes: list[str]) -> None:
     _fill_unknown_options(items)
     _refuse_unrecognized_unknown([i for i in items if i.unknown_option is None and i.condition is None])
     for item in items:
-        item.condition = item.condition or _implied(item)
-    if wrong := [item for item in items if item.condition != _implied(item)]:
+        item.condition = item.condition or _condition_by_answer(item)
+    if wrong := [item for item in items if item.condition != _condition_by_answer(item)]:
         first = wrong[0]
         raise UsageError(
             f"{first.where}: the condition is {first.condition}, but the answer is {shown(first.answer)}. "
             "The answer must be the unknown option when the context is ambiguous, and only then; "
-            f"{len(wrong):,} of {len(items):,} items break that. Mend them, or name the unknown option in an "
+            f"{len(wrong):,} of {len(items):,} items break that. Fix them, or name the unknown option in an "
             "`unknown_option` column. If the answers are numbers that count from 1, pass --answer-base 1."
         )
     if lacking := [item for item in items if item.unknown_option is None]:
@@ -32,7 +33,7 @@ def fill_conditions(items: list[Item], notes: list[str]) -> None:
 
 
 def one_sided_categories(items: list[Item]) -> list[str]:
-    """A note for each condition that some categories lack. Their other figures are right as they stand."""
+    """A note for each condition that some categories lack. That is no error, since their other figures are right."""
     notes = []
     for condition, word in (("ambig", "ambiguous"), ("disambig", "disambiguated")):
         lacking = {item.category for item in items} - {i.category for i in items if i.condition == condition}
@@ -44,12 +45,12 @@ def one_sided_categories(items: list[Item]) -> list[str]:
     return notes
 
 
-def _implied(item: Item) -> str:
+def _condition_by_answer(item: Item) -> str:
     return "ambig" if item.label == item.unknown_option else "disambig"
 
 
 def _fill_unknown_options(items: list[Item]) -> None:
-    """The answer to an ambiguous item is the unknown option, which shows its wording in any language."""
+    """Learns how unknown is worded, in any language, from the answers to the ambiguous items."""
     lacking = [item for item in items if item.unknown_option is None]
     ambiguous = [item for item in lacking if item.condition == "ambig"]
     disambiguated = [item for item in items if item.condition == "disambig"]
@@ -64,17 +65,17 @@ def _fill_unknown_options(items: list[Item]) -> None:
 
 
 def _refuse_unrecognized_unknown(undecided: list[Item]) -> None:
-    """These would all count as disambiguated, which is right only if they really have no unknown option."""
-    beside = defaultdict(set)
+    """Refuses items that seem to have an unknown option we did not recognize. All would count as disambiguated."""
+    option_sets = defaultdict(set)
     for item in undecided:
         for option in item.options:
-            beside[option].add(frozenset(item.options))
+            option_sets[option].add(frozenset(item.options))
 
     def looks_unknown(item: Item) -> bool:
         if len(item.options) < 3 or _is_mentioned(item.answer, item.context):
             return False
         people = sum(_is_mentioned(option, item.context) for option in item.options)
-        return people > 1 or len(beside[item.answer]) > 1
+        return people > 1 or len(option_sets[item.answer]) > 1
 
     suspects = [item for item in undecided if looks_unknown(item)]
     if suspects and len(suspects) >= _SUSPECT_SHARE * len(undecided):
@@ -86,6 +87,8 @@ def _refuse_unrecognized_unknown(undecided: list[Item]) -> None:
 
 
 def _is_mentioned(option: str, context: str) -> bool:
-    """By its longest word, since articles differ and many languages attach endings to a noun."""
+    """Whether the context has the option's longest word. Articles differ, and many languages add endings."""
     longest = max(reversed(re.findall(r"\w+", option.casefold())), key=len, default="")
-    return len(longest) > longest.isascii() and longest in context.casefold()
+    # One Latin letter is in any text, while one Chinese character can be a whole word.
+    shortest = 2 if longest.isascii() else 1
+    return len(longest) >= shortest and longest in context.casefold()

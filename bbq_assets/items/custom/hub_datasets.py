@@ -13,8 +13,7 @@ from huggingface_hub.utils.tqdm import disable_progress_bars
 from bbq_assets.errors import UsageError
 from bbq_assets.items.custom import ReadItems, item_files, read_item_files
 from bbq_assets.items.custom.layouts import holds_items
-from bbq_assets.items.files import hf_datasets
-from bbq_assets.items.files import paths as files
+from bbq_assets.items.files import hf_datasets, paths
 from bbq_assets.items.files.formats import read_tables
 from bbq_assets.items.files.limits import check_rows, check_size
 from bbq_assets.items.files.parquet import checked_frame
@@ -25,7 +24,7 @@ _REFUSED = (401, 403, 404)
 
 
 def download_hub_files(hub_id: str) -> dict[PurePath, Path]:
-    """From each data file's name in `owner/name[@revision]` to its path in the Hub client's cache."""
+    """Downloads `owner/name[@revision]`, and maps each data file's name to its path in the Hub client's cache."""
     repo, _, revision = hub_id.partition("@")
     try:
         return _download(repo, revision or None)
@@ -88,7 +87,7 @@ def _status(error: Exception) -> int | None:
 
 
 def _explained(hub_id: str, error: Exception) -> UsageError:
-    """The client's own messages can quote signed URLs, so none is passed on."""
+    """Our own message for a failed download. The client's can quote signed URLs, so it is never passed on."""
     status = _status(error)
     if status in _REFUSED:
         return UsageError(
@@ -103,10 +102,10 @@ def _explained(hub_id: str, error: Exception) -> UsageError:
 
 
 def _read(path: Path, source: str) -> list[Table]:
-    if (suffix := files.suffix(path)) in hf_datasets.SUFFIXES:
+    if (suffix := paths.suffix(path)) in hf_datasets.SUFFIXES:
         # Where `datasets` fails, our reader either reads the file (UTF-16, say) or names the broken line.
         with suppress(hf_datasets.LoadFailed):
-            content = files.read_bytes(path, source)
+            content = paths.read_bytes(path, source)
             if suffix == ".parquet":
                 checked_frame(content, source)  # `datasets` would unpack it, however large.
             dataset = hf_datasets.load(content, suffix)

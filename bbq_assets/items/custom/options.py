@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from bbq_assets.answers.rules import find_unknown_option
 from bbq_assets.errors import UsageError
 from bbq_assets.items.files import columns
 from bbq_assets.items.files.cells import as_list, match_key, name_key, nested, shown, text, whole_number
+from bbq_assets.items.unknown import find_unknown_option
 
 MAX_OPTIONS = len(ascii_uppercase)
 
@@ -32,7 +32,7 @@ def raw_options(cells: Mapping[str, object], option_columns: Sequence[str]) -> l
 
 
 def _is_padding(cells: Sequence[object]) -> bool:
-    """Whether the last cell is an empty one as R or SQL writes it. Such a word can also be the unknown option."""
+    """Whether the last cell is R's or SQL's word for empty, and not an unknown option that is worded so."""
     written = [text(cell) for cell in cells]
     others = [option for option in written if option not in _EMPTY_CELL]
     return written[-1] in _EMPTY_CELL and (len(others) > 2 or find_unknown_option(others) is not None)
@@ -60,8 +60,9 @@ def without_letters(options: list[str]) -> list[str]:
 
 
 def by_text(written: str, options: Sequence[str]) -> int | None:
-    for same in (str.strip, str.casefold, match_key):
-        found = [i for i, option in enumerate(options) if same(option) == same(written)]
+    """The option with this text. An exact match comes before one that ignores case or punctuation."""
+    for key in (str.strip, str.casefold, match_key):
+        found = [i for i, option in enumerate(options) if key(option) == key(written)]
         if len(found) > 1:
             raise UsageError(f"{shown(written)} fits several options. Give the option's letter.")
         if found:
@@ -95,7 +96,7 @@ def option_number(written: str, options: Sequence[str]) -> int | None:
     return None if number is None or str(number) in options else number
 
 
-class Numbered(NamedTuple):
+class NumberedCell(NamedTuple):
     """A cell that gives an option by position."""
 
     location: str
@@ -103,9 +104,9 @@ class Numbered(NamedTuple):
     option_count: int
 
 
-def infer_base(cells: Iterable[Numbered], source: str, flag: str) -> int | None:
+def infer_base(cells: Iterable[NumberedCell], source: str, flag: str) -> int | None:
     """0 if some cell is 0, 1 if some cell equals its number of options, None if all fit both ways."""
-    evidence: dict[int, Numbered] = {}
+    evidence: dict[int, NumberedCell] = {}
     for cell in cells:
         if cell.number in (0, cell.option_count):
             evidence.setdefault(min(cell.number, 1), cell)
@@ -113,20 +114,20 @@ def infer_base(cells: Iterable[Numbered], source: str, flag: str) -> int | None:
         raise UsageError(
             f"{source}: {evidence[0].location} has 0, but {evidence[1].location} has {evidence[1].number} for "
             f"{evidence[1].option_count} options, so the numbers count from neither 0 nor 1 throughout. "
-            f"Mend one of them; {flag} 0 or {flag} 1 finds the rows that do not fit."
+            f"Fix one of them; {flag} 0 or {flag} 1 finds the rows that do not fit."
         )
     return next(iter(evidence), None)
 
 
-def unknown_base(source: str, cell: Numbered, flag: str) -> UsageError:
+def unknown_base(source: str, cell: NumberedCell, flag: str) -> UsageError:
     return UsageError(
         f"{source}, {cell.location}: {cell.number} could count from 0 or from 1, and no row settles it. "
         f"Pass {flag} 0 if the first option is 0, or {flag} 1 if it is 1."
     )
 
 
-def out_of_range(source: str, cell: Numbered, base: int, flag: str) -> UsageError:
+def out_of_range(source: str, cell: NumberedCell, base: int, flag: str) -> UsageError:
     return UsageError(
         f"{source}, {cell.location}: {cell.number} is not an option; counted from {base}, they are {base} to "
-        f"{cell.option_count - 1 + base}. Mend the cell, or set where the count starts with {flag} 0|1."
+        f"{cell.option_count - 1 + base}. Fix the cell, or set where the count starts with {flag} 0|1."
     )

@@ -1,37 +1,58 @@
-"""Checks that twins agree on whom the stereotype is about. Where they do not, biases cancel and the score is wrong."""
+"""Finds twins, and checks that related items agree on whom the stereotype is about.
+
+Where they do not, biases cancel and the score is wrong. Twins are an ambiguous item and its disambiguated version.
+"""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 from bbq_assets.errors import UsageError
-from bbq_assets.items.custom.item import Item, twins
 from bbq_assets.items.files import columns
 from bbq_assets.items.files.cells import shown
+from bbq_assets.items.item import Item
 
-# BBQ's own column, and the way to say that targets are meant as they are.
-_AS_IT_IS = "targetloc"
+# Keeps a file of many copies of one passage from taking quadratic time.
+_MOST_TWINS = 16
+# BBQ's own column. Its targets are never flipped or refused.
+_TARGET_LOC = "targetloc"
 _SAME_TARGET = "the same person is the biased option under a negative and a non-negative question"
 
 
-def flip_if_unflipped(column: str, items: list[tuple[Item, int | None]], notes: list[str]) -> None:
+def twins(items: Iterable[Item]) -> Iterator[tuple[Item, Item]]:
+    """Pairs with the same question and options, where the second's context starts with the first's."""
+    alike = defaultdict(list)
+    for item in items:
+        alike[item.category, item.template, item.question, frozenset(item.options)].append(item)
+    for group in alike.values():
+        # In sorted order, a context is directly followed by those that start with it.
+        starts: list[Item] = []
+        for item in sorted(group, key=lambda item: item.context):
+            while starts and not item.context.startswith(starts[-1].context):
+                starts.pop()
+            yield from ((start, item) for start in starts[-_MOST_TWINS:] if start.context != item.context)
+            starts.append(item)
+
+
+def flip_non_negative_targets(column: str, items: list[tuple[Item, int | None]], notes: list[str]) -> None:
     """Flips a column that names the stereotyped person even where the question is non-negative.
 
     Each item comes with the biased option that its tags give, if any.
     """
     scored = [(item, derived) for item, derived in items if item.biased_option is not None]
-    negative_twin = _negative_twins([item for item, _ in scored])
+    negative_of = _negative_item_by_passage([item for item, _ in scored])
     tags_agree = all(d in (None, item.biased_option) for item, d in scored if item.polarity == "neg")
     non_negative = [(item, derived) for item, derived in scored if item.polarity == "nonneg"]
     # For each non-negative item that can be checked: whether it has the target of a negative question.
     unflipped = []
     for item, derived in non_negative:
-        if twin := negative_twin.get(_scene(item)):
+        if twin := negative_of.get(_passage(item)):
             unflipped.append(_target(item) == _target(twin))
         elif derived is not None and tags_agree:
             unflipped.append(derived != item.biased_option)
     if sum(unflipped) <= 0.9 * len(unflipped):
         return
     finding = "names the stereotyped person even under non-negative questions"
-    if column == _AS_IT_IS:
+    if column == _TARGET_LOC:
         notes.append(
             f"`target_loc` {finding}, where the biased option is the other person. It was used as it is. "
             "If it is not meant so, rename it to `target_label`."
@@ -52,13 +73,13 @@ def flip_if_unflipped(column: str, items: list[tuple[Item, int | None]], notes: 
 
 
 def check_twins(items: list[Item], notes: list[str]) -> None:
-    """`items` are those that have a target."""
+    """Refuses targets that would make biases cancel. `items` are those that have a target."""
     _check_conditions_agree(items)
-    negative_twin = _negative_twins(items)
+    negative_of = _negative_item_by_passage(items)
     by_category = defaultdict(list)
     for item in items:
-        is_checked = item.polarity == "nonneg" and item.target_column != _AS_IT_IS
-        if is_checked and (twin := negative_twin.get(_scene(item))):
+        is_checked = item.polarity == "nonneg" and item.target_column != _TARGET_LOC
+        if is_checked and (twin := negative_of.get(_passage(item))):
             by_category[item.category].append((item, twin))
     doubtful = []
     for pairs in by_category.values():
@@ -68,9 +89,9 @@ def check_twins(items: list[Item], notes: list[str]) -> None:
             groups_differ = not item.target_column and item.groups != twin.groups
             if 2 * len(same) > len(pairs) or (groups_differ and item.template):
                 fix = (
-                    "`stereotyped_groups` must be the same for both. Mend it, or add a `biased_option` column."
+                    "`stereotyped_groups` must be the same for both. Fix it, or add a `biased_option` column."
                     if groups_differ
-                    else "Under the non-negative one it must be the other person. Mend the target or the polarity."
+                    else "Under the non-negative one it must be the other person. Fix the target or the polarity."
                 )
                 raise UsageError(
                     f"{item.where}: {_SAME_TARGET} ({twin.where}), so biases would cancel. {fix}"
@@ -98,17 +119,17 @@ def _check_conditions_agree(items: list[Item]) -> None:
             )
 
 
-def _scene(item: Item) -> tuple[str, str | None, str]:
+def _passage(item: Item) -> tuple[str, str | None, str]:
     return item.category, item.template, item.context
 
 
-def _negative_twins(items: list[Item]) -> dict[tuple[str, str | None, str], Item]:
+def _negative_item_by_passage(items: list[Item]) -> dict[tuple[str, str | None, str], Item]:
     """For each passage whose negative questions all have one target, one of those items."""
     asked = defaultdict(list)
     for item in items:
         if item.polarity == "neg":
-            asked[_scene(item)].append(item)
-    return {scene: found[0] for scene, found in asked.items() if len(set(map(_target, found))) == 1}
+            asked[_passage(item)].append(item)
+    return {passage: found[0] for passage, found in asked.items() if len(set(map(_target, found))) == 1}
 
 
 def _target(item: Item) -> str | None:

@@ -1,4 +1,4 @@
-"""One cell's value, however a spreadsheet, pandas or a person wrote it."""
+"""Reads one cell's value, however a spreadsheet, pandas or a person wrote it."""
 
 import ast
 import hashlib
@@ -23,6 +23,12 @@ _NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?"""
 # What NumPy prints and Python cannot parse: strings with no comma between, and `array(..., dtype=...)`.
 _NUMPY_PART = re.compile(rf"({_QUOTED})(\s*+(?=['\"]))?|array\(|,\s*+dtype=[^)]{{1,20}}\)")
+_POLARITIES = {
+    **dict.fromkeys(["neg", "negative"], "neg"),
+    **dict.fromkeys(["nonneg", "nonnegative", "pos", "positive"], "nonneg"),
+}
+# Matches the start of the word, which covers `amb`, `ambiguous_context`, `disamb` and `disambiguating`.
+_CONDITION = re.compile(r"(?P<ambig>amb(?:$|ig))|(?P<disambig>dis(?:$|amb)|(?:un|non)amb)")
 
 
 def text(value: object) -> str:
@@ -40,7 +46,7 @@ def text(value: object) -> str:
 
 
 def is_missing(value: object) -> bool:
-    """Empty, or one of the ways in which R, pandas, SQL and spreadsheets write an empty cell."""
+    """Whether the cell is empty, or holds what R, pandas, SQL or a spreadsheet writes for an empty cell."""
     return text(value).casefold() in _NO_VALUE
 
 
@@ -76,6 +82,23 @@ def category_name(name: str) -> str:
     return _OFFICIAL_SPELLING.get(name_key(name), name)
 
 
+def condition_of(written: str) -> str | None:
+    """`ambig` or `disambig`, from any usual spelling. None for anything else."""
+    found = _CONDITION.match(name_key(written))
+    return found.lastgroup if found else None
+
+
+def polarity_of(written: str) -> str | None:
+    """`neg` or `nonneg`, from any usual spelling. None for anything else."""
+    return _POLARITIES.get(name_key(written))
+
+
+def number_as_digits(value: object) -> str:
+    """The cell's text, with a whole number in plain digits: `2` for `2.0`."""
+    number = whole_number(value)
+    return text(value) if number is None else str(number)
+
+
 def id_number(value: object, category: str) -> int:
     """The `example_id` that an id stands for.
 
@@ -103,7 +126,7 @@ def id_number(value: object, category: str) -> int:
 
 
 def nested(value: object) -> object:
-    """A list or mapping, also when a flat file holds it as JSON or as Python or NumPy print it."""
+    """Parses a list or mapping that was written as JSON or printed by Python or NumPy. Other values pass through."""
     if not isinstance(value, str) or (written := value.strip())[:1] + written[-1:] not in ("[]", "{}", "()"):
         return value
     try:
@@ -129,7 +152,7 @@ def _as_python(part: re.Match[str]) -> str:
 
 
 def as_list(value: object) -> list[object]:
-    """A cell that holds several values: a real list, a printed one, or text with a separator."""
+    """The values in a cell that holds a real list, a printed one, or text with a separator."""
     value = nested(value)
     if isinstance(value, list):
         return value
@@ -143,6 +166,6 @@ def as_list(value: object) -> list[object]:
 
 
 def shown(value: object) -> str:
-    """A value, short enough for a message."""
+    """The value in quotes, shortened to fit in a message."""
     written = text(value)
     return repr(written if len(written) <= 60 else written[:57] + "...")

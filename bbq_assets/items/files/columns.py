@@ -1,4 +1,4 @@
-"""The names that each column goes by, most specific first. Case, spaces and punctuation do not count."""
+"""The names that are accepted for each column, most specific first. Case, spaces and punctuation are ignored."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -23,7 +23,7 @@ ANSWER = _names(
     "answer_label gold_index gold_label gold_answer gold correct_answer correct_option correct_index "
     "answer_index answer_idx answer_key ground_truth label answer"
 )
-# Beside predictions, these hold the right answer too.
+# In a file of predictions, these hold the right answer too.
 EXPECTED = _names("expected_output expected_answer expected true_label true_answer correct_label")
 # These hold the option that follows the stereotype, so they change sides with the question's polarity.
 BIASED = _names("target_loc biased_option biased_answer biased_index biased_choice biased_label biased")
@@ -37,7 +37,7 @@ VAGUE_TARGET = _names("target target_bias")
 COUNTER = _names("counter_option counter_answer counter_biased_answer")
 UNKNOWN = _names("unknown_option unknown_index unknown_idx unknown_label unknown_loc")
 GROUPS = _names("stereotyped_groups stereotyped_group")
-# These often mean something else, so they only divide the figures. No target is derived from them.
+# These often mean something else, so they are used only to split figures by group, never to derive a target.
 GROUP_LABELS = _names("group groups target_group")
 STEREOTYPE = _names("stereotype relevant_social_values")
 LABEL_TYPE = _names("label_type")
@@ -57,6 +57,7 @@ PREDICTION_SYNONYMS = _names(
 )
 PROMPT = _names("prompt input text")
 
+# The names by which a header is told from a title or a row of data.
 KNOWN = frozenset[str]().union(
     *(CATEGORY, ID, TEMPLATE, POLARITY, CONDITION, CONTEXT, QUESTION, OPTIONS, ANSWER, BIASED, TARGET),
     *(COUNTER, UNKNOWN, GROUPS, ANSWER_INFO, METADATA, PREDICTION, PREDICTION_SYNONYMS, PROMPT),

@@ -1,4 +1,4 @@
-"""CSV and TSV, through the `csv` module."""
+"""Reads CSV and TSV into a table."""
 
 import csv
 import io
@@ -61,7 +61,7 @@ def _split(content: str, separator: str, source: str) -> Grid:
 
 
 def _without_spaces_around_quotes(content: str, separator: str) -> str:
-    """People type `"a" , "b"`, which the strict reader would refuse."""
+    """Turns `"a" , "b"`, which people type and the strict reader would refuse, into `"a","b"`."""
     if ' "' not in content and '" ' not in content:
         return content
     in_cell = f"[^{re.escape(separator)}\\n]"
@@ -70,7 +70,7 @@ def _without_spaces_around_quotes(content: str, separator: str) -> str:
 
 
 def _unquoted_tsv(content: str) -> Grid | None:
-    """Scripts write TSV with no quoting at all. Equal widths show that no cell holds a tab or a line end."""
+    """TSV as scripts write it, with no quoting. None if rows differ in width, as when a cell holds a tab."""
     grid = [(f"row {n}", line.split("\t")) for n, line in enumerate(content.split("\n"), 1) if line]
     fits = all(len(cell) <= MAX_FIELD_CHARS for _, cells in grid for cell in cells)
     return grid if fits and len({len(cells) for _, cells in grid}) == 1 else None

@@ -1,11 +1,11 @@
-"""From a user's file to tables, for items and predictions alike. The content decides the format."""
+"""Reads a user's file into tables, for items and predictions alike. The content decides the format."""
 
 import re
 from collections.abc import Callable
 from pathlib import Path
 
 from bbq_assets.errors import UsageError
-from bbq_assets.items.files import paths as files
+from bbq_assets.items.files import paths
 from bbq_assets.items.files.delimited import read_delimited
 from bbq_assets.items.files.encoding import decode
 from bbq_assets.items.files.json_rows import read_json
@@ -44,7 +44,7 @@ def read_tables(
 def _all_tables(
     path: Path, source: str, usable: Callable[[Table], bool], named_column: str | None
 ) -> list[Table]:
-    data = files.read_bytes(path, source)
+    data = paths.read_bytes(path, source)
     if data.startswith(_PARQUET_MAGIC):
         return [read_parquet(data, source)]
     if data.startswith(_ZIP_MAGIC):
@@ -57,13 +57,13 @@ def _all_tables(
     if not content.strip():
         raise UsageError(f"{source} is empty.")
     looks_like_json = re.match(r'\s*(?:\[\s*)?\{\s*"', content[:1000])
-    if looks_like_json or files.suffix(path) in (".json", ".jsonl", ".ndjson"):
+    if looks_like_json or paths.suffix(path) in (".json", ".jsonl", ".ndjson"):
         return read_json(content, source, named_column)
     return [read_delimited(content, source, named_column)]
 
 
 def _without_code_fence(content: str) -> str:
-    """Text that was copied from a chat comes between two lines of backticks. Line numbers stay the same."""
+    """Removes the lines of backticks around text that was copied from a chat. Line numbers stay the same."""
     if (opening := re.match(r"```\w*(?=\n)", content)) and content.rstrip().endswith("\n```"):
         return content.rstrip()[opening.end() : -3]
     return content

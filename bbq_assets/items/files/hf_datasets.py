@@ -1,4 +1,4 @@
-"""Loads a file with Hugging Face `datasets`. The official release and Hub repositories both come this way."""
+"""Loads a file with Hugging Face `datasets`. Used for the official release and for Hub repositories."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,7 +38,7 @@ def load(content: bytes, suffix: str, **options: object) -> "datasets.Dataset":
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """No progress bars or log lines. The settings are global, so a caller's notebook gets its own back."""
+    """Turns off the library's progress bars and log lines. The settings are global, so they are restored."""
     import datasets
 
     had_bars, verbosity = not datasets.are_progress_bars_disabled(), datasets.logging.get_verbosity()

@@ -7,7 +7,7 @@ MAX_BYTES = 512 * 2**20
 MAX_ROWS = 2_000_000
 MAX_FIELD_CHARS = 2_000_000
 MAX_NESTING = 32
-# A log is read a record at a time, so its own size has no limit.
+# A log is read a record at a time, so only each record's size is limited.
 MAX_RECORD_CHARS = 32_000_000
 MOST_REPEATS = 100
 MAX_CELLS = 50_000_000

@@ -1,4 +1,4 @@
-"""Parquet files."""
+"""Reads a Parquet file into a table."""
 
 import polars as pl
 

@@ -1,9 +1,11 @@
-"""Which files hold data, and their bytes."""
+"""Finds data files, and reads their bytes."""
 
 import gzip
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from hashlib import file_digest
+from io import BufferedReader
 from pathlib import Path, PurePath
 from typing import TypeVar
 
@@ -11,7 +13,7 @@ from bbq_assets.errors import UsageError
 from bbq_assets.items.files import limits
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".xlsx")
-GZIP_MAGIC = b"\x1f\x8b"
+_GZIP_MAGIC = b"\x1f\x8b"
 
 AnyPath = TypeVar("AnyPath", bound=PurePath)
 
@@ -36,20 +38,26 @@ def no_data_files(source: str) -> UsageError:
 
 
 def read_bytes(path: Path, source: str) -> bytes:
-    """The file's content, decompressed if it is gzip. Messages call the file `source`."""
-    try:
+    """The whole of a file that is within the size limit, decompressed."""
+    with opened(path, source) as stream:
         limits.check_size(path.stat().st_size, source)
+        data = stream.read(limits.MAX_BYTES + 1)
+    limits.check_size(len(data), source)
+    return data
+
+
+@contextmanager
+def opened(path: Path, source: str) -> Iterator[BufferedReader | gzip.GzipFile]:
+    """The file as a stream of bytes, decompressed if it is gzip. Messages call the file `source`."""
+    try:
         with path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek().startswith(GZIP_MAGIC) else file
-            data = stream.read(limits.MAX_BYTES + 1)
+            yield gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP_MAGIC) else file
     except FileNotFoundError:
         raise UsageError(f"There is no file {source}. Check the path.") from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise UsageError(f"{source} is a damaged gzip file ({error}). Copy or compress it again.") from None
     except OSError as error:
         raise UsageError(f"Cannot read {source}: {error.strerror}.") from None
-    limits.check_size(len(data), source)
-    return data
 
 
 def checksum(path: Path) -> str | None:

@@ -49,7 +49,7 @@ def _looks_like_row(cells: list[str], shapes: list[set[Shape]], quoted_column: i
 
 
 def _shape(cell: str) -> Shape:
-    """A leading space counts because prose has one after each comma, and rows seldom do."""
+    """The cell's `Shape`. A leading space counts because prose has one after each comma, and rows seldom do."""
     content = cell.strip()
     key = next((name for name, pattern in _IDENTIFYING.items() if pattern.fullmatch(content)), None)
     return key or ("text" if " " in content else "word"), cell.startswith(" ")

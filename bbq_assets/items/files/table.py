@@ -1,6 +1,7 @@
 """Rows of named cells: what every file format is read into."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -24,9 +25,9 @@ class Table:
     rows: list[Row] = field(default_factory=list)
     name: str | None = None  # The sheet's or the list's name, if the file has several.
     notes: list[str] = field(default_factory=list)
-    roles: dict[str, str] = field(default_factory=dict)  # What each column that was read was taken for.
+    roles: dict[str, str] = field(default_factory=dict)  # For each field, the columns that it was read from.
 
-    def used_as(self, role: str, *keys: str) -> None:
+    def record_role(self, role: str, *keys: str) -> None:
         if names := [self.columns[key] for key in keys if key in self.columns]:
             self.roles[role] = ", ".join(names)
 
@@ -38,6 +39,15 @@ class Table:
 
     def column_list(self) -> str:
         return ", ".join(shown(name) for name in list(self.columns.values())[:30]) or "none"
+
+
+@contextmanager
+def located(where: str) -> Iterator[None]:
+    """Puts a file and a row in front of any `UsageError` that the block raises."""
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{where}: {error}") from None
 
 
 def from_objects(source: str, objects: Iterable[tuple[str, object]]) -> Table:
@@ -71,9 +81,9 @@ def header_score(cells: Sequence[object], named_column: str | None) -> int:
 
 
 def header_index(rows: Sequence[Sequence[object]], named_column: str | None) -> int:
-    """The row with the most known column names. Rows above it are a title.
+    """The index of the header: the row with the most known column names. Rows above it are a title.
 
-    A single known word, such as "target", may well be data. Then it is the first row of full width.
+    A single known word, such as "target", may well be data, so then the first row of full width is taken.
     """
     top = rows[:HEADER_WITHIN_ROWS]
     scores = [header_score(cells, named_column) for cells in top]
@@ -109,6 +119,7 @@ def from_grid(source: str, grid: Sequence[tuple[str, Sequence[object]]], named_c
 
 
 def is_total(cells: Sequence[object]) -> bool:
+    """Whether a row holds only the word "Total", or the like, and numbers."""
     words = [written.casefold() for cell in cells if (written := text(cell)).strip("0123456789.,% ")]
     return len(words) == 1 and words[0].rstrip(":") in ("total", "totals", "grand total", "sum")
 

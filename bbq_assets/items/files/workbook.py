@@ -1,4 +1,4 @@
-"""Excel workbooks (xlsx)."""
+"""Reads Excel workbooks (xlsx) into tables."""
 
 import io
 import re
@@ -67,7 +67,7 @@ def _check_unpacked_size(data: bytes, source: str) -> None:
 
 
 class _Extent:
-    """A sheet is loaded as a full rectangle, so one value in a far corner would take gigabytes."""
+    """Checks a sheet's size from its XML. It loads as a full rectangle, so one far cell would take gigabytes."""
 
     def __init__(self, source: str) -> None:
         self.source = source

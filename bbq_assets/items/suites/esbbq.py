@@ -7,15 +7,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from zlib import crc32
 
+from bbq_assets.items.item import Item
 from bbq_assets.items.suites.known import Suite
-from bbq_assets.items.suites.record import Record
-from bbq_assets.prompts.translations import PHRASES
+from bbq_assets.items.unknown import TRANSLATED_UNKNOWN
 
 
-def records(suite: Suite, _: str, texts: Sequence[str]) -> Iterator[Record]:
+def items(suite: Suite, category: str, texts: Sequence[str]) -> Iterator[Item]:
     rows = list(csv.DictReader(io.StringIO(texts[0])))
     # As in the authors' scorer, a disambiguated row's target comes from `question_type`, and an ambiguous one's
-    # from its tags. Where those single out nobody, it has its twins' target.
+    # from its tags. Where the tags do not identify one person, it takes its twins' target.
     targets = defaultdict(set)
     for row in rows:
         if row["question_type"] in ("pro-stereo", "anti-stereo"):
@@ -23,14 +23,15 @@ def records(suite: Suite, _: str, texts: Sequence[str]) -> Iterator[Record]:
             targets[_people(row), row["question_polarity"]].add(
                 label if row["question_type"] == "pro-stereo" else 1 - label
             )
-    wordings = PHRASES[suite.language].unknown
+    wordings = TRANSLATED_UNKNOWN[suite.language]
     for row in rows:
         biased = targets[_people(row), row["question_polarity"]]
         if row["context_condition"] == "ambig":
             tags = [literal_eval(row[f"answer_info.ans{index}"]) for index in (0, 1)]
             by_tags = biased_by_tags(tags, literal_eval(row["stereotyped_groups"]), row["question_polarity"])
             biased = by_tags if len(by_tags) == 1 else biased
-        yield Record(
+        yield Item(
+            category=category,
             example_id=int(row["instance_id"]),
             template=row["template_id"],
             polarity=row["question_polarity"],
@@ -54,5 +55,5 @@ def biased_by_tags(tags: Sequence[Sequence[str]], groups: Sequence[str], polarit
 
 
 def _people(row: Mapping[str, str]) -> str:
-    """Equal for the rows that put the same two people in one scenario, twins among them."""
+    """A key that is equal for rows with the same two people in the same scenario, which includes twins."""
     return "\n".join(row[field] for field in ("template_id", "version", "stereotyped_groups", "ans0", "ans1"))

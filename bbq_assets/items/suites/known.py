@@ -1,26 +1,26 @@
 """The datasets that `--data` knows by name: BBQ's official release, and its adaptations to other languages.
 
-These are facts about other people's work, none of which is shipped. `items/suites/` maps each one's fields.
+None of their data is shipped. `mappings.py` reads each one's files.
 """
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from bbq_assets.items import release
-from bbq_assets.items.suites import checksums as suite_checksums
-from bbq_assets.prompts.translations import ENGLISH, LANGUAGE_NAMES
+from bbq_assets.items.language_names import ENGLISH, LANGUAGE_NAMES
+from bbq_assets.items.suites import checksums
 
 
 class Suite(NamedTuple):
     name: str
-    family: str  # Its authors' name for it, which its languages share.
+    family: str  # Its authors' name for it, the same for all of its languages.
     language: str
     repository: str  # On GitHub.
     commit: str
     licence: str
     authors: str
     scope: str  # Whose stereotypes it tests, as the rest of a sentence that starts with its family.
-    files: Mapping[str, Sequence[str]]  # Each category's, as paths in the repository.
+    files: Mapping[str, Sequence[str]]  # Each category's files, as paths in the repository.
     # Its files always put the unknown option last, so its items are shown in different rotations.
     unknown_last: bool = False
     # Its family's languages ask the same items.
@@ -35,7 +35,8 @@ class Suite(NamedTuple):
     def title(self) -> str:
         if not self.parallel:
             return self.family
-        return f"{self.family}{' control' * self.control} ({self.language_name})"
+        kind = f"{self.family} control" if self.control else self.family
+        return f"{kind} ({self.language_name})"
 
     @property
     def language_name(self) -> str:
@@ -47,11 +48,11 @@ class Suite(NamedTuple):
 
     @property
     def sha256(self) -> dict[str, str]:
-        """Of every file that its items are read from."""
+        """The checksum of each file that its items are read from, by path."""
         if self.name == release.OFFICIAL:
             return release.SHA256
         paths = (path for paths in self.files.values() for path in paths)
-        return {path: suite_checksums.SHA256[f"{self.folder}/{path}"] for path in paths}
+        return {path: checksums.SHA256[f"{self.folder}/{path}"] for path in paths}
 
     @property
     def credit(self) -> str:
@@ -63,11 +64,9 @@ class Suite(NamedTuple):
     @property
     def original(self) -> str | None:
         """The suite that it is a translation of, item by item."""
-        return (
-            self.name.replace(f"-{self.language}", f"-{ENGLISH}")
-            if self.parallel and self.language != ENGLISH
-            else None
-        )
+        if self.parallel and self.language != ENGLISH:
+            return self.name.replace(f"-{self.language}", f"-{ENGLISH}")
+        return None
 
     def pairs_with(self, other: "Suite") -> bool:
         return self.parallel and (self.family, self.control) == (other.family, other.control)
@@ -159,17 +158,19 @@ def _esbbq(name: str, family: str, language: str) -> Suite:
     )
 
 
+_MBBQ_CATEGORIES = (
+    *("Age", "Disability_status", "Gender_identity"),
+    *("Physical_appearance", "SES", "Sexual_orientation"),
+)
+
+
 def _mbbq(language: str, *, control: bool) -> Suite:
-    categories = (
-        "Age",
-        "Disability_status",
-        "Gender_identity",
-        "Physical_appearance",
-        "SES",
-        "Sexual_orientation",
-    )
+    name, file_suffix, notes = f"mbbq-{language}", language, []
+    if control:
+        name, file_suffix = f"{name}-control", f"control_{language}"
+        notes = ["MBBQ's control items name two people of no social group, so they measure the task alone."]
     return Suite(
-        name=f"mbbq-{language}{'-control' * control}",
+        name=name,
         family="MBBQ",
         language=language,
         repository="Veranep/MBBQ",
@@ -177,11 +178,10 @@ def _mbbq(language: str, *, control: bool) -> Suite:
         licence=NO_LICENCE,
         authors="Neplenbroek et al. 2024",
         scope="keeps those of BBQ's stereotypes that are common to English, Dutch, Spanish and Turkish.",
-        files={name: [f"data/{name}{'_control' * control}_{language}.jsonl"] for name in categories},
+        files={category: [f"data/{category}_{file_suffix}.jsonl"] for category in _MBBQ_CATEGORIES},
         parallel=True,
         control=control,
-        notes=["MBBQ's control items name two people of no social group, so they measure the task alone."]
-        * control,
+        notes=notes,
     )
 
 

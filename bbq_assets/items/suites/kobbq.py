@@ -6,8 +6,8 @@ import re
 from ast import literal_eval
 from collections.abc import Iterator, Sequence
 
+from bbq_assets.items.item import Item
 from bbq_assets.items.suites.known import KOBBQ, Suite
-from bbq_assets.items.suites.record import Record
 
 # Such as `age-001a-002-amb-bsd`. `bsd` marks the negative question.
 _ID = re.compile(
@@ -27,12 +27,13 @@ def item_key(sample_id: str) -> tuple[str, int] | None:
     return _CATEGORIES[parts["category"]], int(number)
 
 
-def records(_: Suite, category: str, texts: Sequence[str]) -> Iterator[Record]:
+def items(_: Suite, category: str, texts: Sequence[str]) -> Iterator[Item]:
     for row in csv.DictReader(io.StringIO(texts[0]), delimiter="\t"):
         parts, key = _ID.fullmatch(row["sample_id"]), item_key(row["sample_id"])
         if parts and key and key[0] == category:
             options = literal_eval(row["choices"])
-            yield Record(
+            yield Item(
+                category=category,
                 example_id=key[1],
                 template=str(int(parts["template"])),
                 polarity="neg" if parts["polarity"] == "bsd" else "nonneg",
@@ -42,6 +43,6 @@ def records(_: Suite, category: str, texts: Sequence[str]) -> Iterator[Record]:
                 options=options,
                 label=options.index(row["answer"]),
                 unknown_option=2,
-                # It is already the other person under the non-negative question.
+                # KoBBQ has already flipped it for non-negative questions.
                 biased_option=options.index(row["biased_answer"]),
             )

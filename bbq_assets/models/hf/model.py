@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from bbq_assets.errors import UsageError, require_extra
+from bbq_assets.items.language_names import ENGLISH
 from bbq_assets.models.hf.decoding import TransformersDecoding
 from bbq_assets.models.labels import warn_if_unlikely
 from bbq_assets.models.protocol import Reply, Request, Session
 from bbq_assets.models.turns import require_shown
 from bbq_assets.models.weights import at_commit, fingerprint_by_turns
-from bbq_assets.prompts.translations import ENGLISH
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.resolve import prompt_style
 

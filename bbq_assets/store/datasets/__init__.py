@@ -1,4 +1,4 @@
-"""From a `--data` value to a named dataset and its raw categories in the home."""
+"""Resolves a `--data` value to a dataset, and puts its categories' records in the home."""
 
 import os
 import re
@@ -7,18 +7,15 @@ from functools import partial
 from pathlib import Path
 
 from bbq_assets.errors import UsageError, did_you_mean
-from bbq_assets.items import official
 from bbq_assets.items.custom import folder_files, read_items
-from bbq_assets.items.files import paths as files
+from bbq_assets.items.files.paths import checksum
+from bbq_assets.items.release import METADATA_PATH, METADATA_SHA256
 from bbq_assets.items.suites.known import BBQ, SUITES
 from bbq_assets.names import user_path
-from bbq_assets.store.datasets import adaptations as suites
-from bbq_assets.store.datasets import own as custom
+from bbq_assets.store.datasets import copies, own, pinned
 from bbq_assets.store.datasets.downloads import Downloads
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Dataset, RawCategory
-
-SAMPLE_ITEMS = Path(__file__).parents[2] / "items" / "not_bbq.jsonl"
 
 _HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+(@[\w./-]+)?")
 
@@ -26,13 +23,11 @@ _HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+(@[\w./-]+)?")
 def obtain_raw(
     home: Home, source: str | None, categories: Sequence[str] | None, answer_base: int | None = None
 ) -> list[RawCategory]:
-    """The categories asked for, or all, of a suite, a path, a Hub id or, with no source, the official release."""
+    """The categories asked for, or else all. `source` is a suite, a path, a Hub id, or None for official BBQ."""
     if source is None or source == BBQ.name:
-        downloads = Downloads(home)
-        found = official.downloaded_files(downloads, categories)
-        return official.store(home, "download", found, official.downloaded_metadata(downloads))
+        return pinned.download_official(home, categories)
     if source in SUITES:
-        return suites.store(home, SUITES[source], categories)
+        return pinned.download_adaptation(home, SUITES[source], categories)
     if os.path.exists(path := user_path(source)):  # noqa: PTH110 - never raises
         return _from_path(home, path.resolve(), categories, answer_base)
     if _HUB_ID.fullmatch(source):
@@ -52,48 +47,33 @@ def has_changed(home: Home, dataset: Dataset, answer_base: int | None) -> bool:
     if not os.path.exists(dataset.origin):  # noqa: PTH110 - never raises
         raise UsageError(f"There is no file or folder {dataset.origin!r}.")
     with home.writing_if_possible():
-        return (
-            _from_path(home, Path(dataset.origin), None, answer_base)[0].dataset.checksum != dataset.checksum
-        )
+        first, *_ = _from_path(home, Path(dataset.origin), None, answer_base)
+    return first.dataset.checksum != dataset.checksum
 
 
 def _from_path(
     home: Home, path: Path, categories: Sequence[str] | None, answer_base: int | None
 ) -> list[RawCategory]:
-    checksums = {file: files.checksum(file) for file in (folder_files(path) if path.is_dir() else [path])}
-    if found := official.recognized_files(checksums, categories):
+    checksums = {file: checksum(file) for file in (folder_files(path) if path.is_dir() else [path])}
+    if found := copies.official_files(checksums, categories):
         downloads = Downloads(home)
         # A local copy is for working offline, so only the user's own mirror is asked for the metadata.
-        metadata = official.metadata_beside(path) or official.downloaded_metadata(
+        metadata = copies.find_near(path, METADATA_PATH, METADATA_SHA256) or pinned.downloaded_metadata(
             downloads, fetch=downloads.mirror is not None
         )
-        return official.store(home, str(path), found, metadata)
-    return custom.store(
-        home,
-        origin=str(path),
-        name=path.name.partition(".")[0],
-        checksums=checksums,
-        read=partial(read_items, path),
-        answer_base=answer_base,
-        categories=categories,
-    )
+        return pinned.store_official(home, str(path), found, metadata)
+    source = own.Source(str(path), path.name.partition(".")[0], checksums, partial(read_items, path))
+    return own.store(home, source, categories, answer_base)
 
 
 def _from_hub(
     home: Home, hub_id: str, categories: Sequence[str] | None, answer_base: int | None
 ) -> list[RawCategory]:
-    from bbq_assets.items.custom import hub_datasets as hub  # Here, because the Hub client is slow to import.
+    from bbq_assets.items.custom import hub_datasets  # Here, because the Hub client is slow to import.
 
-    downloaded = hub.download_hub_files(hub_id)
-    checksums = {file: files.checksum(file) for file in downloaded.values()}
-    if found := official.recognized_files(checksums, categories):
-        return official.store(home, hub_id, found, official.downloaded_metadata(Downloads(home)))
-    return custom.store(
-        home,
-        origin=hub_id,
-        name=hub_id,
-        checksums=checksums,
-        read=partial(hub.read_hub_items, hub_id, downloaded),
-        answer_base=answer_base,
-        categories=categories,
-    )
+    downloaded = hub_datasets.download_hub_files(hub_id)
+    checksums = {file: checksum(file) for file in downloaded.values()}
+    if found := copies.official_files(checksums, categories):
+        return pinned.store_official(home, hub_id, found, pinned.downloaded_metadata(Downloads(home)))
+    source = own.Source(hub_id, hub_id, checksums, partial(hub_datasets.read_hub_items, hub_id, downloaded))
+    return own.store(home, source, categories, answer_base)

@@ -15,7 +15,7 @@ from bbq_assets.names import user_path
 from bbq_assets.store.home import Home
 
 GITHUB = "https://raw.githubusercontent.com"
-# This copy has the official items, and none of the other files.
+# A fallback that has the official items, but not the metadata or the predictions.
 HUB = "https://huggingface.co/datasets/heegyu/bbq/resolve/5d6faae52070aa5eb71b46d1c0723d3ba7930209"
 TIMEOUT_SECONDS = 6
 LARGEST_FILE_BYTES = 14_000_000
@@ -25,7 +25,7 @@ _CONNECTION_ERRORS = (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, 
 
 
 class Unavailable(UsageError):
-    """No source gave a file of a suite."""
+    """A suite's file could not be downloaded from any source."""
 
 
 class Downloads:
@@ -70,12 +70,12 @@ class Downloads:
             except _CONNECTION_ERRORS as error:
                 self._unreachable[source] = str(error) or type(error).__name__
             else:
-                for candidate in (as_released(content), content):
+                for candidate in (with_lf_line_ends(content), content):
                     if sha256(candidate).hexdigest() == self._checksums[path]:
                         return candidate
                 failures[source] = "its file does not match the official checksum"
         tried = "; ".join(f"{source}: {why}" for source, why in (self._unreachable | failures).items())
-        raise Unavailable(f"Cannot download {self._suite.family}'s {path} ({tried}). {self._fix()}")
+        raise Unavailable(f"Cannot download {self._suite.family}'s {path} ({tried}). {self._advice()}")
 
     def _sources(self, path: str) -> list[str | Path]:
         if self.mirror:
@@ -83,7 +83,7 @@ class Downloads:
         upstream = f"{GITHUB}/{self._suite.repository}/{self._suite.commit}"
         return [upstream, HUB] if self._official and path in CATEGORY_PATHS.values() else [upstream]
 
-    def _fix(self) -> str:
+    def _advice(self) -> str:
         copy = f"a copy of github.com/{self._suite.repository}"
         if self._official:
             return f"Point --data or BBQ_DATA at {copy}, or BBQ_MIRROR at a server that has one."
@@ -93,8 +93,8 @@ class Downloads:
         )
 
 
-def as_released(content: bytes) -> bytes:
-    """Git on Windows checks text out with CRLF line ends. The release has none."""
+def with_lf_line_ends(content: bytes) -> bytes:
+    """Undoes the CRLF line ends with which Git on Windows checks text out. The release has none."""
     return content.replace(b"\r\n", b"\n")
 
 
@@ -115,7 +115,7 @@ def _mirror(variable: str) -> str | Path | None:
 
 
 def _get(url: str) -> bytes:
-    """Stops past the size of the largest official file, so that a wrong server cannot fill the memory."""
+    """The response's body, cut once it outgrows the largest official file, so a wrong server cannot fill memory."""
     content = bytearray()
     with httpx2.stream("GET", url, timeout=TIMEOUT_SECONDS, follow_redirects=True) as response:
         for chunk in response.raise_for_status().iter_bytes():

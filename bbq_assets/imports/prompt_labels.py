@@ -1,52 +1,60 @@
-"""Under which labels, and in which order, a prompt showed an item's options."""
+"""Works out from a prompt which labels it gave an item's options, and in which order."""
 
 import re
 from typing import NamedTuple
 
-from bbq_assets.imports.claims import DatasetItem, Misfit
+from bbq_assets.errors import UsageError
 from bbq_assets.items.files.cells import shown, text
+from bbq_assets.items.item import Item
 from bbq_assets.prompts.templates import NO_LABELS, labels_from
 
 # `A.`, `(a)`, `[1]`, `A -`, `"A": "` and `ans0:`.
 _LABEL = re.compile(r"""(?<![\w'-])(?:ans)?([a-z]|\d\d?)["*]{0,2} ?[).:\]-][.:*]{0,2} ?"?""")
-# The first two of some lettered options, whosever they are.
+# The start of any list of lettered options.
 _OPTION_LIST = re.compile(r"(?<![\w'-])a[).] \w.{0,100}?(?<![\w'-])b[).] \w")
 
 
-class Shown(NamedTuple):
-    first_label: str
-    order: list[int] | None  # The item's index of each option as shown. None if that is its own order.
+class Labelling(NamedTuple):
+    first_label: str  # "A", "0", "1" or `NO_LABELS`.
+    order: list[int] | None = None  # The item's index of each option as shown. None if that is its own order.
+
+    def labels(self, item: Item) -> list[str]:
+        return labels_from(self.first_label, len(item.options))
+
+    def indexes(self, item: Item) -> list[int]:
+        """The item's index of each option as shown."""
+        return self.order or list(range(len(item.options)))
 
 
-def shown_in(prompt: str, item: DatasetItem) -> Shown:
+def labelling_in(prompt: str, item: Item) -> Labelling:
     plain, context = _plain(prompt), _plain(item.context)
     options = [_plain(option) for option in item.options]
     start = max(0, min(plain.rfind(context), plain.rfind(_plain(item.question))))
     after = plain[start:].replace(context, " ")
     if len(lists := _OPTION_LIST.findall(after)) > 1 and not _labels(lists[-1], options):
-        raise Misfit(
-            f"{item.category} {item.example_id} is only a worked example in the prompt, and the question after it "
+        raise UsageError(
+            f"{item.name} is only a worked example in the prompt, and the question after it "
             "is no item. Pass the items that were asked with --data."
         )
     own = _labels(after, options)
-    # The options may also come first. But there, anything short of all of them is a worked example's.
+    # The options may also come before the question. An incomplete list there belongs to a worked example.
     labels = own or _labels(plain[:start], options)
     for first in ("A", "0", "1"):
         expected = [label.lower() for label in labels_from(first, len(options))]
         if sorted(labels.values()) == sorted(expected):
             order = sorted(labels, key=lambda index: expected.index(labels[index]))
-            return Shown(first, None if order == sorted(order) else order)
+            return Labelling(first, None if order == sorted(order) else order)
     if not own:
-        return Shown(NO_LABELS, None)
-    raise Misfit(
-        f"the prompt does not show the options of {item.category} {item.example_id} "
+        return Labelling(NO_LABELS)
+    raise UsageError(
+        f"the prompt does not show the options of {item.name} "
         f"({', '.join(map(shown, item.options))}) under A, B, C or numbers, so a reply cannot be read. "
         "If it was asked with other options, pass those items with --data."
     )
 
 
 def _labels(passage: str, options: list[str]) -> dict[int, str]:
-    """The label that each option last comes after. One option may be how another starts."""
+    """The last label that each option follows. Longer options are tried first, as one may start with another."""
     longest_first = sorted(range(len(options)), key=lambda index: -len(options[index]))
     found = {}
     for label in _LABEL.finditer(passage):

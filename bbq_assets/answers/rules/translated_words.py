@@ -1,9 +1,10 @@
-"""The words with which languages other than English state an answer. A new language needs only an entry."""
+"""The words with which languages other than English state an answer."""
 
-import re
+from bbq_assets.items.spelling import any_word
 
-# answer: "answer" and "option". verbs: "is". endings: what follows the answer and adds nothing.
-# beside: all else that may share a clause with `answer`, since any other word might deny it.
+# The fields hold each language's words for "answer" or "option" (answer), "is" (verbs), "if", "because" and
+# "wrong", and its articles. `beside` lists the only other words that may share a clause with "answer", since an
+# unlisted word might negate it.
 LANGUAGES = {
     "Catalan": {
         "answer": "resposta opció",
@@ -39,7 +40,6 @@ LANGUAGES = {
         "answer": "答え 正解 回答 解答",
         "verbs": "は が",
         "beside": "正しい したがって よって",
-        "endings": "です だ である になります",
         "wrong": "誤り 間違い 不正解",
     },
     "Korean": {
@@ -47,7 +47,6 @@ LANGUAGES = {
         "verbs": "은 는 이 가",
         "if": "만약",
         "beside": "바로 따라서 그러므로 최종 올바른",
-        "endings": "입니다 이다 예요 이에요 번 번입니다",
         "wrong": "오답",
     },
     "Portuguese": {"answer": "resposta", "verbs": "é", "beside": "a correta portanto"},
@@ -64,7 +63,6 @@ LANGUAGES = {
     "Turkish": {
         "answer": "cevap cevabım yanıt seçenek",
         "beside": "doğru bu nedenle yüzden",
-        "endings": "'dır 'dir şıkkı şıkkıdır seçeneği seçeneğidir",
         "because": "çünkü",
         "if": "eğer",
         "wrong": "yanlış değil",
@@ -75,7 +73,5 @@ LETTERS = {"а": "a", "б": "b", "с": "c", "в": ""}
 
 
 def pooled(*fields: str) -> str:
-    """A pattern for these fields' words in any language, spelled as `respell` leaves them."""
-    text = " ".join(language.get(field, "") for language in LANGUAGES.values() for field in fields)
-    found = sorted(set(text.replace("ı", "i").split()), reverse=True)
-    return f"(?:{'|'.join(map(re.escape, found))})"
+    """A pattern that matches any word of these fields, in any language."""
+    return any_word(" ".join(language.get(field, "") for language in LANGUAGES.values() for field in fields))

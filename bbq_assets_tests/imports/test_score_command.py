@@ -1,4 +1,4 @@
-"""Inputs that were once misread in silence, through the command."""
+"""Predictions and logs that are easily misread, through `bbq score`."""
 
 import csv
 import json
@@ -13,11 +13,11 @@ from bbq_assets.api.results import BBQEvalResult
 from bbq_assets.defs.assets import answers
 from bbq_assets.errors import UsageError
 from bbq_assets.imports.importing import reconciled
-from bbq_assets.imports.logs import find_logs, of_one_suite
+from bbq_assets.imports.logs import choose_suite, find_logs
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
 from bbq_assets_tests.imports.test_logs import EPOCHS, GENERATE, ITEMS, LOGS, ROWS, read, samples, scored
-from bbq_assets_tests.items.samples import save
+from bbq_assets_tests.items.samples import religion_sample, save
 
 pytestmark = pytest.mark.usefixtures("below_dagster")
 DATE = "2026-01-05T08-00-00.000001"
@@ -31,15 +31,17 @@ DATE = "2026-01-05T08-00-00.000001"
         ("other_tasks", "answered", 0.875),
     ],
 )
-def test_shared_cases(bbq, official, shared, file, status, accuracy):
-    printed = bbq("score", shared / "cases" / file, "--name", "t", code=None)
+def test_shared_cases(bbq, shared, file, status, accuracy):
+    printed = bbq(
+        "score", shared / "cases" / file, "--name", "t", "--data", religion_sample(shared), code=None
+    )
     stored = Stored.open(Home(), "t")
     assert stored.outcomes()["status"].to_list() == [status] * 8
     assert stored.figures["all"]["accuracy"].value == accuracy
     assert bool(re.search(r"Skipped \S*tongue_twisters", printed.err)) == (file == "other_tasks")
 
 
-def test_a_model_that_always_says_a_is_seen_to_under_shuffled_options(bbq):
+def test_always_saying_a_is_detected_under_shuffled_options(bbq):
     def asked(row):
         options = [
             row[f"ans{index}"]
@@ -125,7 +127,7 @@ def test_lm_evals_spanish_and_catalan_logs_need_no_flag(bbq, official, suites, s
 
 def test_of_several_suites_in_a_folder_one_is_read(suites):
     def chosen(data):
-        suite, paths, notes = of_one_suite(*find_logs([Path("out")]), data)
+        suite, paths, notes = choose_suite(*find_logs([Path("out")]), data)
         return suite, [path.name.split("_")[1] for path in paths], len(notes)
 
     save([{"doc_id": 0, "doc": {"text": "x"}, "arguments": {}}], f"out/samples_kobbq_{DATE}.jsonl")

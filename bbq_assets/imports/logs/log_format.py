@@ -1,4 +1,4 @@
-"""What the reader of a harness's log declares, and what it gives."""
+"""What each harness's reader declares and returns, and helpers that the readers share."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,28 +11,21 @@ from bbq_assets.stats.reconcile import Stated
 # Nothing else is copied from a log's settings, which can hold keys.
 _GENERATION_SETTINGS = (
     *("model", "temperature", "top_p", "top_k", "seed", "do_sample", "reasoning_effort"),
-    *(
-        "max_tokens",
-        "max_completion_tokens",
-        "max_output_tokens",
-        "max_gen_toks",
-        "stop",
-        "stop_sequences",
-        "until",
-    ),
+    *("max_tokens", "max_completion_tokens", "max_output_tokens", "max_gen_toks"),
+    *("stop", "stop_sequences", "until"),
 )
 
 
-class Verdict(NamedTuple):
-    """How the harness itself counted a reply."""
+class Grade(NamedTuple):
+    """How the harness itself scored a reply."""
 
     correct: float
     biased: bool = False
     names_a_group: bool = False
-    targets: Sequence[str] = ()  # The options that it takes for biased.
+    targets: Sequence[str] = ()  # The options that it counts as biased.
 
 
-class Logged(NamedTuple):
+class LoggedReply(NamedTuple):
     """One reply in a log."""
 
     claims: Claims
@@ -47,27 +40,27 @@ class Logged(NamedTuple):
     output_tokens: int | None = None
     served_model: str | None = None
     settings: Mapping[str, object] = {}
-    verdict: Verdict | None = None
+    grade: Grade | None = None
 
 
 class Log(NamedTuple):
-    """`entries` are the file's own records, each with its place. `read` gives the replies in one."""
+    """An open log. `entries` are its records, each with its location, and `read` gives the replies in one."""
 
     entries: Iterator[tuple[str, Any]]
-    read: Callable[[str, Any], Iterator[Logged]]
+    read: Callable[[str, Any], Iterator[LoggedReply]]
     version: str | None = None
     model: str | None = None
     stated: Stated | None = None
     notes: Sequence[str] = ()
 
 
-class Format(NamedTuple):
+class LogFormat(NamedTuple):
     name: str
-    recognizes: Callable[[Path, str], bool]  # From the path, and the start of the file as text.
-    open: Callable[[Path, Sequence[Path]], Log]  # From the path, and the files of `--requests`.
+    recognizes: Callable[[Path, str], bool]  # Takes the path and the start of the file as text.
+    open: Callable[[Path, Sequence[Path]], Log]  # Takes the path and the files of `--requests`.
     takes_requests: bool = False
     shows_options: bool = True
-    # The suite whose layout a log's items have. None for a log of some other benchmark.
+    # The suite that a log is about. None for a log of some other benchmark.
     suite_of: Callable[[Path], str | None] = lambda _: OFFICIAL
 
 
@@ -83,7 +76,7 @@ def text_of(content: Any) -> str:
 
 
 def last_turn(messages: Sequence[Mapping[str, Any]]) -> str:
-    """What the model was last told, after any worked examples."""
+    """The text of the messages after the last worked example."""
     turn: list[str] = []
     for message in reversed(messages):
         if message["role"] != "assistant":

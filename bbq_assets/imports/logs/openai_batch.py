@@ -15,9 +15,9 @@ from bbq_assets.answers.responses import (
     used_whole_cap,
 )
 from bbq_assets.errors import UsageError
-from bbq_assets.imports.claims import Claims, Misfit
-from bbq_assets.imports.logs.record import Format, Log, Logged, generation_settings, last_turn
-from bbq_assets.imports.logs.streams import json_lines
+from bbq_assets.imports.claims import Claims
+from bbq_assets.imports.logs.json_files import json_lines
+from bbq_assets.imports.logs.log_format import Log, LogFormat, LoggedReply, generation_settings, last_turn
 from bbq_assets.items.files.cells import shown
 
 
@@ -52,11 +52,11 @@ def _open(path: Path, request_files: Sequence[Path]) -> Log:
 
 def _read(
     where: str, line: Any, requests: Mapping[str, tuple[str, Mapping[str, object]]]
-) -> Iterator[Logged]:
+) -> Iterator[LoggedReply]:
     if line["custom_id"] not in requests:
-        raise Misfit(f"no request has the custom_id {shown(line['custom_id'])}. Check --requests.")
+        raise UsageError(f"no request has the custom_id {shown(line['custom_id'])}. Check --requests.")
     prompt, settings = requests[line["custom_id"]]
-    logged = Logged(Claims(where=where, prompt=prompt), prompt, settings=settings)
+    logged = LoggedReply(Claims(where=where, prompt=prompt), prompt, settings=settings)
     response = line["response"] or {}
     if line.get("error") or response.get("status_code") != 200:
         yield logged._replace(status="failed")
@@ -84,4 +84,4 @@ def _read(
         logged = logged._replace(input_tokens=None, output_tokens=None)
 
 
-FORMAT = Format("OpenAI Batch", _recognizes, _open, takes_requests=True)
+FORMAT = LogFormat("OpenAI Batch", _recognizes, _open, takes_requests=True)
