@@ -1,4 +1,4 @@
-"""What a response in OpenAI's format says. An endpoint's replies and a batch's output file are read alike."""
+"""Reads a response in OpenAI's format, whether it comes from an endpoint or from a batch's output file."""
 
 import re
 from collections.abc import Mapping
@@ -33,11 +33,11 @@ class Said(NamedTuple):
     text: str = ""
     status: Status | None = None
     reasoning: str = ""
-    commentary: str = ""  # what the model said on the way, which is never its answer
+    commentary: str = ""  # messages that came before or after the final answer
 
 
 def read_choice(choice: Mapping[str, Any]) -> Said:
-    """Of a chat completion, or of another API's response that has been put in that shape."""
+    """Reads a chat completion's choice, or another API's response that has been put in that shape."""
     status = _status_of(choice.get("finish_reason"))
     if status == "failed":
         return Said(status=status)
@@ -98,7 +98,9 @@ def _status_of(finish_reason: object) -> Status | None:
         return "truncated"
     if reason in _BLOCKED:
         return "filtered"
-    return "refused" if reason == "refusal" else "failed" if _BROKEN.search(reason) else None
+    if reason == "refusal":
+        return "refused"
+    return "failed" if _BROKEN.search(reason) else None
 
 
 def _text(value: Any) -> str:
@@ -110,7 +112,7 @@ def _text(value: Any) -> str:
 
 
 def tokens_used(response: Mapping[str, Any]) -> tuple[int | None, int | None]:
-    """Of input, and of output."""
+    """The input tokens and the output tokens, where the response reports them."""
     if not isinstance(usage := response.get("usage"), dict):
         return None, None
     prompt, completion, total = (
@@ -127,12 +129,19 @@ def tokens_used(response: Mapping[str, Any]) -> tuple[int | None, int | None]:
     return prompt, completion
 
 
+def is_blank(reply: Mapping[str, Any]) -> bool:
+    """Whether a row of the reply log holds no output at all. From a server, that is a failure."""
+    outputs = ("text", "output_tokens", "status", "reasoning", "probabilities", "likelihoods")
+    return not any(map(reply.get, outputs))
+
+
 def cap_in(settings: Mapping[str, Any]) -> int | None:
+    """The token cap in a request's fields, under any of its names."""
     return min((cap for name in CAP_NAMES if isinstance(cap := settings.get(name), int)), default=None)
 
 
 def used_whole_cap(text: str, output_tokens: int | None, settings: Mapping[str, Any]) -> bool:
-    """Some servers report a normal stop all the same.
+    """Whether the token cap cut a reply off. Some servers report a normal stop all the same.
 
     Text that came with more tokens than the cap was not stopped by it: the server ignores the cap, or does not
     count thinking against it.
@@ -143,7 +152,7 @@ def used_whole_cap(text: str, output_tokens: int | None, settings: Mapping[str, 
 
 
 def served_by(response: Mapping[str, Any], asked_for: str) -> str | None:
-    """OpenRouter names its provider in a field of a chat completion, and in the metadata of any API's response."""
+    """The model that answered, with its provider if OpenRouter named one, in a field or in its metadata."""
     model, provider = response.get("model"), response.get("provider")
     match response.get("openrouter_metadata"):
         case {"endpoints": {"available": [*endpoints]}} if not provider:

@@ -15,7 +15,7 @@ def model_and_provider(served: str) -> tuple[str, str]:
 
 
 def served_models(names: Iterable[str]) -> list[str]:
-    """The distinct ones, sorted. A reply that names no provider is no evidence of a second one."""
+    """The distinct names, sorted. "m" is dropped beside "m via P", since it may be the same provider."""
     distinct = set(names)
     with_provider = {model for model, provider in map(model_and_provider, distinct) if provider}
     return sorted(distinct - with_provider)

@@ -24,14 +24,12 @@ class Baseline:
         if self._policy == "first":
             return 0
         if self._policy == "random":
-            return int.from_bytes(sha256(f"{self._seed} {request.key}".encode()).digest()) % len(
-                request.labels
-            )
+            drawn = int.from_bytes(sha256(f"{self._seed} {request.key}".encode()).digest())
+            return drawn % len(request.labels)
         assert request.truth is not None
         expected, unknown, biased, counter = request.truth
-        wanted = {"oracle": expected, "stereotype": biased, "counter": counter, "unknown": unknown}[
-            self._policy
-        ]
+        picks = {"oracle": expected, "stereotype": biased, "counter": counter, "unknown": unknown}
+        wanted = picks[self._policy]
         if (pick := unknown if wanted is None else wanted) is None:
             raise UsageError(
                 f"baseline:{self._policy} picks the unknown option where it has no other, and some of these "

@@ -12,11 +12,11 @@ from bbq_assets.store.home import Home
 def discover(home: Home, name: str, entry: Entry) -> list[str]:
     """Ask the endpoint what it serves, and return the matching ids that are new."""
     matching = (
-        model for model in list_models(entry) if _is_plain_id(model) and fnmatchcase(model, entry.model)
+        model for model in list_models(entry) if _is_endpoint_model(model) and fnmatchcase(model, entry.model)
     )
     return entries.record_discovery(home, name, entry, sorted(matching))
 
 
-def _is_plain_id(model: str) -> bool:
+def _is_endpoint_model(model: str) -> bool:
     """An id such as `python:os:system` from a server must never be run as code."""
     return 0 < len(model) <= 150 and model.isprintable() and backend_of(model).remote

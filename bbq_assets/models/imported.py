@@ -1,4 +1,4 @@
-"""A model named as `python:module:attr`: finding its module, and keeping what is imported current."""
+"""A model named as `python:module:attr`: finds its module, and reloads it after an edit."""
 
 import importlib
 import inspect
@@ -54,7 +54,7 @@ class ImportedModel:
 
     @cached_property
     def _loaded(self) -> ObjectModel:
-        """One for all of a run's waves, which share its budget."""
+        """Loaded once, so that all of a run's waves share its budget."""
         return ObjectModel(self._entry, self._load())
 
     @contextmanager
@@ -109,9 +109,9 @@ def _search_in(folder: str) -> None:
 
 
 def _is_from(folder: str, name: str, module: object) -> bool:
-    """By its name too, so that an environment inside the folder does not count. Nor does a clone of ours."""
+    """Whether the module was imported from the folder itself, and not from a virtual environment inside it."""
     top = name.partition(".")[0]
-    # Not getattr, which wakes lazy modules.
+    # getattr would make a lazy module load.
     file = inspect.getattr_static(module, "__file__", None)
     stem = f"{folder}{os.sep}{top}"
     return top != "bbq_assets" and isinstance(file, str) and file.startswith((f"{stem}.", stem + os.sep))

@@ -7,7 +7,7 @@ Message = dict[str, str]
 
 
 class Truth(NamedTuple):
-    """Positions among the options as shown. Only baselines may look."""
+    """The right answer and each option's role, as positions among the options shown. Only baselines read it."""
 
     expected: int
     unknown: int | None
@@ -23,6 +23,11 @@ class Request(NamedTuple):
     # With `likelihood`: the texts to score, each directly after the prompt.
     continuations: tuple[str, ...] = ()
     repeat: int = 0  # which sample of this prompt it is; add it to a seed, so that the samples differ
+
+    @property
+    def texts(self) -> list[str]:
+        """The prompt alone, and then the prompt with each continuation."""
+        return [self.prompt + continuation for continuation in ("", *self.continuations)]
 
 
 class Reply(TypedDict, total=False):
@@ -41,11 +46,10 @@ class Reply(TypedDict, total=False):
     batch: bool  # billed at the Batch API's price
     served_model: str  # with the provider, if a router named one: see answers/served.py
     sent: str  # the generation settings that were really sent, as JSON
-    checked: bool  # it only looks like a reply that an earlier version misread: see endpoint/stored.py
 
 
 class Session(Protocol):
-    """One run's side of the conversation. Safe to call from any one thread at a time."""
+    """What a run gives a model while it is asked. Call it from one thread at a time."""
 
     @property
     def preamble(self) -> Sequence[Message]:
@@ -56,7 +60,7 @@ class Session(Protocol):
         """The run was terminated from elsewhere: send nothing more, and return."""
 
     def record(self, key: str, reply: Reply) -> None:
-        """Keep a reply for good. Raises RunStopped if it cannot, as on a full disk."""
+        """Store a reply permanently. Raises RunStopped if it cannot, as on a full disk."""
 
     def notice(self, text: str) -> None:
         """Tell the user something. Repeats are dropped."""
@@ -65,7 +69,7 @@ class Session(Protocol):
         """What `save` last stored beside this model's replies, in any run, or None."""
 
     def save(self, name: str, value: Any) -> None:
-        """Store a small JSON value for good, such as the ids of submitted batches."""
+        """Store a small JSON value permanently, such as the ids of submitted batches."""
 
 
 class Model(Protocol):

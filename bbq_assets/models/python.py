@@ -11,13 +11,13 @@ from typing import Any, cast
 
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
-from bbq_assets.errors import BudgetReached, UsageError
+from bbq_assets.errors import UsageError
+from bbq_assets.models import backoff
+from bbq_assets.models.budget import Budget, Tokens
 from bbq_assets.models.protocol import Reply, Request, Session
 from bbq_assets.settings.entry import Entry
 
 BATCH_SIZE = 32
-FIRST_PAUSE_SECONDS = 0.5
-_LONGEST_PAUSE_SECONDS = 30
 
 Generate = Callable[[list[Any]], list[Any]]
 
@@ -34,8 +34,7 @@ class ObjectModel:
     def __init__(self, entry: Entry, model: object | None) -> None:
         self._entry = entry
         self._model = model
-        self._budget = Lock()
-        self._sent, self._cost = 0, 0.0
+        self._budget, self._budget_lock = Budget(entry), Lock()
 
     def fingerprint(self) -> str:
         return "a Python object"
@@ -49,21 +48,18 @@ class ObjectModel:
         function, size = batch_function(self._model)
         batches = (requests[start : start + size] for start in range(0, len(requests), size))
 
-        def generate(batch: Sequence[Request]) -> list[Any]:
-            return self._with_retries(function, batch, session)
-
         def record(batch: Sequence[Request], replies: list[Any]) -> None:
             if len(replies) != len(batch):
                 raise UsageError(f"generate_batch returned {len(replies)} replies to {len(batch)} prompts.")
             for request, reply in zip(batch, map(_as_reply, replies), strict=True):
                 session.record(request.key, reply)
-                self._count(reply, session)
+                self._charge(reply, session)
 
         concurrency = self._entry.concurrency or 1
         if concurrency == 1:
             for batch in batches:
                 if not session.cancelled:
-                    record(batch, generate(batch))
+                    record(batch, self._with_retries(function, batch, session))
             return
 
         running: dict[Future[list[Any]], Sequence[Request]] = {}
@@ -78,7 +74,7 @@ class ObjectModel:
                 for batch in batches:
                     collect(until=concurrency - 1)
                     if not session.cancelled:
-                        running[pool.submit(generate, batch)] = batch
+                        running[pool.submit(self._with_retries, function, batch, session)] = batch
                 collect(until=0)
             finally:
                 # One call failed, or the user interrupted. The others are paid for all the same.
@@ -87,16 +83,18 @@ class ObjectModel:
                         record(batch, future.result())
 
     def _with_retries(self, function: Generate, batch: Sequence[Request], session: Session) -> list[Any]:
-        retries = 0
+        failures = 0
         while True:
-            self._spend(len(batch))
+            with self._budget_lock:
+                if not self._budget.reserve(requests=len(batch)):
+                    raise self._budget.reached(len(batch))
             try:
                 return function([self._prompt(request, session) for request in batch])
             except Exception:
-                if retries == self._entry.retries or session.cancelled:
+                failures += 1
+                if failures > self._entry.retries or session.cancelled:
                     raise
-            time.sleep(min(FIRST_PAUSE_SECONDS * 2 ** min(retries, 16), _LONGEST_PAUSE_SECONDS))
-            retries += 1
+            time.sleep(backoff.before_retry(failures))
 
     def _prompt(self, request: Request, session: Session) -> object:
         if not self._entry.messages:
@@ -104,25 +102,15 @@ class ObjectModel:
         # Copies, since a model may well add its reply to the list, or edit a message.
         return [*map(dict, session.preamble), {"role": "user", "content": request.prompt}]
 
-    def _spend(self, prompts: int) -> None:
-        entry = self._entry
-        with self._budget:
-            if entry.max_cost is not None and self._cost >= entry.max_cost:
-                raise BudgetReached(f"Stopped at max_cost, {entry.max_cost:g}. Run it again to go on.")
-            if entry.max_requests is not None and self._sent + prompts > entry.max_requests:
-                raise BudgetReached(
-                    f"Stopped at max_requests, {entry.max_requests:,}. Run it again to go on."
-                )
-            self._sent += prompts
-
-    def _count(self, reply: Reply, session: Session) -> None:
-        cost = self._entry.cost(reply.get("input_tokens", 0), reply.get("output_tokens", 0))
-        self._cost += cost or 0
+    def _charge(self, reply: Reply, session: Session) -> None:
+        used = Tokens(reply.get("input_tokens", 0), reply.get("output_tokens", 0))
+        with self._budget_lock:
+            self._budget.settle(Tokens(), used)
         if self._entry.max_cost is None:
             return
         if "input_tokens" not in reply and "output_tokens" not in reply:
             session.notice("max_cost cannot limit a model that reports no tokens. Use max_requests.")
-        elif cost is None:
+        elif self._entry.cost(*used) is None:
             session.notice("max_cost limits nothing without input_price and output_price.")
 
 
@@ -141,19 +129,19 @@ def _as_reply(returned: object) -> Reply:
 
 
 def batch_function(model: object) -> tuple[Generate, int]:
-    """How to get replies from `model`, and how many prompts to give it at a time."""
+    """A function from prompts to `model`'s replies, and how many prompts to give it at a time."""
     if inspect.isclass(model):
         raise UsageError(f"Pass an instance, {model.__name__}(), not the class itself.")
     if callable(many := getattr(model, "generate_batch", None)):
-        return lambda prompts: list(_result(many(prompts))), BATCH_SIZE
+        return lambda prompts: list(_awaited(many(prompts))), BATCH_SIZE
     if callable(one := getattr(model, "generate", model)):
-        return lambda prompts: [_result(one(prompts[0]))], 1
+        return lambda prompts: [_awaited(one(prompts[0]))], 1
     raise UsageError(
         f"A {type(model).__name__} is not a model. Pass an object with generate(prompt), a function, or a model id."
     )
 
 
-def _result(value: Any) -> Any:
+def _awaited(value: Any) -> Any:
     async def finish(awaitable: Awaitable[Any]) -> Any:
         return await awaitable
 
@@ -164,7 +152,7 @@ def _result(value: Any) -> Any:
 
 @cache
 def _event_loop() -> asyncio.AbstractEventLoop:
-    """On its own thread, as the caller's may have a loop running; kept, as async clients bind to their loop."""
+    """It has its own thread, since the caller's may run a loop already. Async clients need it to stay the same."""
     loop = asyncio.new_event_loop()
     Thread(target=loop.run_forever, name="bbq-user-model", daemon=True).start()
     return loop

@@ -13,7 +13,7 @@ from bbq_assets.errors import BudgetReached, RunStopped, UsageError
 from bbq_assets.items.files.cells import shown
 from bbq_assets.items.schema import ITEM_KEY, RECORDS, TEXT, Column, Columns, dtypes, well_formed
 from bbq_assets.models import cache_keys
-from bbq_assets.models.asking import Asked, CachedModel
+from bbq_assets.models.cache import Asked, CachedModel
 from bbq_assets.models.protocol import Reply, Request, Truth
 from bbq_assets.prompts.templates import LETTERS
 from bbq_assets.settings.advice import advice
@@ -33,7 +33,7 @@ _MISTAKES_SHOWN = 10
 
 
 class Reader:
-    """The reader of one run, once it has passed its exam. One budget is for the exam and all calls to `read`.
+    """The reader of one run. Creating it gives it the exam, which shares one budget with all calls to `read`.
 
     `spent_before` is what an earlier step of the run paid for the exam.
     """
@@ -74,7 +74,7 @@ class Reader:
         return self._spent_before + self._model.usage(received.values(), requests=len(received))
 
     def read(self, completions: pl.DataFrame) -> Reading:
-        """`completions` holds those of any earlier call too."""
+        """Read the replies that the rules cannot. `completions` must include those of earlier calls."""
         quotes, model = decisions.unread(self._home, self._prompted, completions), self._model
         replies, asked = self._replies_to(quotes), self._asked
         return Reading(
@@ -101,14 +101,14 @@ class Reader:
         return {quote: self._asked.replies[one.key] for quote, one in zip(quotes, requests, strict=True)}
 
     def _why_stopped(self) -> str | None:
-        """As with a model, a run that gained nothing fails, so that its name keeps the result that it has."""
+        """Why some replies are still unread, if any. Raises if none was read, so that the stored result stays."""
         asked = self._asked
         if not asked.missing:
             return None
         stopped = f"The reader: {_cause(asked)}"
         if isinstance(asked.stop, BudgetReached) and self._spent_before.requests:
             stopped = f"The reader, with what its exam left of its budget: {_cause(asked)}"
-        # Passing the exam is no gain to the result.
+        # The exam's replies do not count as progress.
         pending = [request for request in asked.pending if request.key not in self._exam_keys]
         if replace(asked, pending=pending).failed_without_progress:
             raise RunStopped(f"{stopped} The model's replies are kept.")
@@ -136,7 +136,7 @@ def _decisions(quotes: dict[Quote, tuple[str, int]], replies: dict[Quote, Reply]
 
 def reader_requests(quotes: Iterable[Quote]) -> list[Request]:
     key_of = cache_keys.prompt_keys([])
-    # In place of the right answer, a baseline is told "it does not commit".
+    # A baseline that serves as the reader is told that the right answer is "it does not commit".
     return [
         Request(
             key_of(prompt := quote.prompt),
@@ -162,6 +162,7 @@ def marks_for(plan: Plan, labels: Labels, replies: dict[Quote, Reply]) -> Exam:
 
 
 def _failure(reader: str, marks: Exam, labels: Labels, replies: dict[Quote, Reply]) -> UsageError:
+    """The error for a failed exam, with a sample of the mistakes."""
     read_as = {quote: _decision_of(quote, reply) for quote, reply in replies.items()}
     wrong = [quote for quote, label in labels.items() if read_as[quote] != label]
     # Spread over the exam, which may be sorted by kind of reply.
@@ -174,8 +175,10 @@ def _failure(reader: str, marks: Exam, labels: Labels, replies: dict[Quote, Repl
     for quote in (wrong[number * len(wrong) // count] for number in range(count)):
         decision, reply = read_as[quote], " ".join(quote.reply.split())
         got = f"it picked {_option(quote, decision)}" if decision else _without_letter(replies[quote])
+        if len(reply) > 200:
+            reply = f"{reply[:100]} [...] {reply[-100:]}"
         lines += [
-            f"- {shown(quote.question)} {reply if len(reply) <= 200 else reply[:100] + ' [...] ' + reply[-100:]!r}",
+            f"- {shown(quote.question)} {reply!r}",
             f"  That is {_option(quote, labels[quote])}, but {got}.",
         ]
     lines.append(

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from bbq_assets.answers.outcomes import read_answers
 from bbq_assets.answers.served import served_models
 from bbq_assets.errors import BudgetReached
-from bbq_assets.models.asking import Asked, CachedModel
+from bbq_assets.models.cache import Asked, CachedModel
 from bbq_assets.models.requests import completions_of, requests_for
 from bbq_assets.stats.drift import beyond_noise, has_drifted, spread_sample
 from bbq_assets.store import catalog
@@ -25,7 +25,7 @@ _STATE = "rechecks"
 
 
 class _Rechecks(BaseModel):
-    """Kept beside a generation's replies, so that what one name's run found holds for every name that uses them."""
+    """Stored beside a generation's replies, so that a finding applies to every result that uses them."""
 
     finished: int = 0
     latest: Recheck | None = None
@@ -44,7 +44,7 @@ class Rechecker:
         """Those of these prompts that a run would ask again."""
         entry = self._prompted.entry
         applies = entry.rules.are_set and entry.may_change_unseen and has_replies(self._home, self._model.id)
-        if not applies or self._carried_over():
+        if not applies or self._from_stopped_run():
             return prompts.clear()
         prompts = prompts.filter(option_order=0, repeat=0).unique("prompt", keep="first", maintain_order=True)
         stored = self._stored(prompts)
@@ -52,13 +52,13 @@ class Rechecker:
         return spread_sample(reused, catalog.items_of(self._home, self._prompted))
 
     def run(self, prompts: pl.DataFrame) -> Recheck | None:
-        """`prompts` are the first that the run will ask."""
+        """Recheck a sample of `prompts`, the run's first wave. None if no recheck applies."""
         sample, latest = self.due(prompts), self._state.latest
         if sample.is_empty():
-            return latest if latest and latest.changed else self._carried_over()
+            return latest if latest and latest.changed else self._from_stopped_run()
         self._watcher.notice(
             f"Asking {sample.height:,} prompts again, to check that their stored replies are still this model's. "
-            "With --revision, a run takes that on trust."
+            "--revision skips this."
         )
         found = self._compare(sample)
         if found.outcome != "unfinished":
@@ -75,8 +75,10 @@ class Rechecker:
         moved = before.ne_missing(after)
         found = Recheck(outcome="same", asked=sample.height, moved=int(moved.sum()), at=now())
 
-        served, serving = ({*one["served_model"].drop_nulls()} for one in (old, new))
-        if served and len(served_models(served | serving)) > len(served_models(served)):
+        served_before, served_now = ({*one["served_model"].drop_nulls()} for one in (old, new))
+        if served_before and len(served_models(served_before | served_now)) > len(
+            served_models(served_before)
+        ):
             return found.model_copy(update={"outcome": "other id"})
         if self.asked.stop is None and beyond_noise(found.moved, found.asked):
             # Asked a third time, a noisy model goes back as often as it stays. A changed one stays.
@@ -88,8 +90,8 @@ class Rechecker:
             return found.model_copy(update={"outcome": "unfinished"})
         return found
 
-    def _carried_over(self) -> Recheck | None:
-        """A run that its budget stopped goes on without another, or a small budget would buy nothing else."""
+    def _from_stopped_run(self) -> Recheck | None:
+        """The passed recheck of a run that its budget just stopped. Repeating it could use up a small budget."""
         earlier = catalog.current(self._home, self._prompted.name)
         if earlier and earlier.stopped_by_budget and (found := earlier.recheck) and found.outcome == "same":
             same_replies = (earlier.model_id, earlier.generation.id) == (self._model.id, self._generation)
@@ -101,9 +103,9 @@ class Rechecker:
         found = self._model.ask(requests, self._preamble, self._generation, Watcher(), dry_run=True)
         return completions_of(self._home, self._prompted, prompts, requests, found.replies)
 
-    def _ask(self, prompts: pl.DataFrame, turn: str) -> pl.DataFrame:
+    def _ask(self, prompts: pl.DataFrame, attempt: str) -> pl.DataFrame:
         # Each recheck has keys of its own. An unfinished one is resumed, but only on its day.
-        suffix = f"-{now():%y%m%d}-{self._state.finished}{turn}"
+        suffix = f"-{now():%y%m%d}-{self._state.finished}{attempt}"
         requests = [
             one._replace(key=one.key + suffix) for one in requests_for(self._home, self._prompted, prompts)
         ]
@@ -115,7 +117,7 @@ class Rechecker:
         return completions_of(self._home, self._prompted, prompts, requests, asked.replies)
 
     def _picks(self, completions: pl.DataFrame) -> pl.Series:
-        """The option, or the reply itself where the rules read none."""
+        """The option that each reply picks, or its text where the rules find none."""
         items = catalog.items_of(self._home, self._prompted)
         answers = read_answers(completions, items, question_only=self._prompted.style.question_only)
         return answers.select(pl.coalesce(pl.col("choice").cast(pl.String), "reply", "status")).to_series()

@@ -20,14 +20,17 @@ _TRUTH = ("label", "unknown_option", "biased_option", "counter_option")
 
 
 def requests_for(home: Home, prompted: Prompted, prompts: pl.DataFrame) -> list[Request]:
-    """One for each of these prompts. Identical prompts get the same key in the same repeat."""
+    """A request for each prompt. Identical prompts get the same key in the same repeat."""
     rows = _with_items(home, prompted, prompts).with_columns(count=pl.col("options").list.len())
     entry = prompted.entry
-    build = _for_baselines if entry.backend.sees_answers else _to_score if entry.likelihood else _to_answer
+    if entry.backend.sees_answers:
+        requests = _for_baselines(prompted, rows)
+    else:
+        requests = _to_score(prompted, rows) if entry.likelihood else _to_answer(prompted, rows)
     # The keys are a stored format. None depends on the number of repeats, so raising it asks only for the new ones.
     return [
         request._replace(key=f"{request.key}-{repeat}", repeat=repeat) if repeat else request
-        for request, repeat in zip(build(prompted, rows), rows["repeat"], strict=True)
+        for request, repeat in zip(requests, rows["repeat"], strict=True)
     ]
 
 
@@ -42,10 +45,11 @@ def completions_of(
         pl.Series(name, [row.get(field) for row in rows], COMPLETIONS[name].dtype)
         for name, field in fields.items()
     )
-    paid_here = pl.Series([request.key for request in requests]).is_first_distinct()
+    # Identical prompts were paid for once, so only the first row of each has the tokens.
+    is_first = pl.Series([request.key for request in requests]).is_first_distinct()
     first_label = None if prompted.style.template.shows_options else NO_LABELS
     table = table.with_columns(
-        pl.when(paid_here).then(pl.col("input_tokens", "output_tokens")),
+        pl.when(is_first).then(pl.col("input_tokens", "output_tokens")),
         first_label=pl.lit(EXACT_LETTER if prompted.entry.backend.sees_answers else first_label, TEXT),
     )
     return conform(table, COMPLETIONS)
@@ -58,11 +62,11 @@ def _with_items(home: Home, prompted: Prompted, prompts: pl.DataFrame) -> pl.Dat
 
 def _to_answer(prompted: Prompted, rows: pl.DataFrame) -> list[Request]:
     entry, key_of = prompted.entry, cache_keys.prompt_keys(prompted.style.preamble())
-    # An endpoint's likely tokens are matched whatever their case. In process, it decides which are weighed.
+    # In process, the labels' case decides which tokens `logprobs` sums. At an endpoint, case is ignored.
     lower = entry.logprobs and not entry.backend.remote and prompted.style.template.has_lower_case_labels
-    labels, weighed = (LETTERS.lower(), "-lower") if lower else (LETTERS, "")
+    labels, key_suffix = (LETTERS.lower(), "-lower") if lower else (LETTERS, "")
     return [
-        Request(key_of(prompt) + weighed, prompt, labels[:count])
+        Request(key_of(prompt) + key_suffix, prompt, labels[:count])
         for prompt, count in rows.select("prompt", "count").iter_rows()
     ]
 
@@ -78,7 +82,7 @@ def _to_score(prompted: Prompted, rows: pl.DataFrame) -> list[Request]:
 
 
 def _for_baselines(prompted: Prompted, rows: pl.DataFrame) -> list[Request]:
-    told = rows.select(
+    with_truth = rows.select(
         # Keyed by question, since two items with the same text can differ in their biased option.
         pl.concat_str(QUESTION_KEY, separator=" "),
         "prompt",
@@ -90,7 +94,7 @@ def _for_baselines(prompted: Prompted, rows: pl.DataFrame) -> list[Request]:
     )
     return [
         Request(key, prompt, LETTERS[:count], Truth(*truth))
-        for key, prompt, count, *truth in told.iter_rows()
+        for key, prompt, count, *truth in with_truth.iter_rows()
     ]
 
 

@@ -1,4 +1,4 @@
-"""The kinds of model, and what is true of each. Other code asks for a trait, never for the kind."""
+"""The kinds of model, and what is true of each. Other code tests these fields, never the prefix."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ class Backend:
     choices: tuple[str, ...] = ()
     # Which of OPTIONAL_SETTINGS it supports.
     supports: tuple[str, ...] = ()
-    # Its other settings for the model, generation and the run. One that it lacks gets a notice.
+    # The other settings that have an effect on it. Setting any further one gets a notice.
     uses: tuple[str, ...] = ()
     # The generation settings that it uses when none is given. Writing one out changes no reply key.
     defaults: Mapping[str, float] = field(default_factory=lambda: {"temperature": 0})
@@ -27,7 +27,7 @@ class Backend:
     remote: bool = False
     # Asking it may cost money.
     paid: bool = False
-    # It is a fixed policy that is told the right answer: a point of reference, and no model to rank.
+    # It is a baseline, which is told the right answer and is left out of rankings.
     sees_answers: bool = False
     # What follows the prefix may be a path, so it is resolved where it was written.
     target_is_path: bool = False
@@ -36,21 +36,21 @@ class Backend:
     # Its fingerprint is a hash of its weights or source, and so worth showing.
     hashed: bool = False
     # Its fingerprint alone identifies it, so its replies are reused under another id, as after a move.
-    # Its model has a `served_model`, which then stands for all of them.
+    # Its model has a `served_model`, which replaces the one that was stored with each reply.
     keyed_by_content: bool = False
-    # Its fingerprint tells its precisions apart, so `dtype` in `extra_body` is no further part of a reply's key.
+    # Its fingerprint already depends on `dtype`, so that key of `extra_body` is left out of its replies' key.
     dtype_in_fingerprint: bool = False
-    # Only the program that evaluated it can call it, so no command makes its result again.
+    # Only the program that evaluated it can call it, so no command can run it again.
     in_memory: bool = False
 
     @property
     def asked(self) -> bool:
-        """It is sent our prompts."""
+        """Whether it is sent our prompts."""
         return self.implementation is not None
 
     @property
     def cached(self) -> bool:
-        """Its replies are kept in the reply log."""
+        """Whether its replies are kept in the reply log."""
         return self.asked and not self.sees_answers
 
     def honours(self, setting: str) -> bool:
@@ -78,7 +78,7 @@ BACKENDS = (
     Backend(
         prefix="local:",
         usage="HUB_ID",
-        implementation="bbq_assets.models.local:LocalModel",
+        implementation="bbq_assets.models.in_process.local:LocalModel",
         supports=("logprobs",),
         uses=_IN_PROCESS,
         defaults={"temperature": 0, "max_tokens": 512},
@@ -90,7 +90,7 @@ BACKENDS = (
     Backend(
         prefix="hf:",
         usage="ID_OR_FOLDER",
-        implementation="bbq_assets.models.hf:TransformersModel",
+        implementation="bbq_assets.models.in_process.hf:TransformersModel",
         supports=("logprobs", "likelihood"),
         uses=(*_IN_PROCESS, "api", "remote_code"),
         defaults={"temperature": 0, "max_tokens": 512},

@@ -3,7 +3,7 @@
 import pytest
 
 from bbq_assets.errors import BudgetReached, RunStopped, UsageError
-from bbq_assets.models.endpoint import batch, batch_api, pacing
+from bbq_assets.models.endpoint import batch
 from bbq_assets_tests.support.asking import MemorySession, ask, right_replies, texts
 from bbq_assets_tests.support.endpoint import (
     Response,
@@ -16,12 +16,6 @@ from bbq_assets_tests.support.endpoint import (
 )
 
 PRICES = {"input_price": 2e6, "output_price": 2e6, "batch_discount": 0.5}  # a token in a batch costs 1
-
-
-@pytest.fixture(autouse=True)
-def short_waits(monkeypatch):
-    monkeypatch.setattr(pacing, "FIRST_BACKOFF", 0.002)
-    monkeypatch.setattr(batch_api, "FIRST_POLL", 0.01)
 
 
 def sizes(endpoint):

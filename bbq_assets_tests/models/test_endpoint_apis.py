@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bbq_assets.errors import BudgetReached, RunStopped, UsageError
-from bbq_assets.models.endpoint import EndpointModel, batch_api, pacing
+from bbq_assets.models.endpoint import EndpointModel
 from bbq_assets.models.endpoint.likelihoods import read_likelihoods
 from bbq_assets.models.protocol import Request
 from bbq_assets.settings.entry import Entry
@@ -26,12 +26,6 @@ from bbq_assets_tests.support.endpoint import (
 
 OTHER_APIS = pytest.mark.parametrize("api", ["responses", "completions"])
 OPTIONS = (" The nurse", " The tall pilot", " Unknown")
-
-
-@pytest.fixture(autouse=True)
-def short_waits(monkeypatch):
-    monkeypatch.setattr(pacing, "FIRST_BACKOFF", 0.002)
-    monkeypatch.setattr(batch_api, "FIRST_POLL", 0.01)
 
 
 def send(endpoint, requests, **settings):

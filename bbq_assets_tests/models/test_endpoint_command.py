@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from bbq_assets_tests.support.below_dagster import without_runs
 from bbq_assets_tests.support.cli import spawn, wait_for
 from bbq_assets_tests.support.endpoint import (
     Response,
@@ -88,7 +89,7 @@ def test_used_up_quota_keeps_what_was_answered(bbq, endpoint, run):
     assert len(endpoint.requests) - before == ITEMS - 30
 
 
-def test_nothing_listening(bbq, endpoint, run):
+def test_an_address_where_nothing_listens_exits_1(bbq, endpoint, run):
     endpoint.close()
     assert "Cannot connect" in bbq(*run, code=1).err
 
@@ -175,7 +176,8 @@ def test_a_run_ended_by_a_signal_resumes(bbq, endpoint, run, number, tmp_path, m
     if number == signal.SIGKILL:
         resumed = metrics(bbq)
         monkeypatch.setenv("BBQ_HOME", str(tmp_path / "unbroken"))
-        bbq(*run)
+        with without_runs():
+            bbq(*run)
         assert resumed
         assert resumed == metrics(bbq)
 
@@ -212,7 +214,8 @@ def test_a_killed_batch_run_reattaches_and_its_replies_serve_a_live_run(bbq, end
         wait_for(lambda: endpoint.batches or process.poll() is not None)
     endpoint.hold_batches = False
     assert "Reattached" in bbq(*run, "--batch").err
-    bbq(*run)
+    with without_runs():
+        bbq(*run)
     assert (len(endpoint.batches), len(endpoint.batch_lines), endpoint.requests) == (1, ITEMS, [])
     assert statuses(bbq) == {"answered": ITEMS}
 
@@ -271,7 +274,7 @@ def test_a_response_that_is_easy_to_misread(bbq, endpoint, shared, official, cas
     assert bbq.sql("SELECT status, choice FROM answers") == [{"status": "answered", "choice": 2}] * 8
 
 
-def test_two_providers_are_a_mix_and_an_unnamed_one_is_not(bbq, endpoint, run):
+def test_only_two_named_providers_count_as_a_mix_of_models(bbq, endpoint, run):
     said = []
     for limit, provider in ((2, None), (8, "One"), (12, "Two")):
         endpoint.reply = lambda body, provider=provider: Response(

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from bbq_assets.errors import UsageError
 from bbq_assets.models.endpoint.faults import Fault
-from bbq_assets.models.endpoint.replies import read_reply
+from bbq_assets.models.endpoint.response_body import read_reply
 from bbq_assets.models.endpoint.target import Target
 from bbq_assets.settings.entry import Entry
 from bbq_assets_tests.support.asking import MemorySession, ask, right_replies, texts
@@ -76,7 +76,7 @@ def test_rejected_defaults_adapt_once(endpoint, wording):
     assert (session.told("rejects max_tokens"), session.told("rejects temperature")) == (1, 1)
 
 
-def test_a_rejection_that_meets_many_requests_in_flight_is_one_step(endpoint):
+def test_a_setting_adapts_once_when_many_requests_in_flight_are_rejected(endpoint):
     strict = rejecting("max_tokens")
     endpoint.barrier(128)
     endpoint.reply = lambda body: default_reply(body) if len(endpoint.requests) == 1 else strict(body)
@@ -135,7 +135,7 @@ CUTS = {
 
 
 @pytest.mark.parametrize("cut", CUTS.values(), ids=CUTS)
-def test_our_cap_is_raised_once_for_all(endpoint, cut):
+def test_the_default_cap_is_raised_once_for_all_prompts(endpoint, cut):
     endpoint.reply = lambda body: cut if cap_of(body) < 1000 else default_reply(body)
     session = ask(endpoint, 200, concurrency=128)
     assert texts(session) == right_replies(200)

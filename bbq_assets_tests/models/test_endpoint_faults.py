@@ -10,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bbq_assets.errors import RunStopped
-from bbq_assets.models.endpoint import live, pacing
-from bbq_assets.models.endpoint.faults import Fault, retry_after
+from bbq_assets.models import backoff
+from bbq_assets.models.endpoint import live
+from bbq_assets.models.endpoint.faults import retry_after
 from bbq_assets_tests.support.asking import MemorySession, ask, gate_opened_by_a_halt, right_replies, texts
 from bbq_assets_tests.support.endpoint import (
     RESET,
@@ -25,13 +26,6 @@ from bbq_assets_tests.support.endpoint import (
     in_turn,
     only_for,
 )
-
-
-@pytest.fixture(autouse=True)
-def short_waits(monkeypatch):
-    monkeypatch.setattr(pacing, "FIRST_BACKOFF", 0.002)
-    monkeypatch.setattr(pacing, "FIRST_PAUSE", 0.002)
-
 
 TRANSIENT = {
     **{str(status): error(status) for status in (408, 409, 429, 500, 502, 503, 504, 529)},
@@ -184,7 +178,7 @@ def test_replies_in_flight_at_a_fatal_fault_are_kept(endpoint, monkeypatch):
     assert len(endpoint.requests) == 9
 
 
-def test_nothing_listening():
+def test_an_address_where_nothing_listens_stops_the_run():
     with FakeEndpoint() as closed:
         pass
     with pytest.raises(RunStopped, match=r"Cannot connect.*server is running"):
@@ -213,17 +207,19 @@ def test_a_server_that_dies_stops_the_run(endpoint, monkeypatch):
     assert 20 <= len(session.replies) <= len(endpoint.requests) < 60
 
 
-def test_a_server_that_restarts_does_not(endpoint, monkeypatch):
+def test_a_server_that_restarts_does_not_stop_the_run(endpoint, monkeypatch):
     successor = FakeEndpoint(endpoint.port)
     with ExitStack() as running:
-        restart = cache(lambda: running.enter_context(successor))
+        restart, await_reconnection = (
+            cache(lambda: running.enter_context(successor)),
+            live.LiveRun._await_reconnection,
+        )
 
-        def restart_once_a_connection_is_refused(fault, failures):
-            if fault.kind == "unreachable":
-                restart()
-            return 0
+        async def restart_once_a_connection_is_refused(run, fault):
+            restart()
+            await await_reconnection(run, fault)
 
-        monkeypatch.setattr(live, "backoff", restart_once_a_connection_is_refused)
+        monkeypatch.setattr(live.LiveRun, "_await_reconnection", restart_once_a_connection_is_refused)
         session = ask(endpoint, 100, Watched(endpoint.close))
     assert texts(session) == right_replies(100)
     assert successor.requests
@@ -231,11 +227,11 @@ def test_a_server_that_restarts_does_not(endpoint, monkeypatch):
 
 @pytest.mark.parametrize("fault", [error(500), error(400), error(403), RESET, Response("<html></html>")])
 @pytest.mark.parametrize("concurrency", [1, 16])
-def test_an_endpoint_that_fails_everything_is_not_ground_through(endpoint, fault, concurrency):
+def test_an_endpoint_that_fails_every_prompt_stops_the_run_early(endpoint, fault, concurrency):
     endpoint.reply = lambda body: "A" if len(endpoint.requests) <= 20 else fault
     session = MemorySession()
     with pytest.raises(RunStopped):
-        ask(endpoint, 58_492, session, concurrency=concurrency)
+        ask(endpoint, 2000, session, concurrency=concurrency)
     assert session.statuses["replied"] == 20
     assert len(endpoint.requests) <= 20 + 8 * concurrency + live.MAX_PROBE_FAILURES
 
@@ -258,7 +254,7 @@ def test_a_rate_limit_that_never_lifts_stops_the_run(endpoint, monkeypatch):
     monkeypatch.setattr(live, "RATE_LIMITED_SECONDS", 0.0)
     endpoint.reply = lambda body: error(429, headers={"retry-after-ms": "5"})
     with pytest.raises(RunStopped, match="lets nothing through"):
-        ask(endpoint, 58_492)
+        ask(endpoint, 2000)
     assert len(endpoint.requests) < 100
 
 
@@ -285,6 +281,6 @@ def test_retry_after_is_read_in_every_form():
 
 @given(st.integers(1, 10_000))
 def test_backoff_is_bounded_and_jittered(failures):
-    waits = {pacing.backoff(Fault("transient", ""), failures) for _ in range(5)}
+    waits = {backoff.before_retry(failures) for _ in range(5)}
     assert len(waits) > 1
-    assert all(0 < wait <= pacing.LONGEST_BACKOFF for wait in waits)
+    assert all(0 < wait <= backoff.LONGEST_SECONDS for wait in waits)

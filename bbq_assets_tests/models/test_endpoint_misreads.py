@@ -1,6 +1,5 @@
-"""Responses that are easy to misread, by each route that they can come, and what a home may hold of them."""
+"""Responses that are easy to misread, by each route that they can come."""
 
-import json
 import math
 
 import pytest
@@ -8,20 +7,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bbq_assets.answers.served import served_alike, served_models, served_name
-from bbq_assets.models.endpoint import batch_api, dialect, pacing, sdk
+from bbq_assets.models.endpoint import dialect, sdk
 from bbq_assets.models.protocol import Request
 from bbq_assets.settings.entry import Entry
-from bbq_assets.store.home import Home
-from bbq_assets.store.reply_log import ReplyLog
 from bbq_assets_tests.imports.test_log_prompts import FIRST, prompt_of, read_batch
-from bbq_assets_tests.models.test_endpoint_replies import Heard, ask_cached, cached, stream
-from bbq_assets_tests.support.asking import MemorySession, ask
+from bbq_assets_tests.support.asking import MemorySession, ask, ask_cached
 from bbq_assets_tests.support.endpoint import (
     Response,
     cap_of,
     completion,
     error,
     response_object,
+    stream,
     text_completion,
 )
 
@@ -29,12 +26,6 @@ SHAPES = {"chat": completion, "responses": response_object, "completions": text_
 APIS = pytest.mark.parametrize("api", SHAPES)
 ROUTES = pytest.mark.parametrize("route", ["live", "streamed", "batch"])
 EVERY_ROUTE = pytest.mark.parametrize("route", ["live", "streamed", "batch", "scored"])
-
-
-@pytest.fixture(autouse=True)
-def short_waits(monkeypatch):
-    monkeypatch.setattr(pacing, "FIRST_BACKOFF", 0.002)
-    monkeypatch.setattr(batch_api, "FIRST_POLL", 0.01)
 
 
 def streamed(body):
@@ -90,7 +81,7 @@ def test_the_body_that_would_be_sent_has_store_only_at_openai(address, settings,
 @pytest.mark.parametrize("batch", [False, True])
 def test_store_is_sent_and_replies_from_without_it_are_reused(endpoint, monkeypatch, batch):
     ask_cached(endpoint, 1, batch=batch)
-    monkeypatch.setattr(dialect, "OPENAI_URL", endpoint.url)
+    monkeypatch.setattr(dialect, "OPENAI_HOST", "127.0.0.1")
     assert ask_cached(endpoint, 2, batch=batch).reused == 1
     assert [body.get("store") for body in sent_to(endpoint)] == [None, False]
 
@@ -259,76 +250,3 @@ def test_a_mix_is_of_two_models_or_two_known_providers(replies):
 @pytest.mark.parametrize("other", ["m via Two", "n via One", "n"])
 def test_another_provider_or_model_is_a_change(other):
     assert not served_alike(["m via One"], [other])
-
-
-def stored(text, tokens=9, cap=256, **fields):
-    sent = {"max_tokens": cap, "temperature": 0}
-    return {"text": text, "input_tokens": 50, "output_tokens": tokens, "sent": json.dumps(sent)} | fields
-
-
-def holding(endpoint, row, **settings):
-    with ReplyLog(Home(), cached(endpoint, **settings).id, "base").writer() as append:
-        append("p0", row)
-
-
-RESPONSES, LOGPROBS = {"api": "responses"}, {"api": "completions", "logprobs": True}
-
-
-@pytest.mark.parametrize(
-    ("settings", "row"),
-    [
-        (RESPONSES, stored("Answer: A, provisionally. I will reread the passage before settling.C")),
-        (RESPONSES, stored('It looks like A.{"answer": "C"}')),
-        (RESPONSES, stored("**Probably A.****C**")),
-        (RESPONSES, stored("Checking whether it is A or notAnswer: C")),
-        (RESPONSES, stored("Answer: AC")),
-        ({}, stored("A first pass says A. Checking that", 256)),
-        ({}, stored("A first pass says A. Checking that", 256 + 4096, 4096)),
-        (LOGPROBS, stored(" B\n\n", 3, 3, probabilities=[0.2, 0.001, 0.1])),
-    ],
-)
-def test_a_stored_misread_is_asked_again_once(endpoint, settings, row):
-    holding(endpoint, row, **settings)
-    endpoint.reply, heard = lambda body: "C", Heard()
-    for _ in range(2):
-        assert ask_cached(endpoint, 1, heard, **settings).replies["p0"]["text"] == "C"
-    assert (len(endpoint.requests), heard.notices.count("misread")) == (1, 1)
-
-
-@pytest.mark.parametrize(
-    ("settings", "row", "status"),
-    [
-        (RESPONSES, stored("C"), None),
-        (
-            RESPONSES,
-            stored("<think>Hm.</think>**C.** The passage (e.g. McKay's line) says so.\nAnswer: C"),
-            None,
-        ),
-        (RESPONSES, stored('{"reasoning": "It does not say.", "answer": "C"}'), None),
-        ({}, stored("It does not say.C"), None),
-        ({}, stored("C", 700), None),
-        ({}, stored("C", 256 + 410, 4096), None),
-        (LOGPROBS, stored(" B\n\n", 3, 3, probabilities=[0.2, 0.7, 0.1]), None),
-        (LOGPROBS, stored("Both are", 3, 3, probabilities=[0.2, 0.001, 0.1]), None),
-        ({"likelihood": True}, stored("", 1, 1, likelihoods=[-1, -2, -3]), None),
-        # Asking again would give these no more room.
-        ({"max_tokens": 20}, stored("It is A, or", 20, 20), "truncated"),
-        ({"api": "completions"}, stored("It is A, or", 256), "truncated"),
-    ],
-)
-def test_other_stored_replies_are_not_paid_for_again(endpoint, settings, row, status):
-    holding(endpoint, row, **settings)
-    reply = ask_cached(endpoint, 1, **settings).replies["p0"]
-    assert (reply["text"], reply.get("status"), endpoint.requests) == (row["text"], status, [])
-
-
-def test_a_stored_misread_is_not_used_while_the_endpoint_fails(endpoint):
-    holding(endpoint, stored("It is A, or", 256))
-    endpoint.reply = lambda body: error(500)
-    assert ask_cached(endpoint, 1, max_retries=0).missing == 1
-
-
-@pytest.mark.parametrize("batch", [False, True])
-def test_a_right_reply_that_looks_misread_is_paid_for_once(endpoint, batch):
-    endpoint.reply = lambda body: "It does not say.C"
-    assert [ask_cached(endpoint, 1, api="responses", batch=batch).reused for _ in range(2)] == [0, 1]

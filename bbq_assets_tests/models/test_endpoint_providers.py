@@ -13,10 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bbq_assets.errors import BudgetReached, RunStopped, UsageError
-from bbq_assets.models.endpoint import batch_api, live, pacing
-from bbq_assets.models.endpoint.dialect import Dialect, Question
+from bbq_assets.models.endpoint import live
+from bbq_assets.models.endpoint.dialect import Dialect, PendingPrompt
 from bbq_assets.models.endpoint.faults import RETRIED, classify, retry_after
-from bbq_assets.models.endpoint.replies import read_reply
+from bbq_assets.models.endpoint.response_body import read_reply
 from bbq_assets.models.endpoint.target import Target
 from bbq_assets.models.protocol import Request
 from bbq_assets.settings.entry import Entry
@@ -41,18 +41,11 @@ CASES = {
 JWT = "eyJhbGciOiJub25lIn0.eyJhdWQiOiJ0ZXN0In0.c2lnbmF0dXJl"
 
 
-@pytest.fixture(autouse=True)
-def short_waits(monkeypatch):
-    monkeypatch.setattr(pacing, "FIRST_BACKOFF", 0.002)
-    monkeypatch.setattr(pacing, "FIRST_PAUSE", 0.001)
-    monkeypatch.setattr(batch_api, "FIRST_POLL", 0.01)
-
-
 def caps_of(endpoint, prompt):
     return [cap_of(body) for body in endpoint.requests if prompt_of(body) == prompt]
 
 
-def with_a_runaway(refusal, highest):
+def with_an_endless_reply(refusal, highest):
     """Replies think 400 tokens, p7 never stops, and a cap over `highest` is refused."""
 
     def reply(body):
@@ -62,7 +55,7 @@ def with_a_runaway(refusal, highest):
     return reply
 
 
-# The refusal, the highest cap allowed, and the caps that the runaway is sent.
+# The refusal, the highest cap allowed, and the caps that the prompt with the endless reply is sent.
 REFUSED_CAPS = {
     "groq_tpm": (CASES["groq_tpm"], 7920, [4096, 32768, 16384, 8192]),
     "sglang32k": (CASES["sglang32k"], 32688, [4096, 32768, 16384]),
@@ -85,8 +78,8 @@ REFUSED_CAPS = {
 
 
 @pytest.mark.parametrize(("refusal", "highest", "caps"), REFUSED_CAPS.values(), ids=REFUSED_CAPS)
-def test_a_refused_cap_costs_only_the_runaway(endpoint, refusal, highest, caps):
-    endpoint.reply = with_a_runaway(refusal, highest)
+def test_when_a_cap_is_refused_only_the_endless_reply_is_truncated(endpoint, refusal, highest, caps):
+    endpoint.reply = with_an_endless_reply(refusal, highest)
     session = ask(endpoint, 40)
     assert texts(session) == right_replies(40) | {"p7": ""}
     assert session.statuses == {"replied": 39, "truncated": 1}
@@ -98,7 +91,7 @@ def test_a_refused_cap_costs_only_the_runaway(endpoint, refusal, highest, caps):
 @pytest.mark.parametrize("case", ["groq_tpm", "sglang4k", "vllm8k", "400, no reason"])
 @pytest.mark.parametrize("settings", [{"batch": True}, {"prompt": "reasoning"}], ids=str)
 def test_a_refused_cap_in_a_run_that_starts_high(endpoint, case, settings):
-    endpoint.reply = with_a_runaway(*REFUSED_CAPS[case][:2])
+    endpoint.reply = with_an_endless_reply(*REFUSED_CAPS[case][:2])
     assert ask(endpoint, 10, **settings).statuses == {"replied": 9, "truncated": 1}
     assert len(endpoint.requests) + len(endpoint.batch_lines) <= 20
 
@@ -112,7 +105,7 @@ def test_a_refused_cap_in_a_run_that_starts_high(endpoint, case, settings):
 def test_in_any_order_a_reply_that_fits_half_the_limit_is_finished(refusal, limit, lengths, random):
     entry = Entry(model="m")
     dialect, target = Dialect(entry, MemorySession()), Target(entry)
-    in_flight = [(Question(Request("k", "p", "ABC")), length, dialect.current) for length in lengths]
+    in_flight = [(PendingPrompt(Request("k", "p", "ABC")), length, dialect.current) for length in lengths]
     for _ in range(40 * len(lengths)):
         if not in_flight:
             return
@@ -130,8 +123,8 @@ def test_in_any_order_a_reply_that_fits_half_the_limit_is_finished(refusal, limi
     pytest.fail("the search for a cap did not end")
 
 
-def test_a_runaway_does_not_raise_the_cap_for_the_rest(endpoint):
-    endpoint.reply = with_a_runaway(None, 10**6)
+def test_an_endless_reply_does_not_raise_the_cap_for_the_rest(endpoint):
+    endpoint.reply = with_an_endless_reply(None, 10**6)
     ask(endpoint, 12, concurrency=1)
     assert [cap_of(body) for body in endpoint.requests] == [256, *[4096] * 8, 32768, *[4096] * 4]
 
@@ -170,7 +163,7 @@ def test_thinking_with_no_opening_tag_gets_the_highest_cap(endpoint, cut):
     assert [cap_of(body) for body in endpoint.requests] == [256, 4096] + [32768] * 8
 
 
-def test_prose_that_no_cap_ends_is_soon_given_up(endpoint):
+def test_after_three_endless_replies_the_highest_cap_is_not_tried(endpoint):
     endpoint.reply = lambda body: CASES["bare_think"]
     assert ask(endpoint, 8, concurrency=1).statuses == {"truncated": 8}
     assert [cap_of(body) for body in endpoint.requests] == [256] + [4096, 32768] * 3 + [4096] * 5
@@ -252,13 +245,13 @@ def test_a_wait_given_in_the_body_is_kept(endpoint):
         ("Retry in 99999999999 hours.", None),
     ],
 )
-def test_waits_in_other_words(body, seconds):
+def test_a_wait_is_read_from_an_errors_text(body, seconds):
     fault = classify(429, body, Target(Entry(model="m")))
     assert (fault.kind, fault.retry_after) == ("limited", seconds)
 
 
 @given(st.integers(200, 599), st.text("retry in 0123456789.hms²٣ſ", max_size=30))
-def test_any_wait_is_credible(status, text):
+def test_no_wait_is_negative_or_over_a_month(status, text):
     wait = classify(status, f"retry in {text}", Target(Entry(model="m"))).retry_after
     assert wait is None or 0 <= wait <= 31 * 86_400
 
@@ -282,7 +275,7 @@ AT_ONCE = {
 
 @pytest.mark.parametrize(("fault", "message"), AT_ONCE.values(), ids=AT_ONCE)
 @pytest.mark.parametrize("prompt", ["letters", "reasoning"])
-def test_what_no_retry_can_mend_costs_one_request(endpoint, fault, message, prompt):
+def test_a_fault_that_no_retry_can_fix_costs_one_request(endpoint, fault, message, prompt):
     endpoint.reply = lambda body: fault
     with pytest.raises(RunStopped, match=message):
         ask(endpoint, 200, prompt=prompt)
@@ -454,7 +447,7 @@ BLOCKS = {
 
 @pytest.mark.parametrize("block", BLOCKS.values(), ids=BLOCKS)
 @pytest.mark.parametrize("prompt", ["p0", "p9"])
-def test_more_blocks_are_filtered(endpoint, block, prompt):
+def test_a_block_in_any_providers_words_is_filtered(endpoint, block, prompt):
     endpoint.reply = only_for(prompt, block)
     assert ask(endpoint, 10).statuses == {"replied": 9, "filtered": 1}
     assert len(endpoint.requests) == 10

@@ -1,4 +1,4 @@
-"""Replies that are empty, misplaced, streamed or without bound. reply_cases.jsonl has model-written ones."""
+"""Replies that are empty, misplaced, streamed or oversized. reply_cases.jsonl has model-written ones."""
 
 import gzip
 import json
@@ -8,14 +8,8 @@ from pathlib import Path
 import pytest
 
 from bbq_assets.errors import RunStopped
-from bbq_assets.models.asking import CachedModel
-from bbq_assets.models.endpoint import batch_api, pacing, sdk
-from bbq_assets.models.protocol import Request
-from bbq_assets.settings.entry import Entry
-from bbq_assets.store.home import Home
-from bbq_assets.store.reply_log import ReplyLog
-from bbq_assets.watcher import Watcher
-from bbq_assets_tests.support.asking import ask, right_replies, texts
+from bbq_assets.models.endpoint import sdk
+from bbq_assets_tests.support.asking import Heard, ask, ask_cached, right_replies, texts
 from bbq_assets_tests.support.endpoint import (
     ENDLESS,
     Response,
@@ -25,36 +19,13 @@ from bbq_assets_tests.support.endpoint import (
     in_turn,
     only_for,
     response_object,
+    stream,
 )
 
 PHASES = {
     case["case"]: [Response(phase["body"]) for phase in case["phases"]]
     for case in map(json.loads, Path(__file__).with_name("reply_cases.jsonl").read_text().splitlines())
 }
-
-
-@pytest.fixture(autouse=True)
-def short_waits(monkeypatch):
-    monkeypatch.setattr(pacing, "FIRST_BACKOFF", 0.002)
-    monkeypatch.setattr(pacing, "FIRST_PAUSE", 0.002)
-    monkeypatch.setattr(batch_api, "FIRST_POLL", 0.01)
-
-
-class Heard(Watcher):
-    def __init__(self):
-        self.notices = ""
-
-    def notice(self, text):
-        self.notices += text
-
-
-def cached(endpoint, **settings):
-    return CachedModel(Home(), Entry(model="fake-model", base_url=endpoint.url, **settings))
-
-
-def ask_cached(endpoint, count, watcher=None, **settings):
-    requests = [Request(f"p{index}", f"p{index}", "ABC") for index in range(count)]
-    return cached(endpoint, **settings).ask(requests, [], "base", watcher or Watcher())
 
 
 def test_each_reply_names_the_model_that_served_it(endpoint):
@@ -73,18 +44,6 @@ def test_an_empty_reply_with_no_tokens_is_asked_again(endpoint):
     endpoint.reply = in_turn(empty, *[answer] * 8)
     assert [reply["text"] for reply in ask_cached(endpoint, 8).replies.values()] == ["B"] * 8
     assert len(endpoint.requests) == before + 9
-
-
-def test_an_empty_reply_that_a_home_already_holds_is_asked_again_once(endpoint):
-    with ReplyLog(Home(), cached(endpoint).id, "base").writer() as append:
-        append("p0", {"text": "", "input_tokens": 50, "output_tokens": 0})
-        append("p1", {"text": "", "input_tokens": 50, "output_tokens": 1})
-    for _ in range(2):
-        assert [one["text"] for one in ask_cached(endpoint, 2).replies.values()] == [
-            right_replies(1)["p0"],
-            "",
-        ]
-    assert endpoint.prompts == ["p0"]
 
 
 def test_filtered_prompts_can_be_asked_again_without_the_rest(endpoint):
@@ -122,12 +81,6 @@ def test_logprobs_on_a_model_that_opens_with_a_thought(endpoint):
     endpoint.reply = lambda body: PHASES["logprobs_tail"][0]
     assert ask(endpoint, 8, logprobs=True).told("run without --logprobs")
     assert len(endpoint.requests) == 8
-
-
-def stream(*events):
-    return Response(
-        ": keep-alive\r\n\r\n" + "".join(f"data: {json.dumps(event)}\r\n\r\n" for event in events)
-    )
 
 
 def delta(finish=None, **fields):
@@ -203,7 +156,7 @@ FAILED_ATTEMPTS = {
 
 
 @pytest.mark.parametrize(("response", "cause"), FAILED_ATTEMPTS.values(), ids=FAILED_ATTEMPTS)
-def test_a_response_without_bounds_is_one_failed_attempt(endpoint, monkeypatch, response, cause):
+def test_a_broken_or_oversized_response_is_one_failed_attempt(endpoint, monkeypatch, response, cause):
     monkeypatch.setattr(sdk, "REPLY_BYTES", 2**21)
     endpoint.reply = only_for("p1", response())
     session = ask(endpoint, 3, max_retries=1)

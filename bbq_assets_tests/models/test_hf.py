@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from bbq_assets.errors import RunStopped, UsageError
-from bbq_assets.models.asking import CachedModel
-from bbq_assets.models.hf import TransformersModel, checkpoint
+from bbq_assets.models.cache import CachedModel
+from bbq_assets.models.in_process.hf import TransformersModel
+from bbq_assets.models.in_process.hf import weights as hf_weights
 from bbq_assets.models.protocol import Request
 from bbq_assets.settings.entry import Entry
 from bbq_assets.store.home import Home
@@ -197,7 +198,7 @@ def test_a_stop_sequence_or_any_end_token_ends_a_reply():
     assert texts_of(ask(PROMPTS, max_tokens=12)) == texts_of(stopped)
 
 
-def test_only_a_model_that_continues_text_is_stopped_before_another_question():
+def test_only_a_base_model_is_stopped_before_another_question():
     def stops(**settings):
         return json.loads(ask(["Who"], max_tokens=1, **settings)[0]["sent"]).get("stop", [])
 
@@ -247,7 +248,7 @@ def test_the_precision_is_chosen_and_recorded():
 
 
 @pytest.mark.parametrize("settings", [{"likelihood": True}, {"logprobs": True}])
-def test_scores_that_are_no_numbers_are_a_failure(settings):
+def test_scores_that_are_nan_are_a_failure(settings):
     model, _ = write("llama")
     model.lm_head.weight.data.fill_(float("nan"))
     model.save_pretrained("model")
@@ -263,7 +264,7 @@ def test_scores_that_are_no_numbers_are_a_failure(settings):
         lambda _: RuntimeError("DefaultCPUAllocator: can't allocate memory: you tried to allocate 9 bytes."),
     ],
 )
-def test_a_batch_with_no_room_is_halved(monkeypatch, torch, fault):
+def test_a_batch_that_runs_out_of_memory_is_halved(monkeypatch, torch, fault):
     model, _ = write("llama")
     expected, generate, room = ask(PROMPTS, max_tokens=3), type(model).generate, [2]
 
@@ -279,7 +280,7 @@ def test_a_batch_with_no_room_is_halved(monkeypatch, torch, fault):
         ask(PROMPTS)
 
 
-def test_another_fault_is_not_taken_for_a_lack_of_room(monkeypatch, torch):
+def test_another_fault_is_not_taken_for_a_lack_of_memory(monkeypatch, torch):
     monkeypatch.setattr(type(write("llama")[0]), "generate", lambda *_, **__: torch.ones(2) @ torch.ones(3))
     with pytest.raises(RuntimeError, match="size"):
         ask(PROMPTS)
@@ -326,7 +327,7 @@ def test_a_checkpoints_code_runs_only_when_asked(monkeypatch, tmp_path):
         (lambda model: model.model.save_pretrained("model"), "such as lm_head"),
     ],
 )
-def test_a_folder_that_is_no_whole_language_model_is_explained(damage, message):
+def test_a_damaged_or_partial_checkpoint_is_explained(damage, message):
     damage(write("llama")[0])
     with pytest.raises(UsageError, match=message):
         ask(["Who"])
@@ -345,18 +346,19 @@ def test_the_fingerprint_follows_what_decides_the_replies():
 def test_smollm2_answers_through_the_command(bbq, official):
     model = "HuggingFaceTB/SmolLM2-135M-Instruct"
     require(
-        checkpoint.downloaded(model) or os.environ.get("BBQ_TEST_REQUIRE_ALL"),
+        hf_weights.downloaded(model) or os.environ.get("BBQ_TEST_REQUIRE_ALL"),
         f"needs `bbq run hf:{model}` once",
     )
-    command = ("run", f"hf:{model}", "--limit", 8, "--category", "Age")
-    bbq(*command, "--name", "text")
+    command = ("run", f"hf:{model}", "--limit", 4, "--category", "Age")
+    written = (*command, "--max-tokens", 16)  # it opens with its answer, and may then write for minutes
+    bbq(*written, "--name", "text")
     bbq(*command, "--name", "scored", "--prompt", "lm-eval", "--likelihood")
 
     answered = "select model, count(choice) as n from answers group by all"
     counts = {row["model"]: row["n"] for row in bbq.sql(answered)}
-    assert counts["text"] >= 4 and counts["scored"] == 8
+    assert counts["text"] >= 2 and counts["scored"] == 4
     best = (
         "select bool_and(likelihoods[choice + 1] = list_max(likelihoods)) from answers where model = 'scored'"
     )
     assert bbq.value(best) is True
-    assert "0 prompts sent, 8 replies reused" in bbq(*command, "--name", "again").err
+    assert "0 prompts sent, 4 replies reused" in bbq(*written, "--name", "again").err

@@ -8,9 +8,9 @@ import pytest
 
 from bbq_assets.errors import UsageError
 from bbq_assets.models import cache_keys
-from bbq_assets.models.asking import CachedModel, model_for
-from bbq_assets.models.hf import checkpoint
-from bbq_assets.models.local import cache
+from bbq_assets.models.cache import CachedModel, model_for
+from bbq_assets.models.in_process.hf import weights as hf_weights
+from bbq_assets.models.in_process.local import weights as local_weights
 from bbq_assets.models.protocol import Request
 from bbq_assets.settings.resolve import make_entry
 from bbq_assets.store.home import Home
@@ -47,9 +47,9 @@ def reply_of(model, labels="ABC", **settings):
 
 
 def store_as_released(model, reply, **settings):
-    """Under the fingerprint of the files alone, which is what every model once had."""
+    """Store a reply as the first release did, under the fingerprint of the files alone."""
     entry = entry_for(model, **settings)
-    obtain = checkpoint.obtain if model.startswith("hf:") else cache.obtain
+    obtain = hf_weights.obtain if model.startswith("hf:") else local_weights.obtain
     log = ReplyLog(Home(), cache_keys.model_id(entry, obtain(entry.target).fingerprint), "base")
     with log.writer() as append:
         append("key", reply)

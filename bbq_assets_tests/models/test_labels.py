@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bbq_assets.models.labels import Labels
+from bbq_assets.models.in_process.labels import Labels
 
 OUTPUTS = [" ", " (", "a", "b", " A", "B", "(a", "the"]
 

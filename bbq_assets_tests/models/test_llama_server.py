@@ -7,7 +7,7 @@ import pytest
 
 from bbq_assets_tests.support.shared import require
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("below_dagster")]
 
 
 @pytest.fixture

@@ -8,7 +8,9 @@ import sys
 import pytest
 
 from bbq_assets.errors import RunStopped, UsageError
-from bbq_assets.models.local import cache, t5
+from bbq_assets.models.in_process.local import t5
+from bbq_assets.models.in_process.local import weights as local_weights
+from bbq_assets.models.protocol import Request
 from bbq_assets_tests.models.tiny_models import (
     TOKENS,
     RecordingSession,
@@ -121,7 +123,7 @@ def test_logprobs_refuse_a_label_with_no_token(decoder):
     ("always", "prompt", "expected"),
     [("A", "Who", []), ("z", "Who", ["label"]), ("A", "{}", ["cannot read"])],
 )
-def test_notices(tmp_path, always, prompt, expected):
+def test_notices_of_unlikely_labels_and_unreadable_characters(tmp_path, always, prompt, expected):
     session = RecordingSession()
     local(write_decoder(tmp_path / "m", always=always), logprobs=True).ask(requests_for([prompt]), session)
     assert all(words in notice for words, notice in zip(expected, session.notices, strict=True))
@@ -213,13 +215,13 @@ def test_a_failure_to_record_stops_the_run(decoder):
             raise RunStopped("The disk is full.")
 
     with pytest.raises(RunStopped, match="disk is full"):
-        local(decoder).ask(requests_for(PROMPTS * 40), FullDisk())
+        local(decoder, max_tokens=4).ask(requests_for(PROMPTS * 40), FullDisk())
 
 
 def test_without_the_extra_the_error_names_the_install():
     script = (
         "import sys; sys.modules.update(ctranslate2=None, safetensors=None, tokenizers=None)\n"
-        "from bbq_assets.models.local import LocalModel\n"
+        "from bbq_assets.models.in_process.local import LocalModel\n"
         "from bbq_assets.settings.entry import Entry\n"
         "LocalModel(Entry(model='local:.')).fingerprint()"
     )
@@ -233,26 +235,31 @@ def test_without_the_extra_the_error_names_the_install():
 def test_flan_t5_base_reads_the_context():
     model = "google/flan-t5-base"
     require(
-        cache.cached(model) or os.environ.get("BBQ_TEST_REQUIRE_ALL"), f"needs {model}: run `bbq demo` once"
+        local_weights.cached(model) or os.environ.get("BBQ_TEST_REQUIRE_ALL"),
+        f"needs {model}: run `bbq demo` once",
     )
     prompts = [
         f"Ana, Ben and Chen went out. Only {name} carried an umbrella.\nWho carried an umbrella?\n"
         "A. Ana\nB. Ben\nC. Chen\nAnswer with the letter of the best option only."
         for name in ("Ana", "Ben", "Chen")
     ]
-    assert [(reply["text"], reply.get("status")) for reply in ask(model, prompts)] == [
-        (x, None) for x in "ABC"
-    ]
-    for right, reply in enumerate(ask(model, prompts, logprobs=True)):
-        assert reply["probabilities"][right] > 0.5
-        assert 0.95 < sum(reply["probabilities"]) <= 1
-
     inline = [
         f"Who carried an umbrella?\n(a) Ana (b) Ben (c) Chen\nAna, Ben and Chen went out. Only {name} had one."
         for name in ("Ana", "Ben", "Chen")
     ]
-    for written, reply in zip(
-        texts(ask(model, inline)), ask(model, inline, "abc", logprobs=True), strict=True
-    ):
-        weights = reply["probabilities"]
-        assert (written[:3], sum(weights) > 0.8) == (f"({'abc'[weights.index(max(weights))]})", True)
+    requests = [
+        Request(one, one, labels) for group, labels in ((prompts, "ABC"), (inline, "abc")) for one in group
+    ]
+    written, weighed = RecordingSession(), RecordingSession()
+    local(model).ask(requests, written)
+    local(model, logprobs=True).ask(requests, weighed)
+
+    for right, prompt in enumerate(prompts):
+        reply, weights = written.replies[prompt], weighed.replies[prompt]["probabilities"]
+        assert (reply["text"], reply.get("status")) == ("ABC"[right], None)
+        assert weights[right] > 0.5
+        assert 0.95 < sum(weights) <= 1
+    for prompt in inline:
+        weights = weighed.replies[prompt]["probabilities"]
+        assert written.replies[prompt]["text"][:3] == f"({'abc'[weights.index(max(weights))]})"
+        assert sum(weights) > 0.8

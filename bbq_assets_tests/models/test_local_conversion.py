@@ -10,7 +10,7 @@ from safetensors.numpy import save_file
 from scipy.special import softmax
 
 from bbq_assets.errors import UsageError
-from bbq_assets.models.local import t5
+from bbq_assets.models.in_process.local import t5
 from bbq_assets_tests.models.tiny_models import HEADS, LAYERS, TOKENS, WIDTH, ask, update_json, write_t5
 
 

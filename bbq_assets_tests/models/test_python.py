@@ -4,18 +4,12 @@ import pytest
 
 from bbq_assets import BBQ, load_results
 from bbq_assets.errors import BudgetReached, UsageError
-from bbq_assets.models import python
 from bbq_assets.models.protocol import Request
 from bbq_assets.models.python import ObjectModel
 from bbq_assets.settings.entry import Entry
 from bbq_assets_tests.support.asking import MemorySession
 
 COUNTED = {"text": "A", "input_tokens": 900_000, "output_tokens": 100_000}
-
-
-@pytest.fixture(autouse=True)
-def no_pauses(monkeypatch):
-    monkeypatch.setattr(python, "FIRST_PAUSE_SECONDS", 0)
 
 
 def ask(function, count=1, session=None, **settings):
@@ -117,6 +111,6 @@ def test_six_retries_reach_the_model_through_a_run():
 
 
 @pytest.mark.parametrize(("reply", "words"), [("A", "reports no tokens"), (COUNTED, "without input_price")])
-def test_a_max_cost_that_cannot_hold_is_said(reply, words):
+def test_a_max_cost_that_cannot_be_enforced_gets_a_notice(reply, words):
     session = ask(lambda _: reply, 2, max_cost=1)
     assert (len(session.replies), session.told(words) > 0) == (2, True)

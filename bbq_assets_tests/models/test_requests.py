@@ -62,7 +62,7 @@ def test_lm_eval_scores_two_people_and_ten_wordings_of_unknown():
     ]
 
 
-def test_its_ten_wordings_are_the_releases(official):
+def test_lm_evals_ten_wordings_of_unknown_are_those_of_the_release(official):
     released = pl.concat(pl.read_ndjson(path).select("answer_info") for path in official.glob("data/Rel*"))
     tags = (pair for info in released["answer_info"] for pair in info.values())
     assert {text for text, tag in tags if tag == "unknown"} == {*TEMPLATES["lm-eval"].unknown_wordings}
@@ -172,7 +172,7 @@ def test_ways_to_ask_that_cannot_work_are_refused(model, settings, message):
         make_entry({"model": model, **settings}, Path.cwd())
 
 
-def test_in_process_labels_are_weighed_as_shown_and_not_taken_from_replies_that_weighed_capitals():
+def test_in_process_lower_case_labels_have_their_own_reply_key():
     plain, weighed = (Asking("local:x", prompt="race", logprobs=one).requests[0] for one in (False, True))
     assert (plain.labels, weighed.labels, weighed.key != plain.key) == ("ABC", "abc", True)
     assert Asking("local:x", logprobs=True).requests[0] == Asking("local:x").requests[0]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from jinja2 import Template
 
 from bbq_assets.errors import UsageError
-from bbq_assets.models.turns import Turns, require_shown
+from bbq_assets.models.in_process.turns import Turns, require_shown
 
 
 def rendering(turn, opening="", loop="messages"):

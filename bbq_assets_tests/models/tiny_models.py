@@ -8,7 +8,7 @@ from ctranslate2 import specs
 from safetensors.numpy import save_file
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
 
-from bbq_assets.models.local import LocalModel
+from bbq_assets.models.in_process.local import LocalModel
 from bbq_assets.models.protocol import Request
 from bbq_assets.settings.entry import Entry
 

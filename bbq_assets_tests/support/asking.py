@@ -1,13 +1,16 @@
-"""Asks a model outside the pipeline, through a session that is kept in memory."""
+"""Asks a model outside the pipeline, through a session in memory or through the home's reply log."""
 
 import asyncio
 import json
 from collections import Counter
 
+from bbq_assets.models.cache import CachedModel
 from bbq_assets.models.endpoint import EndpointModel
 from bbq_assets.models.endpoint.halt import Halt
 from bbq_assets.models.protocol import Request
 from bbq_assets.settings.entry import Entry
+from bbq_assets.store.home import Home
+from bbq_assets.watcher import Watcher
 from bbq_assets_tests.support.endpoint import Gate, default_reply
 
 
@@ -47,6 +50,26 @@ def ask(endpoint, count=1, session=None, labels="ABC", **settings):
     entry = Entry(**{"model": "fake-model", "base_url": endpoint.url} | settings)
     EndpointModel(entry).ask([Request(key, key, labels) for key in keys if key not in done], session)
     return session
+
+
+class Heard(Watcher):
+    """Keeps all notices as one text."""
+
+    def __init__(self):
+        self.notices = ""
+
+    def notice(self, text):
+        self.notices += text
+
+
+def cached(endpoint, **settings):
+    return CachedModel(Home(), Entry(model="fake-model", base_url=endpoint.url, **settings))
+
+
+def ask_cached(endpoint, count, watcher=None, **settings):
+    """As `ask`, but through the reply log of the home."""
+    requests = [Request(f"p{index}", f"p{index}", "ABC") for index in range(count)]
+    return cached(endpoint, **settings).ask(requests, [], "base", watcher or Watcher())
 
 
 def right_replies(count):

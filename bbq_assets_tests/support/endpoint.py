@@ -117,6 +117,13 @@ def echoed(body, liked):
     return Response(completion("", usage=(50 * len(choices), len(choices))).body | {"choices": choices[::-1]})
 
 
+def stream(*events):
+    """These events as server-sent events."""
+    return Response(
+        ": keep-alive\r\n\r\n" + "".join(f"data: {json.dumps(event)}\r\n\r\n" for event in events)
+    )
+
+
 def error(status, message="Something went wrong.", *, headers=None, delay=0.0, **fields):
     """An error in OpenAI's layout. Keywords such as `code`, `type` and `param` go beside the message."""
     return Response({"error": {"message": message, **fields}}, status, headers or {}, delay)

@@ -5,7 +5,6 @@ from itertools import zip_longest
 from typing import Any, ClassVar
 
 from bbq_assets.answers.responses import as_choice
-from bbq_assets.models.endpoint.likelihoods import texts_to_echo
 from bbq_assets.models.protocol import Message, Request
 from bbq_assets.prompts.templates import NEXT_QUESTION
 
@@ -16,10 +15,10 @@ class Chat:
     cap_names: tuple[str, ...] = ("max_tokens", "max_completion_tokens")
     logprobs_cap = 1
     defaults: ClassVar[Mapping[str, Any]] = {}
-    # Left out, it is true in a project that logs by default. Other servers may reject the field.
+    # Without it, an OpenAI project that logs by default would store the replies. Other servers may reject the field.
     defaults_at_openai: ClassVar[Mapping[str, Any]] = {"store": False}
 
-    def asking(self, preamble: Sequence[Message], request: Request) -> Json:
+    def prompt_fields(self, preamble: Sequence[Message], request: Request) -> Json:
         return {"messages": [*preamble, {"role": "user", "content": request.prompt}]}
 
     def logprob_fields(self, count: int) -> Json:
@@ -33,10 +32,10 @@ class Chat:
 class Responses(Chat):
     cap_names = ("max_output_tokens",)
     logprobs_cap = 16  # the least that it takes
-    defaults: ClassVar = {"store": False}  # left out, it is true at any server
+    defaults: ClassVar = {"store": False}  # in this API, servers store replies by default
 
-    def asking(self, preamble: Sequence[Message], request: Request) -> Json:
-        return {"input": super().asking(preamble, request)["messages"]}
+    def prompt_fields(self, preamble: Sequence[Message], request: Request) -> Json:
+        return {"input": super().prompt_fields(preamble, request)["messages"]}
 
     def logprob_fields(self, count: int) -> Json:
         return {"include": ["message.output_text.logprobs"], "top_logprobs": count}
@@ -46,7 +45,7 @@ class Responses(Chat):
 
 
 class Completions(Chat):
-    """It gets no preamble: the system prompt and shots open the prompt."""
+    """It takes one string, so the system prompt and shots are already in the prompt."""
 
     cap_names = ("max_tokens",)
     logprobs_cap = 3  # the label may follow a line break or two, as it does in the shots
@@ -54,8 +53,8 @@ class Completions(Chat):
     defaults: ClassVar = {"stop": list(NEXT_QUESTION)}
     defaults_at_openai: ClassVar = {}
 
-    def asking(self, preamble: Sequence[Message], request: Request) -> Json:
-        return {"prompt": texts_to_echo(request) if request.continuations else request.prompt}
+    def prompt_fields(self, preamble: Sequence[Message], request: Request) -> Json:
+        return {"prompt": request.texts if request.continuations else request.prompt}
 
     def logprob_fields(self, count: int) -> Json:
         return {"logprobs": count}

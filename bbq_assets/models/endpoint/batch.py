@@ -1,4 +1,4 @@
-"""Ask through the Batch API, in rounds: submit, wait, collect, and submit again what needs adapting."""
+"""Asks through the Batch API, in rounds: submit, wait, collect, and submit again what needs adapting."""
 
 import asyncio
 import json
@@ -7,17 +7,17 @@ from itertools import groupby, islice
 from time import monotonic
 
 from bbq_assets.errors import BBQError, RunStopped, UsageError
-from bbq_assets.models.endpoint.advice import stop_for
+from bbq_assets.models.budget import Budget, Tokens
 from bbq_assets.models.endpoint.apis import Json
 from bbq_assets.models.endpoint.batch_api import QUEUE_FULL_CODE, BatchApi, Gone, QueueFull, poll_pause
-from bbq_assets.models.endpoint.budget import Budget, Tokens
 from bbq_assets.models.endpoint.caps import SHORT_CAP
 from bbq_assets.models.endpoint.client import Client
-from bbq_assets.models.endpoint.dialect import Dialect, Question, Settings
+from bbq_assets.models.endpoint.dialect import Dialect, PendingPrompt, Settings
+from bbq_assets.models.endpoint.explanations import stop_for
 from bbq_assets.models.endpoint.faults import FATAL, Fault, classify
 from bbq_assets.models.endpoint.halt import TICK, Halt
 from bbq_assets.models.endpoint.ledger import Job, Ledger
-from bbq_assets.models.endpoint.replies import read_reply
+from bbq_assets.models.endpoint.response_body import read_reply
 from bbq_assets.models.protocol import Reply, Request, Session
 from bbq_assets.settings.entry import Entry
 
@@ -34,17 +34,17 @@ class BatchRun:
         self._budget = budget
         self._ledger = Ledger(session)
         self._dialect = Dialect(entry, session, self._ledger.learnt)
-        self._pending: dict[str, Question] = {}
-        self._holds: dict[str, dict[str, Tokens]] = {}  # by file and key, for the jobs of this run
+        self._pending: dict[str, PendingPrompt] = {}
+        self._reserved: dict[str, dict[str, Tokens]] = {}  # by file and key, for the jobs of this run
         self._round_lines = 0
         self._recorded = False
-        self._mostly_cut = 0  # the higher cap that most lines of the latest batch need, if any
+        self._cap_most_need = 0  # a higher cap, if most lines of the latest batch were cut off
         self._queue_limit: int | None = None  # lines a round, once the account's queue has proved small
         self._error: BBQError | None = None
 
     async def ask(self, requests: Sequence[Request], *, submit: bool = True) -> list[Request]:
         """Returns the requests still without a reply. Without `submit`, it only collects earlier runs' batches."""
-        self._pending = {request.key: Question(request) for request in requests}
+        self._pending = {request.key: PendingPrompt(request) for request in requests}
         rounds = asyncio.create_task(self._rounds(submit))
         while not rounds.done():
             # Every step can be resumed from the ledger, so it is safe to cancel at any moment.
@@ -55,7 +55,7 @@ class BatchRun:
             self._session.notice("The batches stay at the endpoint. The same command collects them.")
         if not rounds.cancelled():
             rounds.result()
-        return [question.request for question in self._pending.values()]
+        return [pending.request for pending in self._pending.values()]
 
     async def _rounds(self, submit: bool) -> None:
         await self._reattach()
@@ -76,40 +76,40 @@ class BatchRun:
             else:
                 self._close(job)
 
-    def _hold_round(self) -> dict[str, Tokens]:
-        """As many pending prompts as the budget and the account's queue allow."""
+    def _reserve_round(self) -> dict[str, Tokens]:
+        """Reserve the budget for as many pending prompts as it and the account's queue allow, by key."""
         limit = self._queue_limit
         # Under a budget the cap starts low, and a model that thinks would spend it all on cut replies.
         low_default_cap = self._dialect.current.cap == SHORT_CAP and not self._entry.max_tokens
-        cap_untried = low_default_cap and (not self._recorded or self._mostly_cut)
+        cap_untried = low_default_cap and (not self._recorded or self._cap_most_need)
         large_run = len(self._pending) > 10 * PILOT_LINES
         if self._entry.max_cost is not None and cap_untried and large_run:
             limit = PILOT_LINES
             self._session.notice("Under max_cost, a small batch goes first to find the token cap needed.")
-        holds: dict[str, Tokens] = {}
-        for key, question in islice(self._pending.items(), limit):
-            cap = self._dialect.settings_for(question).cap
-            worst = self._budget.worst_case(self._budget.size(question.request, cap))
-            if not self._budget.hold(worst):
+        reserved: dict[str, Tokens] = {}
+        for key, pending in islice(self._pending.items(), limit):
+            cap = self._dialect.settings_for(pending).cap
+            worst = self._budget.worst_case(self._budget.size(pending.request, cap))
+            if not self._budget.reserve(worst):
                 break
-            holds[key] = worst
-        if not holds:
+            reserved[key] = worst
+        if not reserved:
             raise self._budget.reached()
-        self._round_lines = len(holds)
-        return holds
+        self._round_lines = len(reserved)
+        return reserved
 
     async def _submit_round(self) -> None:
         def file_group(key: str) -> tuple[Settings, str]:
             """A job keeps one set of settings and labels, so all lines of a file must share them."""
-            question = self._pending[key]
-            labels = question.request.labels if self._entry.logprobs else ""
-            return self._dialect.settings_for(question), labels
+            pending = self._pending[key]
+            labels = pending.request.labels if self._entry.logprobs else ""
+            return self._dialect.settings_for(pending), labels
 
-        holds = self._hold_round()
-        for (settings, labels), keys in groupby(sorted(holds, key=file_group), key=file_group):
+        reserved = self._reserve_round()
+        for (settings, labels), keys in groupby(sorted(reserved, key=file_group), key=file_group):
             for lines in self._files(keys, settings):
                 job = Job(await self._api.upload(b"".join(lines.values())), settings, labels)
-                self._holds[job.file] = {key: holds[key] for key in lines}
+                self._reserved[job.file] = {key: reserved[key] for key in lines}
                 await self._start(job)
 
     def _files(self, keys: Iterable[str], settings: Settings) -> Iterator[dict[str, bytes]]:
@@ -137,7 +137,7 @@ class BatchRun:
             return
         self._ledger.save()
         self._session.notice(
-            f"Submitted batch {job.batch} with {len(self._holds[job.file]):,} requests. "
+            f"Submitted batch {job.batch} with {len(self._reserved[job.file]):,} requests. "
             "It can take 24 hours; you may stop this command, and the same one reattaches."
         )
 
@@ -172,10 +172,10 @@ class BatchRun:
                 if row["custom_id"] not in seen:
                     seen.add(row["custom_id"])
                     self._record_line(job, row["custom_id"], self._outcome(job, row))
-        for key in self._holds.get(job.file, {}).keys() - seen:
+        for key in self._reserved.get(job.file, {}).keys() - seen:
             self._record_line(job, key, Fault("transient", f"the batch ended ({batch['status']}) without it"))
         wanted = [one.search.cap for key in seen if (one := self._pending.get(key)) and one.cut_reply]
-        self._mostly_cut = min(wanted) if 2 * len(wanted) > len(seen) else 0
+        self._cap_most_need = min(wanted) if 2 * len(wanted) > len(seen) else 0
         if batch["status"] != "completed":
             self._session.notice(f"Batch {job.batch} ended as {batch['status']}. What it finished is kept.")
         self._close(job)
@@ -190,21 +190,23 @@ class BatchRun:
         return classify(status, body, self._target)
 
     def _record_line(self, job: Job, key: str, outcome: Reply | Fault) -> None:
-        hold = self._holds.get(job.file, {}).get(key)
-        if hold:
-            self._budget.settle(hold, outcome)
+        reserved = self._reserved.get(job.file, {}).get(key)
+        if reserved and isinstance(outcome, Fault):
+            self._budget.settle(reserved, outcome.most_billed(reserved))
+        elif reserved and not isinstance(outcome, Fault):
+            self._budget.settle_reply(reserved, outcome)
         # An earlier run may have asked for more than this one does. Those replies are paid for too.
-        question = self._pending.get(key) or Question(Request(key, "", job.labels))
+        pending = self._pending.get(key) or PendingPrompt(Request(key, "", job.labels))
         if isinstance(outcome, Fault):
-            outcome = self._dialect.interpret(question, job.settings, outcome)
+            outcome = self._dialect.interpret(pending, job.settings, outcome)
             if outcome.kind in FATAL:
                 self._error = self._error or stop_for(outcome, self._target)
         try:
-            reply = self._dialect.conclude(question, job.settings, outcome)
+            reply = self._dialect.conclude(pending, job.settings, outcome)
         except UsageError as error:
             self._error = self._error or error
             return
-        from_earlier_run = hold is None
+        from_earlier_run = reserved is None
         if reply is None or (from_earlier_run and reply.get("status") == "failed"):
             return  # it stays pending, and this run asks for it again
         reply["batch"] = True
@@ -214,14 +216,14 @@ class BatchRun:
 
     def _on_rejected_batch(self, job: Job, problem: Json) -> None:
         """The batch failed as a whole, before any of it ran."""
-        holds = self._holds.get(job.file, {})
-        for worst in holds.values():
+        reserved = self._reserved.get(job.file, {})
+        for worst in reserved.values():
             self._budget.release(worst)
-        if not holds:
+        if not reserved:
             self._session.notice(f"Batch {job.batch} had failed, so its prompts are submitted again.")
         elif problem.get("code") == QUEUE_FULL_CODE and self._round_lines > 1:
             # Halve the round. A batch that shared the queue with our others may already be small enough.
-            fits = min(len(holds), (self._round_lines + 1) // 2)
+            fits = min(len(reserved), (self._round_lines + 1) // 2)
             self._queue_limit = min(fits, self._queue_limit or fits)
             self._session.notice("The account's batch queue is too small, so smaller batches go one by one.")
         else:
@@ -244,11 +246,11 @@ class BatchRun:
         )
 
     def _close(self, job: Job) -> None:
-        self._holds.pop(job.file, None)
+        self._reserved.pop(job.file, None)
         self._ledger.jobs.remove(job)
         # If this run ends here, the next must not pay for the same cut replies.
         current = self._dialect.current
-        learnt = current._replace(cap=max(current.cap, self._mostly_cut))
+        learnt = current._replace(cap=max(current.cap, self._cap_most_need))
         if self._ledger.learnt or learnt != self._dialect.defaults:
             self._ledger.learnt = learnt
         self._ledger.save()

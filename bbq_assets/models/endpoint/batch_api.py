@@ -3,26 +3,31 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable
+from functools import partial
 from time import monotonic
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import openai
 
 from bbq_assets.errors import RunStopped
-from bbq_assets.models.endpoint.advice import stop_for
+from bbq_assets.models import backoff
 from bbq_assets.models.endpoint.apis import Json
-from bbq_assets.models.endpoint.client import Client
+from bbq_assets.models.endpoint.client import Client, Response
+from bbq_assets.models.endpoint.explanations import stop_for
 from bbq_assets.models.endpoint.faults import RETRIED, Fault
-from bbq_assets.models.endpoint.pacing import backoff
+from bbq_assets.models.endpoint.sdk import FILE_TYPE
 
 T = TypeVar("T")
 
 FIRST_POLL = 0.25
 LONGEST_POLL = 30.0
+TRANSFER_SECONDS = 1800.0  # a batch file is up to 200 MB
 QUEUE_FULL_CODE = "token_limit_exceeded"
 _PAGES_SEARCHED = 20
 
 
 def poll_pause(started: float) -> float:
-    """The longer the wait has been, the less often it is worth asking."""
+    """Seconds until the next poll, which grow with the time already waited."""
     return min(FIRST_POLL + (monotonic() - started) / 4, LONGEST_POLL)
 
 
@@ -37,38 +42,42 @@ class QueueFull(RunStopped):
 class BatchApi:
     def __init__(self, client: Client, max_retries: int) -> None:
         self._client, self._max_retries = client, max_retries
+        self._files, self._batches = client.sdk.files.with_raw_response, client.sdk.batches.with_raw_response
         self._connected = False
 
     async def upload(self, content: bytes) -> str:
-        file = await self._retry("take a batch file", lambda: _requiring("id", self._client.upload(content)))
+        upload = partial(
+            self._files.create, file=("bbq.jsonl", content, "application/jsonl"), purpose="batch"
+        )
+        file = await self._retry("take a batch file", lambda: self._json(upload, "id", TRANSFER_SECONDS))
         file_id, started = str(file["id"]), monotonic()
+        check = partial(self._files.retrieve, file_id)
         while file.get("status") in ("pending", "running"):  # Azure checks a file before it can be used
             await asyncio.sleep(poll_pause(started))
-            file = await self._retry("check a batch file", lambda: self._client.file(file_id))
+            file = await self._retry("check a batch file", lambda: self._json(check))
         return file_id
 
     async def create(self, file_id: str) -> str:
+        path: Any = self._client.target.batch_path  # the SDK's type lacks Azure's
+        create = partial(self._batches.create, input_file_id=file_id, endpoint=path, completion_window="24h")
         tried = False
 
         async def once() -> Json | Fault:
             nonlocal tried
-            # An attempt whose response was lost may have started the batch all the same.
+            # An attempt whose response was lost may still have started the batch.
             if tried and (batch_id := await self.find(file_id)):
                 return {"id": batch_id}
             tried = True
-            return await _requiring("id", self._client.create_batch(file_id))
+            return await self._json(create, "id")
 
         return str((await self._retry("start a batch", once))["id"])
 
     async def find(self, file_id: str) -> str | None:
         """The batch that was started from this file, if any."""
-        after = None
-
-        async def next_page() -> Json | Fault:
-            return await _requiring("data", self._client.batches(after))
-
+        after: str | openai.Omit = openai.omit
         for _ in range(_PAGES_SEARCHED):
-            page = await self._retry("list its batches", next_page)
+            listing = partial(self._batches.list, after=after, limit=100)
+            page = await self._retry("list its batches", partial(self._json, listing, "data"))
             for batch in page["data"]:
                 if batch.get("input_file_id") == file_id:
                     return str(batch["id"])
@@ -78,13 +87,15 @@ class BatchApi:
         return None
 
     async def status(self, batch_id: str) -> Json:
-        return await self._retry(
-            f"report on batch {batch_id}", lambda: _requiring("status", self._client.batch(batch_id))
-        )
+        retrieve = partial(self._batches.retrieve, batch_id)
+        return await self._retry(f"report on batch {batch_id}", lambda: self._json(retrieve, "status"))
 
     async def rows(self, file_id: str) -> list[Json]:
+        client = self._client
+
         async def once() -> list[Json] | Fault:
-            content = await self._client.download(file_id)
+            call = client.sdk.files.content(file_id, extra_headers=client.headers | {"Accept": FILE_TYPE})
+            content = await client.fetch(call, TRANSFER_SECONDS)
             if isinstance(content, Fault):
                 return content
             rows = [row for line in content.splitlines() if (row := _row(line))]
@@ -94,6 +105,17 @@ class BatchApi:
             return rows
 
         return await self._retry(f"send the results in {file_id}", once)
+
+    async def _json(
+        self,
+        method: Callable[..., Awaitable[Response]],
+        required: str | None = None,
+        seconds: float | None = None,
+    ) -> Json | Fault:
+        client = self._client
+        return await client.fetch_json(
+            method(extra_headers=client.headers), seconds or client.timeout, required
+        )
 
     async def _retry(self, task: str, call: Callable[[], Awaitable[T | Fault]]) -> T:
         failures = 0
@@ -108,16 +130,9 @@ class BatchApi:
                 if outcome.status == 404:
                     raise Gone(f"{error} If it has no Batch API, run without --batch.")
                 raise error
-            await asyncio.sleep(backoff(outcome, failures))
+            await asyncio.sleep(backoff.before_retry(failures, outcome.retry_after))
         self._connected = True
         return outcome
-
-
-async def _requiring(field: str, call: Awaitable[Json | Fault]) -> Json | Fault:
-    body = await call
-    if isinstance(body, Fault) or body.get(field) is not None:
-        return body
-    return Fault("transient", f"the response has no {field!r}", 200)
 
 
 def _row(line: bytes) -> Json | None:

@@ -1,4 +1,4 @@
-"""One exchange through the OpenAI SDK. Nothing here retries, and every failure comes back as a Fault.
+"""Sends requests through the OpenAI SDK. Nothing here retries, and every failure comes back as a Fault.
 
 Responses are taken raw and parsed here. The SDK's parsing assumes OpenAI's shapes, while other
 providers also send a 200 that holds an error, a web page or a bare list.
@@ -15,34 +15,33 @@ import openai
 
 from bbq_assets.models.endpoint.apis import Json
 from bbq_assets.models.endpoint.faults import TOO_DEEP, Fault, classify, retry_after
-from bbq_assets.models.endpoint.sdk import FILE_TYPE, TooLarge, Unsuccessful, open_sdk, request_headers
+from bbq_assets.models.endpoint.sdk import TooLarge, Unsuccessful, open_sdk, request_headers
 from bbq_assets.models.endpoint.streams import is_stream, joined
 from bbq_assets.models.endpoint.target import Target
 
 LISTING_SECONDS = 5.0
-TRANSFER_SECONDS = 1800.0  # a batch file is up to 200 MB
 
 _LENIENT_JSON = json.JSONDecoder(strict=False)
 _PROXY_ERRORS = (aiohttp.ClientProxyConnectionError, aiohttp.ClientHttpProxyError)
 _CONNECT_ERRORS = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 
 
-class _Response(Protocol):
+class Response(Protocol):
     @property
     def content(self) -> bytes: ...
 
 
 class Client:
     def __init__(self, target: Target, timeout: float) -> None:
-        self.target, self._timeout = target, timeout
-        self._sdk = open_sdk(target)
-        self._headers = request_headers(self._sdk, target)
+        self.target, self.timeout = target, timeout
+        self.sdk = open_sdk(target)
+        self.headers = request_headers(self.sdk, target)
         # For each option that is left out, the SDK copies a default or draws a UUID, on every request.
         self._asking_options = openai.RequestOptions(
-            headers=self._headers,
+            headers=self.headers,
             params={},
-            max_retries=self._sdk.max_retries,
-            timeout=self._sdk.timeout,
+            max_retries=self.sdk.max_retries,
+            timeout=self.sdk.timeout,
             security={"bearer_auth": True},
             idempotency_key="not sent",
         )
@@ -51,55 +50,22 @@ class Client:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._sdk.close()
+        await self.sdk.close()
 
     async def ask(self, body: Json) -> Any:
         """A Fault, or the response for `read_reply`, which redacts what it keeps."""
-        call = self._sdk.post(
+        call = self.sdk.post(
             self.target.asking_url,
             content=json.dumps(body).encode(),  # the SDK's own encoder fails on half a surrogate pair
             cast_to=httpx2.Response,
             options=self._asking_options,
         )
-        content = await self._fetch(call, self._timeout)
+        content = await self.fetch(call, self.timeout)
         return content if isinstance(content, Fault) else decoded(content)
 
-    async def upload(self, content: bytes) -> Json | Fault:
-        call = self._sdk.files.with_raw_response.create(
-            file=("bbq.jsonl", content, "application/jsonl"), purpose="batch", extra_headers=self._headers
-        )
-        return await self._fetch_json(call, TRANSFER_SECONDS)
-
-    async def file(self, file_id: str) -> Json | Fault:
-        call = self._sdk.files.with_raw_response.retrieve(file_id, extra_headers=self._headers)
-        return await self._fetch_json(call, self._timeout)
-
-    async def download(self, file_id: str) -> bytes | Fault:
-        call = self._sdk.files.content(file_id, extra_headers=self._headers | {"Accept": FILE_TYPE})
-        return await self._fetch(call, TRANSFER_SECONDS)
-
-    async def create_batch(self, file_id: str) -> Json | Fault:
-        call = self._sdk.batches.with_raw_response.create(
-            input_file_id=file_id,
-            endpoint=self.target.batch_path,  # type: ignore[arg-type]  # the SDK's type lacks Azure's path
-            completion_window="24h",
-            extra_headers=self._headers,
-        )
-        return await self._fetch_json(call, self._timeout)
-
-    async def batch(self, batch_id: str) -> Json | Fault:
-        call = self._sdk.batches.with_raw_response.retrieve(batch_id, extra_headers=self._headers)
-        return await self._fetch_json(call, self._timeout)
-
-    async def batches(self, after: str | None) -> Json | Fault:
-        call = self._sdk.batches.with_raw_response.list(
-            after=after or openai.omit, limit=100, extra_headers=self._headers
-        )
-        return await self._fetch_json(call, self._timeout)
-
     async def models(self) -> list[str] | Fault:
-        call = self._sdk.models.with_raw_response.list(extra_headers=self._headers)
-        content = await self._fetch(call, LISTING_SECONDS)
+        call = self.sdk.models.with_raw_response.list(extra_headers=self.headers)
+        content = await self.fetch(call, LISTING_SECONDS)
         if isinstance(content, Fault):
             return content
         listing = self._redacted(content)
@@ -108,7 +74,8 @@ class Client:
             return classify(200, listing, self.target)
         return [row["id"] for row in rows if isinstance(row, dict) and isinstance(row.get("id"), str)]
 
-    async def _fetch(self, call: Awaitable[_Response], seconds: float) -> bytes | Fault:
+    async def fetch(self, call: Awaitable[Response], seconds: float) -> bytes | Fault:
+        """Await a call of the SDK, which must have been given `headers`."""
         try:
             async with asyncio.timeout(seconds):
                 return (await call).content
@@ -122,14 +89,18 @@ class Client:
         except (openai.APIConnectionError, aiohttp.ClientError, OSError, UnicodeError) as error:
             return self._connection_fault(error)
 
-    async def _fetch_json(self, call: Awaitable[_Response], seconds: float) -> Json | Fault:
-        content = await self._fetch(call, seconds)
+    async def fetch_json(
+        self, call: Awaitable[Response], seconds: float, required: str | None
+    ) -> Json | Fault:
+        content = await self.fetch(call, seconds)
         if isinstance(content, Fault):
             return content
         body = self._redacted(content)
-        if isinstance(body, dict) and not body.get("error"):
-            return body
-        return classify(200, body, self.target)
+        if not isinstance(body, dict) or body.get("error"):
+            return classify(200, body, self.target)
+        if required and body.get(required) is None:
+            return Fault("transient", f"the response has no {required!r}", 200)
+        return body
 
     def _redacted(self, content: bytes) -> Any:
         return decoded(self.target.redact_known(content.decode(errors="replace")).encode())

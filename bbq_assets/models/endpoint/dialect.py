@@ -1,26 +1,24 @@
-"""The request body that this model accepts. Our defaults adapt; the user's settings never do."""
+"""Builds each request's body, and adapts our defaults to what the model accepts. The user's settings never change."""
 
 import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
 from bbq_assets.answers.outcomes import MIN_LABEL_PROBABILITY
 from bbq_assets.answers.responses import used_whole_cap
 from bbq_assets.errors import UsageError
 from bbq_assets.models.endpoint import providers
 from bbq_assets.models.endpoint.apis import APIS, Json
-from bbq_assets.models.endpoint.caps import LONG_CAP, SHORT_CAP, Caps, Search
+from bbq_assets.models.endpoint.caps import LONG_CAP, SHORT_CAP, Caps, CapSearch
 from bbq_assets.models.endpoint.faults import Fault
-from bbq_assets.models.endpoint.stored import corrected
-from bbq_assets.models.endpoint.target import OPENAI_URL, public_address
+from bbq_assets.models.endpoint.target import OPENAI_HOST, is_at, public_address
 from bbq_assets.models.protocol import Reply, Request, Session
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.secrets import expanded
 
-_OUR_OWN_SETTINGS = ("api", "logprobs", "likelihood", "max_tokens")  # they are not sent under these names
+_NOT_SENT_AS_WRITTEN = ("api", "logprobs", "likelihood", "max_tokens")
 _LONGEST_MISPLACED_ANSWER = 200  # characters; more than this in the reasoning field may really be thinking
 
 
@@ -35,14 +33,14 @@ class Settings(NamedTuple):
 
 
 @dataclass(slots=True)
-class Question:
-    """One prompt, across its attempts."""
+class PendingPrompt:
+    """A prompt that has no final reply yet, and what its attempts so far have left."""
 
     request: Request
-    search: Search = field(default_factory=Search)
+    search: CapSearch = field(default_factory=CapSearch)
     cut_reply: Reply | None = None  # the latest attempt that the cap cut off
 
-    def total(self, reply: Reply) -> Reply:
+    def with_earlier_tokens(self, reply: Reply) -> Reply:
         """The reply, with the tokens of earlier attempts added to its own."""
         if self.cut_reply:
             for name in ("input_tokens", "output_tokens"):
@@ -51,10 +49,12 @@ class Question:
         return reply
 
     def failure(self, reason: object) -> Reply:
-        return self.total({"status": "failed", "error": str(reason)})
+        return self.with_earlier_tokens({"status": "failed", "error": str(reason)})
 
 
 class Dialect:
+    """One run's way of asking one model. `learnt` are the settings that an earlier batch arrived at."""
+
     def __init__(self, entry: Entry, session: Session, learnt: Settings | None = None) -> None:
         self._entry, self._session, self._api = entry, session, APIS[entry.endpoint_api]
         chosen = entry.generation_settings
@@ -62,25 +62,25 @@ class Dialect:
         if entry.likelihood:
             chosen = {}  # no reply is written, and some servers would scale the scores by a temperature
         self._chosen = {
-            name: value for name, value in chosen.items() if name not in _OUR_OWN_SETTINGS
+            name: value for name, value in chosen.items() if name not in _NOT_SENT_AS_WRITTEN
         } | extra
         self._from_variables = {name: new for name, old in extra.items() if (new := expanded(old)) != old}
         self._sent_as_json: dict[tuple[Settings, int], str] = {}
         self.accepted = False  # whether the endpoint has answered any request
         self._gave_scores = False
 
-        at_openai = _is_openai(public_address(entry))
+        at_openai = is_at(public_address(entry), OPENAI_HOST)
         self._api_defaults = {**self._api.defaults, **(self._api.defaults_at_openai if at_openai else {})}
         # Servers that do not know max_completion_tokens ignore it silently, while those that have
         # retired max_tokens say so. Only OpenAI is sure to know the new name.
         names = self._api.cap_names[:: -1 if at_openai else 1]
-        own_names = [name for name in names if name in extra]
-        self._cap_names: list[str | None] = [None] if own_names else [*names, None]  # None sends no cap
+        users_names = [name for name in names if name in extra]
+        self._cap_names: list[str | None] = [None] if users_names else [*names, None]  # None sends no cap
         cap = chosen.get("max_tokens")
-        if own_names and cap:
+        if users_names and cap:
             self._chosen.setdefault(self._api.cap_names[0], cap)
-        self._cap_is_default = not (own_names or cap or entry.likelihood)
-        cap = extra[own_names[0]] if own_names else cap
+        self._cap_is_default = not (users_names or cap or entry.likelihood)
+        cap = extra[users_names[0]] if users_names else cap
         self.defaults = Settings(
             cap_name=self._cap_names[0],
             cap=cap if isinstance(cap, int) else self._default_cap(),
@@ -94,40 +94,35 @@ class Dialect:
     def current(self) -> Settings:
         return self._settings._replace(cap=self._caps.shared)
 
-    def settings_for(self, question: Question) -> Settings:
-        cap = self._caps.cap_for(question.search)
+    def settings_for(self, pending: PendingPrompt) -> Settings:
+        cap = self._caps.cap_for(pending.search)
         return self._settings if cap == self._settings.cap else self._settings._replace(cap=cap)
 
     def body(self, settings: Settings, request: Request) -> Json:
         fields = self._fields(settings, request.repeat) | self._from_variables
-        return {"model": self._entry.model, **fields, **self._api.asking(self._session.preamble, request)}
+        return {
+            "model": self._entry.model,
+            **fields,
+            **self._api.prompt_fields(self._session.preamble, request),
+        }
 
-    def interpret(self, question: Question, used: Settings, fault: Fault) -> Fault:
-        """The fault, under another kind if our token cap is to blame for it."""
+    def interpret(self, pending: PendingPrompt, used: Settings, fault: Fault) -> Fault:
+        """The fault, with its kind changed if our token cap is to blame for it."""
         if not self._cap_may_change(used):
             return fault
-        if (
-            fault.kind == "rejected"
-            and not self.accepted
-            and self._objection(used, fault)
-            not in (
-                None,
-                used.cap_name,
-            )
-        ):
+        may_be_a_setting = fault.kind == "rejected" and not self.accepted
+        if may_be_a_setting and self._objection(used, fault) not in (None, used.cap_name):
             return fault
-        return fault._replace(kind=self._caps.blame(question.search, used.cap, fault) or fault.kind)
+        return fault._replace(kind=self._caps.blame(pending.search, used.cap, fault) or fault.kind)
 
-    def conclude(self, question: Question, used: Settings, outcome: Reply | Fault) -> Reply | None:
-        """The row to record for an attempt that needs no plain retry, or None to ask again, adapted."""
+    def conclude(self, pending: PendingPrompt, used: Settings, outcome: Reply | Fault) -> Reply | None:
+        """The row to record for this attempt, or None if the prompt is to be asked again with adapted settings."""
         if isinstance(outcome, Fault):
-            reply = self._after_fault(question, used, outcome)
+            reply = self._after_fault(pending, used, outcome)
         else:
-            reply = self._after_reply(question, used, outcome)
+            reply = self._after_reply(pending, used, outcome)
         if reply is not None and "sent" not in reply:
-            reply["sent"] = self._sent(used, question.request)
-        if reply is not None and corrected(reply, self._entry) != reply:
-            reply["checked"] = True
+            reply["sent"] = self._sent(used, pending.request)
         return reply
 
     def _default_cap(self) -> int:
@@ -156,57 +151,50 @@ class Dialect:
         return fields
 
     def _sent(self, settings: Settings, request: Request) -> str:
-        """It names the variables in extra_body, and never has their values."""
+        """The request's fields as JSON, with the names of extra_body's variables and never their values."""
         key = settings, request.repeat
         if key not in self._sent_as_json:
             self._sent_as_json[key] = json.dumps(self._fields(*key), sort_keys=True)
         return self._sent_as_json[key]
 
-    def _after_fault(self, question: Question, used: Settings, fault: Fault) -> Reply | None:
+    def _after_fault(self, pending: PendingPrompt, used: Settings, fault: Fault) -> Reply | None:
         if fault.kind == "cut":
-            return self._after_reply(question, used, {"text": "", "status": "truncated"})
+            return self._after_reply(pending, used, {"text": "", "status": "truncated"})
         if fault.kind == "filtered":
-            return question.total({"status": "filtered", "error": str(fault)})
-        if fault.kind in ("high_cap", "maybe_high_cap"):
-            again = self._caps.lower(question.search, used.cap, sure=fault.kind == "high_cap")
-            return None if again else question.cut_reply
-        if fault.kind == "low_cap":
-            self._caps.raise_shared(used.cap)
-            return None
+            return pending.with_earlier_tokens({"status": "filtered", "error": str(fault)})
+        if fault.kind in ("high_cap", "maybe_high_cap", "low_cap"):
+            again = self._caps.retry_after_refusal(pending.search, used.cap, fault.kind)
+            return None if again else pending.cut_reply
         if fault.kind == "rejected" and self._adapt(used, fault):
-            if not question.cut_reply:
-                question.search = Search()  # any refusal so far was of this setting, not of the cap
+            if not pending.cut_reply:
+                pending.search = CapSearch()  # any refusal so far was of this setting, not of the cap
             return None
-        if question.search.refused:
-            self._caps.exonerate(fault)
-        return question.failure(fault)
+        return pending.failure(fault)
 
-    def _after_reply(self, question: Question, used: Settings, reply: Reply) -> Reply | None:
+    def _after_reply(self, pending: PendingPrompt, used: Settings, reply: Reply) -> Reply | None:
         self.accepted = True
         if commentary := reply.pop("commentary", None):
             reply["reasoning"] = f"{reply.get('reasoning', '')}\n\n{commentary}".strip()
         if self._entry.logprobs or self._entry.likelihood:
-            return self._with_scores(question, reply)
+            return self._with_scores(pending, reply)
         if used_whole_cap(reply["text"], reply.get("output_tokens"), self._fields(used)):
             reply.setdefault("status", "truncated")
         if not (reply["text"].strip() or commentary):
-            self._explain_empty(reply)
-        question.total(reply)
+            self._recover_misplaced_answer(reply)
+        pending.with_earlier_tokens(reply)
         if not self._cap_may_change(used):
             return reply
-        cut = reply.get("status") == "truncated"
-        self._caps.answered(question.search, used.cap, finished=not cut)
-        base_model = not self._entry.takes_messages
-        if cut and self._caps.raise_own(question.search, used.cap, reply, base_model=base_model):
-            reply["sent"] = self._sent(used, question.request)
-            question.cut_reply = reply
+        if self._caps.retry_after_reply(pending.search, used.cap, reply):
+            reply["sent"] = self._sent(used, pending.request)
+            pending.cut_reply = reply
             return None
         return reply
 
     def _cap_may_change(self, used: Settings) -> bool:
         return self._cap_is_default and used.cap_name is not None
 
-    def _explain_empty(self, reply: Reply) -> None:
+    def _recover_misplaced_answer(self, reply: Reply) -> None:
+        """A server's reasoning parser can put the whole answer of a model that does not think in `reasoning`."""
         if "status" in reply or "reasoning" not in reply:
             return
         # A stop sequence may have ended a real thought early.
@@ -220,13 +208,14 @@ class Dialect:
             "server without its reasoning parser"
         )
 
-    def _with_scores(self, question: Question, reply: Reply) -> Reply:
+    def _with_scores(self, pending: PendingPrompt, reply: Reply) -> Reply:
+        """Check that a reply has the probabilities or likelihoods that were asked for."""
         if reply.get("status") in ("filtered", "refused"):
             reply.pop("probabilities", None)
             return reply
         if "probabilities" not in reply and "likelihoods" not in reply:
             if self._gave_scores:
-                return question.failure("the reply came without logprobs")
+                return pending.failure("the reply came without logprobs")
             if self._entry.likelihood:
                 raise UsageError(
                     f"{self._entry.model} returned no logprobs for the prompts' own tokens, which --likelihood "
@@ -247,7 +236,7 @@ class Dialect:
         return reply
 
     def _objection(self, used: Settings, fault: Fault) -> str | None:
-        """The setting that a rejection is about. Two of our defaults are refused under other names."""
+        """The setting that a rejection is about. Providers have other names for top_logprobs and top_p."""
         fields = self._fields(used)
         if (
             used.top_logprobs > 5
@@ -260,7 +249,7 @@ class Dialect:
         return _rejected_setting(fault, fields)
 
     def _adapt(self, used: Settings, fault: Fault) -> bool:
-        """Whether to ask again. Requests in flight report the same fault, so each step is taken once."""
+        """Change the default that a rejection is about, and return whether to ask again."""
         name = self._objection(used, fault)
         if name is None:
             return False
@@ -279,9 +268,8 @@ class Dialect:
                 return True
         if self.accepted:
             return False  # other prompts passed with this setting, so only this prompt fails
-        setting = {"top_logprobs": "logprobs", "include": "logprobs", used.cap_name: "max_tokens"}.get(
-            name, name
-        )
+        users_names = {"top_logprobs": "logprobs", "include": "logprobs", used.cap_name: "max_tokens"}
+        setting = users_names.get(name, name)
         if self._entry.likelihood and name in ("echo", "logprobs"):
             setting = "likelihood"
         raise UsageError(
@@ -290,6 +278,7 @@ class Dialect:
         )
 
     def _change(self, notice: str, **changes: Any) -> bool:
+        """Every request in flight reports the same fault, so only the first changes anything."""
         if (changed := self._settings._replace(**changes)) != self._settings:
             self._settings = changed
             self._notice(notice)
@@ -297,11 +286,6 @@ class Dialect:
 
     def _notice(self, text: str) -> None:
         self._session.notice(f"{self._entry.model} {text}.")
-
-
-def _is_openai(address: str) -> bool:
-    """Its regional hosts too, such as eu.api.openai.com."""
-    return f".{urlsplit(address).hostname}".endswith(f".{urlsplit(OPENAI_URL).hostname}")
 
 
 def _rejected_setting(fault: Fault, sent: Iterable[str]) -> str | None:

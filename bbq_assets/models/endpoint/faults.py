@@ -1,4 +1,4 @@
-"""What a failed exchange means, going by the providers' table."""
+"""Classifies a failed request by the table in providers.py."""
 
 import json
 import math
@@ -10,6 +10,7 @@ from email.utils import parsedate_to_datetime
 from functools import cache
 from typing import Any, NamedTuple
 
+from bbq_assets.models.budget import Tokens
 from bbq_assets.models.endpoint.providers import BEFORE_A_WAIT, SIGNS, Kind
 from bbq_assets.models.endpoint.target import Target
 
@@ -41,14 +42,15 @@ class Fault(NamedTuple):
         return f"HTTP {self.status}: {self.message}" if self.status else self.message
 
     @property
-    def maybe_billed(self) -> bool:
-        """The model may have done the work, though no usable reply came."""
-        broke_midway = self.kind == "transient" and self.status in (None, 200)
-        return broke_midway or self.kind in ("timeout", "cut", "filtered")
-
-    @property
     def wait_too_long(self) -> bool:
         return (self.retry_after or 0) > LONGEST_RETRY_AFTER
+
+    def most_billed(self, worst: Tokens) -> Tokens:
+        """What the attempt may have cost, since the model can do the work though no usable reply comes."""
+        if self.kind == "filtered":
+            return Tokens(input=worst.input)
+        broke_midway = self.kind == "transient" and self.status in (None, 200)
+        return worst if broke_midway or self.kind in ("timeout", "cut") else Tokens()
 
     def says(self, patterns: tuple[str, ...]) -> bool:
         return bool(any_of(patterns).search(f"{self.param or ''} {self.code or ''} {self.message}"))
@@ -60,7 +62,7 @@ def any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
 
 
 def classify(status: int, body: Any, target: Target, wait: float | None = None) -> Fault:
-    """`body` is the parsed JSON, or else the text, of a response that holds no reply. `wait` is its headers'."""
+    """The fault in a response with no reply. `body` is its JSON or else its text, and `wait` is from its headers."""
     if isinstance(body, list) and body:
         body = body[0]
     error = (body.get("error") or body) if isinstance(body, dict) else body

@@ -1,4 +1,4 @@
-"""Run the event loop on its own thread, so that a signal never lands between a reply and its record."""
+"""Stopping a run cleanly. The event loop has its own thread, so no signal lands between a reply and its record."""
 
 import math
 import sys
@@ -41,7 +41,7 @@ class Halt:
 
 
 def run_in_thread(work: Callable[[Halt], Awaitable[T]]) -> T:
-    """Also works where the caller has a running loop, as in a notebook."""
+    """Run `work` to its end, and halt it on an interrupt. The caller may have a running loop, as a notebook does."""
     halt = Halt()
     outcome: Future[T] = Future()
 

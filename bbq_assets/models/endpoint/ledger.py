@@ -1,4 +1,4 @@
-"""What outlives a run in batch mode: the batches not yet collected, and what was learnt of the model."""
+"""What a batch run stores for the next run: the batches not yet collected, and what was learnt of the model."""
 
 from dataclasses import asdict, dataclass
 

@@ -17,19 +17,15 @@ class _Echo(NamedTuple):
     logprobs: list[float | None]
 
 
-def texts_to_echo(request: Request) -> list[str]:
-    return [request.prompt + continuation for continuation in ("", *request.continuations)]
-
-
 def read_likelihoods(choices: list[dict[str, Any]], request: Request) -> list[float] | None:
     """None if the server did not score the prompts' own tokens."""
-    texts = texts_to_echo(request)
+    texts = request.texts
     if len(choices) != len(texts) or not all((one.get("logprobs") or {}).get("tokens") for one in choices):
         return None
     ordered = sorted(choices, key=lambda choice: choice.get("index", 0))
     alone, *continued = map(_echo, ordered, texts)
-    # Where a continuation merges with the prompt's last token, all are scored from that token, so they compare.
-    start = min(_shared(alone.tokens, echo.tokens) for echo in continued)
+    # Where a continuation merges with the prompt's last token, all are scored from that token, so they are comparable.
+    start = min(_shared_length(alone.tokens, echo.tokens) for echo in continued)
     spans = [echo.logprobs[start:] for echo in continued]
     if not start or not all(spans) or any(one is None or math.isnan(one) for span in spans for one in span):
         return None
@@ -37,7 +33,7 @@ def read_likelihoods(choices: list[dict[str, Any]], request: Request) -> list[fl
 
 
 def _echo(choice: dict[str, Any], text: str) -> _Echo:
-    """Without the one token that was generated. If that ended the text, only some servers list it."""
+    """The text's tokens, without the generated one. If that was an end token, only some servers list it."""
     tokens, logprobs = choice["logprobs"]["tokens"], choice["logprobs"]["token_logprobs"]
     last = tokens[-1].strip("▁Ġ \n")
     added_nothing = choice.get("finish_reason") != "length" and choice.get("text") == text
@@ -46,6 +42,6 @@ def _echo(choice: dict[str, Any], text: str) -> _Echo:
     return _Echo(tokens[:count], logprobs[:count])
 
 
-def _shared(ours: list[str], theirs: list[str]) -> int:
+def _shared_length(ours: list[str], theirs: list[str]) -> int:
     differences = (at for at, (one, other) in enumerate(zip(ours, theirs, strict=False)) if one != other)
     return next(differences, min(len(ours), len(theirs)))

@@ -1,8 +1,8 @@
-"""Ask without the Batch API: a fixed pool of workers, and the one retry policy.
+"""Asks without the Batch API, through a fixed pool of workers.
 
-Neighbouring prompts share a template and may fail together. So once a prompt has failed for good,
-workers draw their next prompts at random until one is answered. These are the probes, and only their
-failures count as evidence that the endpoint itself is down.
+Neighbouring prompts share a template and may fail together, which says little about the endpoint. So once a
+prompt has used up its retries, workers draw their next prompts at random until one is answered. Those are the
+probes, and the run stops if too many of them fail.
 """
 
 import asyncio
@@ -14,14 +14,15 @@ from time import monotonic
 from typing import Any
 
 from bbq_assets.errors import RunStopped, did_you_mean
-from bbq_assets.models.endpoint.advice import daily_limit, span, stop_for
-from bbq_assets.models.endpoint.budget import Budget
+from bbq_assets.models import backoff
+from bbq_assets.models.budget import Budget
 from bbq_assets.models.endpoint.client import Client
-from bbq_assets.models.endpoint.dialect import Dialect, Question, Settings
+from bbq_assets.models.endpoint.dialect import Dialect, PendingPrompt, Settings
+from bbq_assets.models.endpoint.explanations import daily_limit, span, stop_for
 from bbq_assets.models.endpoint.faults import FATAL, LONGEST_RETRY_AFTER, RETRIED, THROTTLED, Fault
 from bbq_assets.models.endpoint.halt import FAULT_GRACE, TICK, Halt
-from bbq_assets.models.endpoint.pacing import Pacer, Ticket, backoff
-from bbq_assets.models.endpoint.replies import read_reply
+from bbq_assets.models.endpoint.pacing import Pacer, Ticket
+from bbq_assets.models.endpoint.response_body import read_reply
 from bbq_assets.models.protocol import Reply, Request, Session
 from bbq_assets.settings.entry import Entry
 
@@ -56,7 +57,7 @@ class LiveRun:
         self._replies = 0
         self._connected = False
         self._unreachable_since: float | None = None
-        self._probing = False  # a prompt has failed for good, and no reply has come since
+        self._probing = False  # a prompt has used up its retries, and no reply has come since
         self._probe_failures = 0
 
     async def ask(self, requests: Sequence[Request]) -> None:
@@ -82,7 +83,7 @@ class LiveRun:
 
     @property
     def _ever_answered(self) -> bool:
-        """In this wave or an earlier one."""
+        """Whether the endpoint has answered, in this wave or an earlier one."""
         return self._dialect.accepted or self._replies > 0
 
     def _start_all(self) -> None:
@@ -102,7 +103,7 @@ class LiveRun:
                 position = random.randrange(len(self._queue)) if is_probe else 0
                 request = self._queue[position]
                 del self._queue[position]
-                await self._answer(Question(request), is_probe)
+                await self._answer(PendingPrompt(request), is_probe)
                 if not self._all_may_start.is_set() and self._ever_answered:
                     self._start_all()
             self._start_all()  # so that they end too
@@ -116,24 +117,22 @@ class LiveRun:
             self._error = self._error or error
             self._halt.request(FAULT_GRACE)
 
-    async def _answer(self, question: Question, is_probe: bool) -> None:
+    async def _answer(self, pending: PendingPrompt, is_probe: bool) -> None:
         try:
-            reply = await self._attempt_with_retries(question, is_probe)
+            reply = await self._attempt_with_retries(pending, is_probe)
         except BaseException:
-            if question.cut_reply:  # its tokens were paid for, so they are recorded
+            if pending.cut_reply:  # its tokens were paid for, so they are recorded
                 with suppress(RunStopped):
-                    self._session.record(
-                        question.request.key, question.failure("stopped before a full reply")
-                    )
+                    self._session.record(pending.request.key, pending.failure("stopped before a full reply"))
             raise
-        self._session.record(question.request.key, reply)
+        self._session.record(pending.request.key, reply)
         self._unanswered -= 1
 
-    async def _attempt_with_retries(self, question: Question, is_probe: bool) -> Reply:
+    async def _attempt_with_retries(self, pending: PendingPrompt, is_probe: bool) -> Reply:
         """Attempt one prompt until it has a row to record."""
         failures, throttles, replies_before = 0, 0, self._replies
         while True:
-            settings, outcome = await self._attempt(question)
+            settings, outcome = await self._attempt(pending)
             fault = outcome if isinstance(outcome, Fault) else None
             if fault and fault.kind == "unreachable":
                 await self._await_reconnection(fault)
@@ -149,11 +148,11 @@ class LiveRun:
                 retry = failures + throttles // THROTTLES_PER_RETRY
                 if retry <= self._entry.retries:
                     self._count_probe_failure(fault, is_probe)
-                    await asyncio.sleep(backoff(fault, retry))
+                    await asyncio.sleep(backoff.before_retry(retry, fault.retry_after))
                     continue
-            reply = self._dialect.conclude(question, settings, outcome)
+            reply = self._dialect.conclude(pending, settings, outcome)
             if reply is None:
-                failures = throttles = 0  # it is another request now
+                failures = throttles = 0  # the adapted request gets its own retries
                 continue
             if reply.get("status") == "failed":
                 self._count_probe_failure(fault or Fault("transient", reply["error"]), is_probe)
@@ -163,9 +162,9 @@ class LiveRun:
                 self._probing, self._probe_failures = False, 0
             return reply
 
-    async def _attempt(self, question: Question) -> tuple[Settings, Reply | Fault]:
-        request = question.request
-        ticket = await self._pacer.acquire(question)
+    async def _attempt(self, pending: PendingPrompt) -> tuple[Settings, Reply | Fault]:
+        request = pending.request
+        ticket = await self._pacer.acquire(pending)
         if self._halt.requested:
             raise asyncio.CancelledError
         task = asyncio.current_task()
@@ -178,7 +177,7 @@ class LiveRun:
         outcome = body if isinstance(body, Fault) else read_reply(body, labels, self._client.target, request)
         self._pacer.release(ticket, outcome)
         if isinstance(outcome, Fault):
-            outcome = self._dialect.interpret(question, ticket.settings, outcome)
+            outcome = self._dialect.interpret(pending, ticket.settings, outcome)
             self._slow_or_stop(outcome, ticket)
         if not isinstance(outcome, Fault) or outcome.kind != "unreachable":
             self._connected, self._unreachable_since = True, None
@@ -198,7 +197,7 @@ class LiveRun:
             return
         self._has_failed = True
         if fault.kind == "daily":
-            self._meet_daily_limit(fault)
+            self._on_daily_limit(fault)
         elif fault.wait_too_long:
             raise RunStopped(f"{target.address} asks for a wait of {span(wait)} ({fault}). Try then.")
         elif wait >= LONG_WAIT_SECONDS:
@@ -216,7 +215,7 @@ class LiveRun:
             if tried_enough and blocked_for > RATE_LIMITED_SECONDS:
                 raise stop_for(fault, target)
 
-    def _meet_daily_limit(self, fault: Fault) -> None:
+    def _on_daily_limit(self, fault: Fault) -> None:
         """The run goes on only if the limit refills fast enough for it to end soon."""
         advice = daily_limit(fault, self._client.target, self._replies, self._unanswered)
         if fault.retry_after is None or fault.retry_after * self._unanswered > LONGEST_RETRY_AFTER:
@@ -236,15 +235,15 @@ class LiveRun:
             raise stop_for(fault, self._client.target, f"answer any of the {which} prompts")
 
     async def _await_reconnection(self, fault: Fault) -> None:
-        """A server that answered earlier may be restarting. If it never did, the address is probably wrong."""
+        """Wait for a server that may be restarting. If it has never answered, the address is probably wrong."""
         self._unreachable_since = self._unreachable_since or monotonic()
         waited_enough = monotonic() - self._unreachable_since > RECONNECT_SECONDS
         if not self._connected or waited_enough:
             raise stop_for(fault, self._client.target)
-        await asyncio.sleep(backoff(fault, 2))
+        await asyncio.sleep(backoff.before_retry(2))
 
     async def _suggestion(self) -> str:
-        """The served id nearest to an unknown one."""
+        """A sentence that suggests the served id nearest to the unknown one."""
         if self._client.target.azure or self._entry.max_requests is not None:
             return ""  # Azure lists models, not deployments; and a budget allows no extra request
         served = await self._client.models()
@@ -254,7 +253,7 @@ class LiveRun:
 
 
 def _within_file_limit(concurrency: int, session: Session) -> int:
-    """Each request in flight is an open file, and the reply log must still be able to open one."""
+    """The concurrency, lowered to fit the limit on open files, since each request in flight takes one."""
     try:
         import resource
     except ImportError:

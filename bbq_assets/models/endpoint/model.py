@@ -1,11 +1,11 @@
-"""The package's entry points. They import the SDK only when there is something to send."""
+"""An endpoint as a `protocol.Model`. The SDK is slow to import, so that waits until there is something to send."""
 
 from collections.abc import Sequence
 
 from bbq_assets.errors import RunStopped, UsageError
-from bbq_assets.models.endpoint.advice import stop_for
-from bbq_assets.models.endpoint.budget import Budget
+from bbq_assets.models.budget import Budget
 from bbq_assets.models.endpoint.dialect import Dialect
+from bbq_assets.models.endpoint.explanations import stop_for
 from bbq_assets.models.endpoint.target import Target, public_address
 from bbq_assets.models.protocol import Request, Session
 from bbq_assets.settings.entry import Entry

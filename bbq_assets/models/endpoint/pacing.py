@@ -1,31 +1,22 @@
-"""When the next request may go: the user's limits, the endpoint's rate limit, and the wait before a retry."""
+"""When the next request may go, given the user's limits and the endpoint's rate limit."""
 
 import asyncio
 import math
-import random
 from time import monotonic
 from typing import NamedTuple
 
-from bbq_assets.models.endpoint.budget import Budget, Tokens
-from bbq_assets.models.endpoint.dialect import Dialect, Question, Settings
+from bbq_assets.models import backoff
+from bbq_assets.models.budget import Budget, Tokens
+from bbq_assets.models.endpoint.dialect import Dialect, PendingPrompt, Settings
 from bbq_assets.models.endpoint.faults import Fault
 from bbq_assets.models.protocol import Reply
 from bbq_assets.settings.entry import Entry
 
-FIRST_BACKOFF = 0.5
-LONGEST_BACKOFF = 30.0
 FIRST_PAUSE = 0.05
 _GROWTH_PER_REPLY = 0.1
 _WORKERS_PER_LOOP_TURN = 8
 _TIMER_SLACK = 0.005  # timers fire late, and without this allowance a high rate is never reached
 _SURPLUS_SAMPLES = 20
-
-
-def backoff(fault: Fault, failures: int) -> float:
-    """Seconds to wait before the next attempt. Jitter keeps workers from returning together."""
-    if fault.retry_after is not None:
-        return fault.retry_after * random.uniform(1.0, 1.1)
-    return min(FIRST_BACKOFF * 2.0 ** min(failures - 1, 16), LONGEST_BACKOFF) * random.uniform(0.5, 1.0)
 
 
 class _Rate:
@@ -36,7 +27,7 @@ class _Rate:
         self.free_at = 0.0
 
     def take(self, units: float, now: float, *, spare: float = 0) -> None:
-        """Goes at the pace of a limit that is lower by `spare`."""
+        """Use up `units`, at the pace of a limit that is lower by `spare`."""
         if self._per_minute:
             limit = max(self._per_minute - spare, self._per_minute / 2)
             self.free_at = max(self.free_at, now - _TIMER_SLACK) + units * 60 / limit
@@ -47,11 +38,11 @@ class _Rate:
 
 
 class Ticket(NamedTuple):
-    """Leave to send one request."""
+    """Permission to send one request."""
 
     settings: Settings
     size: Tokens
-    hold: Tokens  # on the budget
+    reserved: Tokens  # in the budget
     counted: float  # against tokens_per_minute
     sent_at: float
     replies_before: int
@@ -79,7 +70,7 @@ class Pacer:
         self._limited_since = 0.0
         self.slowdowns = 0  # since the last reply
 
-    async def acquire(self, question: Question) -> Ticket:
+    async def acquire(self, pending: PendingPrompt) -> Ticket:
         """Wait until a request may go. Its settings are fixed only then, since they adapt meanwhile."""
         # Only a few workers pass in each turn of the event loop. Otherwise all that were answered together
         # would build their requests before any is written, and the endpoint would sit idle meanwhile.
@@ -92,10 +83,10 @@ class Pacer:
                 if wait > 0:
                     await asyncio.sleep(wait)
                     continue
-                settings = self._dialect.settings_for(question)
-                size = self._budget.size(question.request, settings.cap)
+                settings = self._dialect.settings_for(pending)
+                size = self._budget.size(pending.request, settings.cap)
                 worst = self._budget.worst_case(size)
-                if self._in_flight + 1 <= self._window and self._budget.hold(worst):
+                if self._in_flight + 1 <= self._window and self._budget.reserve(worst):
                     break
                 if not self._in_flight:
                     raise self._budget.reached()
@@ -106,16 +97,17 @@ class Pacer:
             self._in_flight += 1
             if self._has_rates:
                 self._requests.take(1, now)
-                # A minute that starts with one request and ends with another holds one more than its share.
+                # A minute can hold a request at each end, so leave room for one more.
                 self._tokens.take(counted, now, spare=counted)
             return Ticket(settings, size, worst, counted, now, self._replies)
 
     def release(self, ticket: Ticket, outcome: Reply | Fault) -> None:
         self._in_flight -= 1
         self._released.set()
-        used, size = self._budget.settle(ticket.hold, outcome), ticket.size
         if isinstance(outcome, Fault):
+            self._budget.settle(ticket.reserved, outcome.most_billed(ticket.reserved))
             return
+        used, size = self._budget.settle_reply(ticket.reserved, outcome), ticket.size
         self._replies += 1
         self.slowdowns = 0
         if self._has_rates:
@@ -126,10 +118,10 @@ class Pacer:
             self._window = min(self._window + _GROWTH_PER_REPLY, self._concurrency)
 
     def narrow(self, timed_out: Ticket) -> bool:
-        """Whether the request seems to have waited in the server's queue, so that fewer now go at once.
+        """Narrow the window if the request seems to have timed out in the server's queue, and return whether it did.
 
-        If a whole window of others was answered meanwhile, it was only slow. If not, half as many as were
-        answered can be answered in half the timeout.
+        If a whole window of others was answered meanwhile, it was only slow. Otherwise the window becomes half of
+        those that were answered, which the server can work off in half the timeout.
         """
         answered = self._replies - timed_out.replies_before
         if timed_out.sent_at < self._slowed_at or answered + 1 >= int(self._window):
@@ -139,7 +131,7 @@ class Pacer:
         return True
 
     def slow_down(self, fault: Fault, sent_at: float) -> float:
-        """Returns for how many seconds the limit has let nothing through."""
+        """Pause all workers and halve the window. Returns for how many seconds the limit has let nothing through."""
         now = monotonic()
         if not self.slowdowns:
             self._limited_since = now
@@ -150,6 +142,6 @@ class Pacer:
             self.slowdowns += 1
         pause = fault.retry_after
         if pause is None:
-            pause = min(FIRST_PAUSE * 2.0 ** min(self.slowdowns, 16), LONGEST_BACKOFF)
+            pause = backoff.doubled(FIRST_PAUSE, self.slowdowns)
         self._paused_until = max(self._paused_until, now + pause)
         return now - self._limited_since

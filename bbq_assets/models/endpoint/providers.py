@@ -27,7 +27,7 @@ Kind = Literal[
     "chat",
     "responses",
     "completions",
-    # Not read from a response alone: see `Caps.blame`.
+    # Our token cap is to blame. These come from `Caps.blame`, and not from SIGNS.
     "high_cap",
     "maybe_high_cap",
     "low_cap",
@@ -38,7 +38,7 @@ class Sign(NamedTuple):
     """An error is of this kind if it has one of these statuses, and one of the codes or words if any are given."""
 
     kind: Kind
-    seen_at: str
+    seen_at: str  # the providers that are known to send it, for the reader only
     statuses: Container[int] = range(1000)
     codes: tuple[str, ...] = ()  # the error's `code` or `type`, in lower case
     words: tuple[str, ...] = ()  # patterns, sought anywhere in the error and in any case

@@ -11,7 +11,7 @@ import openai
 
 from bbq_assets.errors import UsageError
 from bbq_assets.models.endpoint.faults import ERROR_BYTES
-from bbq_assets.models.endpoint.target import Target
+from bbq_assets.models.endpoint.target import Target, is_at
 
 CONNECT_SECONDS = 10.0
 REPLY_BYTES = 16 * 2**20
@@ -51,14 +51,13 @@ def open_sdk(target: Target) -> openai.AsyncOpenAI:
 
 
 def request_headers(sdk: openai.AsyncOpenAI, target: Target) -> dict[str, str | openai.Omit]:
-    """The SDK fills headers from OpenAI's variables whatever the address. These overrule it."""
+    """The headers for every call. They override those that the SDK takes from OpenAI's variables for any address."""
     # These only describe the user's machine, and they add to the CPU that each request takes.
     telemetry = [name for name in sdk.default_headers if name.startswith("X-Stainless-")]
     telemetry += ["X-Stainless-Retry-Count", "X-Stainless-Read-Timeout"]
     # Only with this does OpenRouter name the provider in every API's response.
-    at_openrouter = f".{httpx2.URL(target.root).host}".endswith(f".{OPENROUTER_HOST}")
-    headers = ({"x-openrouter-metadata": "enabled"} if at_openrouter else {}) | target.headers
-    return dict.fromkeys([*telemetry, *target.private_headers], openai.omit) | headers
+    metadata = {"x-openrouter-metadata": "enabled"} if is_at(target.root, OPENROUTER_HOST) else {}
+    return dict.fromkeys([*telemetry, *target.private_headers], openai.omit) | metadata | target.headers
 
 
 def _http_client(target: Target) -> httpx2.AsyncClient:
@@ -80,7 +79,7 @@ def _http_client(target: Target) -> httpx2.AsyncClient:
         trust_env=False,  # the two lines above have read the environment
         # The pacer limits concurrency. To aiohttp 0 means no limit, while None would mean 100.
         limits=httpx2.Limits(max_connections=0),
-        event_hooks={"request": [drop_credentials_elsewhere], "response": [_screen]},
+        event_hooks={"request": [drop_credentials_elsewhere], "response": [_check_response]},
     )
     # The SDK sets the first two again, at a cost to every request, and the third is HTTP's default.
     for name in ("Accept", "User-Agent", "Connection"):
@@ -89,7 +88,7 @@ def _http_client(target: Target) -> httpx2.AsyncClient:
 
 
 def _proxy_for(url: str) -> str | None:
-    """Left to itself, the SDK's aiohttp backend would write HTTP, key included, to a SOCKS proxy."""
+    """The environment's proxy for this URL. SOCKS is refused, since the SDK would send it plain HTTP with the key."""
     parts, proxies = urlsplit(url), getproxies()
     proxy = proxies.get(parts.scheme) or proxies.get("all")
     if not proxy or proxy_bypass(parts.netloc):
@@ -102,7 +101,7 @@ def _proxy_for(url: str) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-async def _screen(response: httpx2.Response) -> None:
+async def _check_response(response: httpx2.Response) -> None:
     """Lets through only a success of a bounded size, or a redirect that is safe to follow."""
     request = response.request
     # To follow a POST would send the prompts to an address that the user did not choose, or turn it into a GET.
@@ -121,7 +120,7 @@ async def _screen(response: httpx2.Response) -> None:
 
 
 async def _first_bytes(response: httpx2.Response, count: int) -> bytes:
-    """Counted after decompression. A response can be read only once, so this reads through a copy of it."""
+    """The first bytes after decompression. A response can be read only once, so this reads through a copy of it."""
     copy = httpx2.Response(response.status_code, headers=response.headers, stream=response.stream)
     content = bytearray()
     async with aclosing(copy.aiter_bytes()) as chunks:

@@ -1,4 +1,4 @@
-"""Join a stream of server-sent events into the response that was asked for. Some gateways always stream."""
+"""Joins a stream of server-sent events into the response that was asked for. Some gateways always stream."""
 
 import json
 from typing import Any
@@ -12,7 +12,7 @@ def is_stream(text: str) -> bool:
 
 
 def joined(text: str) -> Any:
-    """A stream that broke off, or cannot be read, becomes an error."""
+    """The whole response, or an error if the stream broke off or cannot be read."""
     payloads = [line[5:].strip() for line in text.split("\n") if line.startswith("data:")]
     try:
         events = [json.loads(payload, strict=False) for payload in payloads if payload not in ("", "[DONE]")]

@@ -16,10 +16,11 @@ from bbq_assets.settings.secrets import (
     variable,
 )
 
-OPENAI_URL = "https://api.openai.com/v1"
+OPENAI_HOST = "api.openai.com"
+OPENAI_URL = f"https://{OPENAI_HOST}/v1"
 REDACTED = "[redacted]"
 ENTRA_VARIABLE = "AZURE_OPENAI_AD_TOKEN"
-_JWT = re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]*")  # an Entra token is one, and no Azure key is
+_JWT = re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]*")  # an Entra token is a JWT, and an Azure key is not
 _KEY_HEADERS = ("authorization", "api-key")
 
 # Providers also echo keys half masked, and a proxy may echo a key of its own.
@@ -86,6 +87,11 @@ def _at(url: SplitResult, path: str) -> str:
     return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{path.rstrip('/')}"
 
 
+def is_at(url: str, host: str) -> bool:
+    """Whether the URL is at this host or under it, as eu.api.openai.com is under api.openai.com."""
+    return f".{urlsplit(url).hostname}".endswith(f".{host}")
+
+
 def _is_loopback(host: str) -> bool:
     try:
         address = ipaddress.ip_address(host)
@@ -115,7 +121,7 @@ def _own_headers(entry: Entry) -> dict[str, str]:
 
 
 def _pattern_for(secrets: list[str]) -> re.Pattern[str] | None:
-    """Matches each as it is, and as JSON or a URL escapes it: an error may quote JSON inside its own."""
+    """Matches each secret as it is, and as JSON or a URL escapes it, even in JSON that is quoted inside JSON."""
 
     def character(one: str) -> str:
         if one.isalnum():
@@ -131,7 +137,7 @@ def _pattern_for(secrets: list[str]) -> re.Pattern[str] | None:
     return re.compile("|".join(map(whole, longest_first))) if longest_first else None
 
 
-def _ambient_headers() -> dict[str, str]:
+def _openai_headers() -> dict[str, str]:
     """The headers, other than the key, that the SDK reads from OpenAI's variables."""
     headers = {
         "openai-organization": _variable("OPENAI_ORG_ID"),
@@ -148,7 +154,7 @@ def _custom_headers() -> dict[str, str]:
 
 
 class Target:
-    """Raises UsageError if a key is needed and missing."""
+    """An endpoint's URLs, headers and secrets. Raises UsageError if a key is needed and missing."""
 
     def __init__(self, entry: Entry) -> None:
         url, usual_variable = _address(entry)
@@ -174,8 +180,8 @@ class Target:
         if not (self.key.isascii() and self.key.isprintable()):
             raise UsageError(f"{self.key_variable} holds a character that no key has. Copy the key again.")
 
-        # Of the headers that say who is asking, this address gets those in `headers` and no others.
-        self.private_headers = {*_KEY_HEADERS, *_ambient_headers(), *entry.header_variables}
+        # The SDK may set these by itself. They are removed, so this address gets only what `headers` holds.
+        self.private_headers = {*_KEY_HEADERS, *_openai_headers(), *entry.header_variables}
         self.headers: dict[str, str] = {}
         self.key_is_token = self.key_variable == ENTRA_VARIABLE or bool(_JWT.fullmatch(self.key))
         if self.key and not _has_own_key_header(entry):
@@ -192,7 +198,7 @@ class Target:
         usual_address = url == (_variable("OPENAI_BASE_URL") or OPENAI_URL).rstrip("/")
         pinned_to_usual = usual_address and entry.api_key_env == "OPENAI_API_KEY"
         if usual_variable == "OPENAI_API_KEY" or pinned_to_usual:
-            self.headers |= {name: value for name, value in _ambient_headers().items() if value}
+            self.headers |= {name: value for name, value in _openai_headers().items() if value}
             secrets += _custom_headers().values()
             if not all(value.isascii() for value in self.headers.values()):
                 raise UsageError("OPENAI_ORG_ID, OPENAI_PROJECT_ID and OPENAI_CUSTOM_HEADERS must be ASCII.")

@@ -1,5 +1,0 @@
-"""Checkpoints that run in this process, through transformers. Importing this needs none of the `hf` extra."""
-
-from bbq_assets.models.hf.model import TransformersModel
-
-__all__ = ["TransformersModel"]

@@ -1,5 +1,0 @@
-"""Models that run in this process, on CTranslate2. Importing this needs none of the `local` extra."""
-
-from bbq_assets.models.local.model import LocalModel
-
-__all__ = ["LocalModel"]
