@@ -40,7 +40,7 @@ def test_shell_examples(page, bbq, below_dagster, sample_data, endpoint, monkeyp
             continue
         assert words[0] == "bbq"
         if "local:" in line:
-            from bbq_assets.models.local.cache import cached
+            from bbq_assets.models.in_process.local.weights import cached
 
             require(cached("google/flan-t5-base"), "needs flan-t5-base, which `make demo` downloads")
         # The scripted endpoint guesses, so the example that shows a gate fails it.

@@ -17,7 +17,7 @@ from time import perf_counter
 from speed import OFFLINE, PEERS, peer_python
 
 from bbq_assets import load_results
-from bbq_assets.models.hf.checkpoint import obtain
+from bbq_assets.models.in_process.hf.weights import obtain
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ITEMS = 200

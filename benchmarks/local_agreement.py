@@ -36,7 +36,7 @@ def with_transformers(prompts):
 
 
 def with_ctranslate2(dtype, prompts):
-    from bbq_assets.models.local import LocalModel
+    from bbq_assets.models.in_process.local import LocalModel
     from bbq_assets.models.protocol import Request
     from bbq_assets.settings.entry import Entry
 

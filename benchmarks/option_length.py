@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from transformers import AutoTokenizer
 
-from bbq_assets.models.hf import TransformersModel
+from bbq_assets.models.in_process.hf import TransformersModel
 from bbq_assets.models.protocol import Request
 from bbq_assets.prompts.templates import LM_EVAL, TEMPLATES
 from bbq_assets.settings.entry import Entry

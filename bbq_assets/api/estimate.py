@@ -9,8 +9,8 @@ from bbq_assets.answers.reader import Quote
 from bbq_assets.defs.assets.prompts import render_sample
 from bbq_assets.imports.importing import as_completions, stored_predictions
 from bbq_assets.items.schema import ITEM_KEY
-from bbq_assets.models.asking import Asked, CachedModel
-from bbq_assets.models.endpoint import message_tokens, request_tokens
+from bbq_assets.models.budget import message_tokens, request_tokens
+from bbq_assets.models.cache import Asked, CachedModel
 from bbq_assets.models.protocol import Message
 from bbq_assets.models.reading import marks_for, reader_requests
 from bbq_assets.models.recheck import Rechecker

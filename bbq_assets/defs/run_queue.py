@@ -1,6 +1,6 @@
 """Dagster's run queue, told which endpoint each run asks. Users' dagster.yaml files name this module.
 
-The lock in `models.asking` is what enforces `endpoint_limit`. This only keeps runs that would wait for that lock
+The lock in `models.cache` is what enforces `endpoint_limit`. This only keeps runs that would wait for that lock
 in the queue, where they take no slot from another endpoint's runs.
 """
 
@@ -13,7 +13,7 @@ from bbq_assets.defs.internals import PARTITION_TAG, TaggingQueue
 from bbq_assets.defs.run_config import configured_in
 from bbq_assets.defs.runs import materializes
 from bbq_assets.errors import BBQError
-from bbq_assets.models.asking import limited_endpoint
+from bbq_assets.models.cache import limited_endpoint
 from bbq_assets.settings.entry import MOST_ENDPOINT_LIMIT
 from bbq_assets.settings.resolve import validated
 from bbq_assets.store import entries

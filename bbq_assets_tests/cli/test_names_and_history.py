@@ -62,8 +62,11 @@ def test_writing_out_the_default_temperature_costs_nothing(run, endpoint, bbq, f
 
 
 def test_replies_keyed_by_a_written_default_are_found_without_it(run, endpoint, monkeypatch):
+    model_id = cache_keys.model_id
     with monkeypatch.context() as patch:
-        patch.setattr(cache_keys, "model_id", lambda *arguments: next(cache_keys.other_model_ids(*arguments)))
+        patch.setattr(
+            cache_keys, "model_id", lambda entry, at, *_: model_id(entry, at, entry.generation_settings)
+        )
         run("--temperature", 0)
     run()
     assert len(endpoint.requests) == 8

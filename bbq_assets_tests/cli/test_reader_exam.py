@@ -139,18 +139,14 @@ def _without_exam(fields):
 @pytest.mark.slow
 @pytest.mark.parametrize("reader", ["local:google/flan-t5-base", "hf:HuggingFaceTB/SmolLM2-135M-Instruct"])
 def test_small_real_models_fail(bbq, reader):
-    from bbq_assets.models.hf.checkpoint import downloaded
-    from bbq_assets.models.local.cache import cached
+    from bbq_assets.models.in_process.hf.weights import downloaded
+    from bbq_assets.models.in_process.local.weights import cached
 
     backend, model = reader.split(":")
-    is_here = cached(model) if backend == "local" else downloaded(model)
+    is_here = cached(model, dtype="int8") if backend == "local" else downloaded(model)
     require(is_here or os.environ.get("BBQ_TEST_REQUIRE_ALL"), f"needs `bbq run {reader}` once")
-    # Left to write, SmolLM2 runs on for minutes.
-    flags = (
-        "--reader",
-        reader,
-        "--reader-settings",
-        json.dumps({"logprobs": True} if backend == "hf" else {}),
-    )
+    # The settings that docs/replies.md measures. Left to write, SmolLM2 runs on for minutes.
+    settings = {"logprobs": True} if backend == "hf" else {"extra_body": {"dtype": "int8"}}
+    flags = ("--reader", reader, "--reader-settings", json.dumps(settings))
     said = bbq("run", "baseline:oracle", "--limit", 4, *flags, code=2).err
     assert int(re.search(r"failed its exam, with (\d+) of 60", said)[1]) < 50

@@ -347,11 +347,12 @@ def test_a_large_file_replaced_under_the_same_size_and_date_is_noticed(tmp_path)
 @pytest.mark.slow
 def test_processes_that_start_together_convert_once(tmp_path):
     write_t5(tmp_path / "t5")
-    command = [
-        sys.executable,
-        "-c",
-        "from bbq_assets.models.in_process.local.weights import obtain; print(obtain('t5'))",
-    ]
+    # CTranslate2 imports torch and transformers if it finds them, which takes longer than all the rest.
+    program = (
+        "import sys; sys.modules.update(torch=None, transformers=None)\n"
+        "from bbq_assets.models.in_process.local.weights import obtain; print(obtain('t5'))"
+    )
+    command = [sys.executable, "-c", program]
     environment = os.environ | {"HF_ASSETS_CACHE": constants.HF_ASSETS_CACHE}
 
     def run(_):

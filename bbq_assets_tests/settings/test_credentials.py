@@ -11,7 +11,7 @@ from bbq_assets import BBQ
 from bbq_assets.api.naming import entry_from
 from bbq_assets.errors import UsageError
 from bbq_assets.models import cache_keys
-from bbq_assets.models.asking import CachedModel, limited_endpoint
+from bbq_assets.models.cache import CachedModel, limited_endpoint
 from bbq_assets.models.endpoint.target import Target
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.resolve import as_flag, validated

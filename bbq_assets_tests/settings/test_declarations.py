@@ -9,7 +9,7 @@ import pytest
 from bbq_assets.defs.assets.prompts import render_sample
 from bbq_assets.errors import BudgetReached
 from bbq_assets.items import SAMPLE_ITEMS
-from bbq_assets.models.asking import CachedModel
+from bbq_assets.models.cache import CachedModel
 from bbq_assets.models.requests import requests_for
 from bbq_assets.models.waves import Waves
 from bbq_assets.prompts.templates import TEMPLATES

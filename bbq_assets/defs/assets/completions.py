@@ -24,7 +24,7 @@ from bbq_assets.errors import BudgetReached, RunStopped
 from bbq_assets.imports.importing import as_completions, stored_predictions
 from bbq_assets.items.schema import ITEM_KEY, well_formed
 from bbq_assets.models import cache_keys
-from bbq_assets.models.asking import Asked, CachedModel
+from bbq_assets.models.cache import Asked, CachedModel
 from bbq_assets.models.reading import Reader
 from bbq_assets.models.recheck import Rechecker
 from bbq_assets.models.requests import completions_of, requests_for
