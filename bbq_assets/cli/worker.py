@@ -31,5 +31,5 @@ def worker(
 
     check_broker()
     with open_instance(Home()):
-        pass  # so that a wrong address is reported now
+        pass  # a wrong address or key is reported now, and not at the first step
     raise typer.Exit(serve(name or f"{socket.gethostname()}-{os.getpid()}", slots))

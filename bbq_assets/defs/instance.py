@@ -18,6 +18,7 @@ from bbq_assets.store.home import Home
 from bbq_assets.store.machine_cache import cache_folder, linked_from_cache, writing
 
 _DATABASES = ("runs.db", "index.db", "schedules.db")  # each run also has one of its own
+# These errors come from the disk or another process, and say nothing of the file.
 _NOT_DAMAGE = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")
 _CONFIG = """\
 # Written once by bbq-assets, and yours to edit.
@@ -50,15 +51,16 @@ compute_logs:
 
 
 def dagster_home(home: Home) -> Path:
+    """The local folder that holds the instance's dagster.yaml, which is written if it is missing."""
     if POSTGRES.configured:
-        return _own_copy(_config(home, "dagster/cluster.yaml", _CONFIG.format(runs=16) + _CLUSTER_CONFIG))
+        return _local_copy(_config(home, "dagster/cluster.yaml", _CONFIG.format(runs=16) + _CLUSTER_CONFIG))
     _config(home, "dagster/dagster.yaml", _CONFIG.format(runs=4))
     folder = Path(home.root.path, "dagster")
-    # Dagster puts the path in a database URL and a file pattern as it is, where these mean something else.
+    # Dagster puts the path unescaped into a database URL and a file pattern, where ? % and [ are special.
     return linked_from_cache(folder) if re.search(r"[?%[]", str(folder)) else folder
 
 
-def _own_copy(config: bytes) -> Path:
+def _local_copy(config: bytes) -> Path:
     """A folder on this machine with a cluster's configuration, since Dagster reads only local files."""
     # Dagster hands the variable to SQLAlchemy as it is, whose default driver is not the one installed.
     os.environ[POSTGRES.variable] = f"postgresql+psycopg2://{POSTGRES.url().partition('://')[2]}"
@@ -69,6 +71,7 @@ def _own_copy(config: bytes) -> Path:
 
 
 def is_homes_own(instance: dg.DagsterInstance, home: Home) -> bool:
+    """False for the instance of another project, which merges our assets into its own."""
     return Path(folder_of(instance)).resolve() == dagster_home(home).resolve()
 
 
@@ -79,7 +82,7 @@ def _config(home: Home, path: str, default: str) -> bytes:
 
 
 def open_instance(home: Home) -> dg.DagsterInstance:
-    # Two processes that create the tables at once trip over each other.
+    # Two processes must not create the tables at once.
     with home.lock("dagster-instance"):
         folder = dagster_home(home)
         try:
@@ -98,7 +101,8 @@ def open_instance(home: Home) -> dg.DagsterInstance:
 def damage_in(home: Home) -> UsageError | None:
     """The first of Dagster's databases that is corrupt or half made, as an error that gives the fix."""
     folder = Path(home.root.path, "dagster")
-    for path in sorted(folder.glob("[hs]*/**/*.db"), key=lambda path: path.name not in _DATABASES):
+    databases = [*folder.glob("history/**/*.db"), *folder.glob("schedules/*.db")]
+    for path in sorted(databases, key=lambda path: path.name not in _DATABASES):
         if not _is_sound(path):
             fix = path if path.name not in _DATABASES else folder / path.relative_to(folder).parts[0]
             return UsageError(
@@ -118,8 +122,9 @@ def _is_sound(path: Path) -> bool:
 
 
 def _create_tables(folder: Path) -> None:
-    """Aside, since Dagster cannot open a database whose creation was cut short."""
-    shutil.rmtree(aside := folder / ".new", ignore_errors=True)
+    """Makes them in a temporary folder, since Dagster cannot open a database whose creation was cut short."""
+    aside = folder / ".new"
+    shutil.rmtree(aside, ignore_errors=True)
     aside.mkdir()
     shutil.copy(folder / "dagster.yaml", aside)
     with _opened(aside):
@@ -131,8 +136,8 @@ def _create_tables(folder: Path) -> None:
 
 
 def _opened(folder: Path) -> dg.DagsterInstance:
-    # Despite its name, this keeps a folder that it is given. Capturing stdout and stderr would take the
-    # terminal away from the progress bar and from notebooks.
+    # Despite its name, local_temp keeps a folder that it is given. Capturing stdout and stderr would take
+    # the terminal away from the progress bar and from notebooks.
     instance = dg.DagsterInstance.local_temp(str(folder), {"compute_logs": NO_COMPUTE_LOGS})
     # Each storage creates its tables when it is first used.
     instance.get_run_records(limit=1)

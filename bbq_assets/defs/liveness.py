@@ -19,6 +19,7 @@ _RETAKE_SECONDS = 1.0
 
 @contextmanager
 def heartbeat(home: Home, run_id: str) -> Iterator[None]:
+    """Holds the run's lock, and takes it again whenever its connection drops."""
     first, ended = activity.begin(home, run_id), threading.Event()
 
     def keep() -> None:
@@ -40,9 +41,10 @@ def heartbeat(home: Home, run_id: str) -> Iterator[None]:
 
 
 def fail_abandoned_runs(instance: dg.DagsterInstance, home: Home) -> None:
-    """After kill -9 or a reboot a run would stay "started" for ever, and keep one of the queue's slots.
+    """Marks as failed each run whose process has gone, as after kill -9 or a reboot.
 
-    Only a run that has kept a heartbeat in this home can be found to have ended, so no other project's is.
+    It would stay "started" for ever, and keep one of the queue's slots. Only a run that has kept a heartbeat
+    in this home is looked at, so another project's runs are left alone.
     """
     started = dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING])
     suspects = [run.run_id for run in runs_where(instance, started) if activity.has_ended(home, run.run_id)]

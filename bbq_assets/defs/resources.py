@@ -1,16 +1,16 @@
 """What an asset can ask for: the home, and whoever started the run."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Self
 
 import dagster as dg
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
-from bbq_assets.defs.cluster.retries import WORKER, Attempt, explain
-from bbq_assets.defs.liveness import ENDING, heartbeat
-from bbq_assets.errors import BBQError
+from bbq_assets.defs.cluster.retries import WORKER, Attempt
+from bbq_assets.defs.liveness import heartbeat
+from bbq_assets.errors import BBQError, UsageError
 from bbq_assets.names import key_for
 from bbq_assets.settings.models_file import ModelsFile, read_models_file
 from bbq_assets.store import activity, entries, planning
@@ -33,11 +33,12 @@ class StepFailed(dg.Failure):
     """Carries a step's error through Dagster, so that a caller can raise it as it was."""
 
     def __init__(self, error: Exception) -> None:
-        ours = isinstance(error, BBQError)
-        # One of ours names its cause and its fix, and a retry would not change it.
-        super().__init__(
-            explain(error) if ours else f"{type(error).__name__}: {error}", allow_retries=not ours
-        )
+        is_explained = isinstance(error, BBQError)
+        message = str(error) if is_explained else f"{type(error).__name__}: {error}"
+        if WORKER.name and isinstance(error, UsageError):
+            message += f" This step ran on worker {WORKER.name}, which sees only its own files and variables."
+        # A BBQError names its cause and its fix, and a retry would not change it.
+        super().__init__(message, allow_retries=not is_explained)
         self.error = error
 
 
@@ -49,24 +50,29 @@ class HomeResource(dg.ConfigurableResource["HomeResource"]):
     )
     models: str | None = Field(default=None, description="The models file. Default: BBQ_MODELS.")
 
-    @contextmanager
-    def opened(self, step: str | None = None) -> Iterator[Home]:
-        """The home, for a step's work. Each step opens it, since a step can be retried and a resource cannot.
+    _attempt: Attempt | None = PrivateAttr(default=None)
 
-        `step` is the step's name, for code that runs outside its asset's function.
-        """
-        attempt = self._attempt(step) if WORKER.name else None
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:
+        """Keeps `bbq clean` from deleting what the run's steps are using."""
+        with activity.working(Home(self.location)) if context.run else nullcontext():
+            yield self
+
+    @contextmanager
+    def opened(self) -> Iterator[Home]:
+        """The home, for a step's work. Each step opens it, since a step can be retried and a resource cannot."""
+        if self._attempt:
+            self._attempt.fail_if_futile()
         try:
             home = Home(self.location)
-            if attempt:
-                home.on_wait = attempt.on_wait
-            with self._holding_off_clean(home):
-                yield home
+            if self._attempt:
+                home.on_wait = self._attempt.postpone_if_kept_waiting
+            yield home
         except dg.RetryRequested:
             raise
         except Exception as error:
-            if attempt:
-                attempt.hand_back(error)
+            if self._attempt:
+                self._attempt.retry_if_temporary(error)
             raise StepFailed(error) from (None if isinstance(error, BBQError) else error)
 
     def models_file(self) -> ModelsFile:
@@ -78,35 +84,24 @@ class HomeResource(dg.ConfigurableResource["HomeResource"]):
         return saved or entries.look_up(home, self.models_file(), key)
 
     def with_reader(self, home: Home, plan: Plan) -> Plan:
-        """With the reader and the overrides that its entry names."""
+        """The plan, with the reader and the overrides that its entry names."""
         reader = plan.entry.reader
         by_name = WORKER.name and reader and "model" not in plan.entry.reader_settings
         saved = entries.saved(home, key_for(str(reader))) if by_name else None
         return planning.with_reader(home, plan, self.models_file(), saved.entry if saved else None)
 
-    def _holding_off_clean(self, home: Home) -> AbstractContextManager[None]:
-        in_a_run = self.get_resource_context().run is not None
-        return activity.working(home) if in_a_run else nullcontext()
-
-    def _attempt(self, step: str | None) -> Attempt:
-        context = self.get_resource_context()
-        assert context.instance and context.run
-        attempt = Attempt(
-            context.instance, context.run.run_id, step or dg.AssetExecutionContext.get().op_def.name
-        )
-        attempt.begin(ending=context.run.status in ENDING)
-        return attempt
-
 
 class SupervisedHome(HomeResource):
-    """Also keeps the run's heartbeat, which takes a process that lasts as long as the run."""
+    """For our own deployment, where one process lasts as long as the run and can keep its heartbeat."""
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:
-        # A worker has only one step of a run. There the process that hands out the steps keeps the heartbeat.
-        run = None if WORKER.name else context.run
-        with heartbeat(Home(self.location), run.run_id) if run else nullcontext():
+        if not (context.run and context.instance):
             yield self
-
-    def _holding_off_clean(self, home: Home) -> AbstractContextManager[None]:
-        return nullcontext()  # the heartbeat does
+        elif WORKER.name:
+            # A worker has only one step of the run, so the executor keeps the heartbeat.
+            self._attempt = Attempt(context.instance, context.run)
+            yield self
+        else:
+            with heartbeat(Home(self.location), context.run.run_id):
+                yield self

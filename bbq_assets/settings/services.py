@@ -20,6 +20,7 @@ class Service(NamedTuple):
         return bool(os.environ.get(self.variable, "").strip())
 
     def url(self) -> str:
+        """Raises if it is unset or malformed, or if the `cluster` extra is missing."""
         url = os.environ.get(self.variable, "").strip()
         if not url:
             raise UsageError(
@@ -41,6 +42,7 @@ class Service(NamedTuple):
         return url
 
     def unreachable(self, error: Exception) -> Outage:
+        """The error to raise for a client's error, without the password."""
         parts = urlsplit(self.url())
         reason = str(error).strip().partition("\n")[0].rstrip(".")
         for password in filter(None, [parts.password, *parse_qs(parts.query).get("password", [])]):

@@ -16,13 +16,13 @@ _ADVICE = "Check BBQ_HOME, the AWS credentials and, for a store other than Amazo
 
 
 class Bucket(Files):
-    """An object appears whole or not at all, so none needs renaming. None can be appended to."""
+    """S3 writes an object whole or not at all, so there is no renaming. It cannot append, so logs are segments."""
 
     always_shared = True
 
     def __init__(self, location: str) -> None:
         if not re.fullmatch(r"s3://[\w.-]+(/[^?#*\[\]]*)?", location):
-            # Not repeated, since it may hold a key.
+            # The message leaves the location out, since it may hold a key.
             raise UsageError("BBQ_HOME must be a folder, or s3://BUCKET/PREFIX with no credentials in it.")
         require_extra("cluster", "A home on S3", "s3fs")
         root = UPath(
@@ -31,7 +31,7 @@ class Bucket(Files):
             use_listings_cache=False,
             # One GET for an object. Several would mix two versions of one that is replaced meanwhile.
             max_concurrency=1,
-            # s3fs retries as well. Both at their defaults take minutes to report a wrong address.
+            # botocore and s3fs both retry. At their defaults they take minutes to report a wrong address.
             config_kwargs={"retries": {"mode": "standard", "total_max_attempts": 2}, "connect_timeout": 3},
         )
         root.fs.retries = 2
@@ -44,7 +44,8 @@ class Bucket(Files):
     @contextmanager
     def replacing(self, path: str) -> Iterator[Path]:
         with self.explained("write", path), TemporaryDirectory() as folder:
-            yield (built := Path(folder, "built"))
+            built = Path(folder, "built")
+            yield built
             self.root.fs.put_file(str(built), self._full(path))
 
     def appending(self, folder: str) -> AbstractContextManager[Appender]:  # type: ignore[override]

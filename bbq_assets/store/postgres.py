@@ -43,7 +43,7 @@ class PostgresLocks:
             return self._try_on(_connect(), name)
 
     def _try_on(self, connection: Any, name: str) -> Held | None:
-        if not _value(connection, "SELECT pg_try_advisory_lock(%s)", _number(name)):
+        if not _value(connection, "SELECT pg_try_advisory_lock(%s)", _lock_id(name)):
             self._spare.append(connection)
             return None
 
@@ -61,16 +61,16 @@ class PostgresLocks:
 
 
 def claim(home: Home) -> None:
-    """A home has one database and a database one home, or two machines could both hold one lock."""
+    """Pairs the home with the database. With two databases, two machines could both hold one lock."""
     with _explained(), closing(_connect()) as connection, connection, connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_number("claim")])
+        cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_lock_id("claim")])
         cursor.execute("CREATE TABLE IF NOT EXISTS bbq_home (id text PRIMARY KEY)")
         served = _value(connection, "SELECT min(id) FROM bbq_home")
         cursor.execute("INSERT INTO bbq_home VALUES (%s) ON CONFLICT DO NOTHING", [_home_id(home, served)])
 
 
 def _home_id(home: Home, served: str | None) -> str:
-    """`served` is the id of the home that this database has claimed, if any."""
+    """The home's id, made on first use. `served` is the id of the home that this database serves, if any."""
     own: str | None = home.read_json(CLUSTER_FILE)
     if own is None and served is None:
         own = uuid4().hex
@@ -101,7 +101,7 @@ def _value(connection: Any, query: str, *values: object) -> Any:
         return cursor.fetchone()[0]
 
 
-def _number(name: str) -> int:
+def _lock_id(name: str) -> int:
     return int.from_bytes(sha256(name.encode()).digest()[:8], signed=True)
 
 

@@ -1,4 +1,4 @@
-"""Appending where nothing can be appended to: a log on object storage is a series of immutable segments."""
+"""A log on object storage, which cannot append: a series of immutable objects, called segments."""
 
 import threading
 from collections import deque
@@ -10,10 +10,10 @@ from bbq_assets.errors import BBQError, Outage
 from bbq_assets.store.files import LOG_SUFFIX, Files, log_name
 
 FLUSH_SECONDS = 2.0
-# While the store is down, asking goes on this long, and the last flush is tried for this long.
-ASKING_PATIENCE = 10.0
-CLOSING_PATIENCE = 600.0
-# A run of many hours would otherwise leave its successor thousands of objects to fetch.
+# While the store is down: how long lines are still accepted, and how long the last flush is retried.
+ACCEPT_SECONDS = 10.0
+RETRY_SECONDS = 600.0
+# A run of many hours would otherwise leave the next run thousands of objects to fetch.
 MERGE_EVERY = 200
 
 
@@ -37,7 +37,7 @@ def merge(bucket: Files, folder: str, names: list[str]) -> None:
 
 @contextmanager
 def appending(bucket: Files, folder: str) -> Iterator["Buffer"]:
-    """Lines are flushed from a thread, so a slow store delays no request and a slow model no flush."""
+    """Lines are flushed from a thread, so a slow store and a slow model do not delay each other."""
     buffer, closing = Buffer(bucket, folder), threading.Event()
 
     def flush_until_closed() -> None:
@@ -62,6 +62,8 @@ def appending(bucket: Files, folder: str) -> Iterator["Buffer"]:
 
 
 class Buffer:
+    """Lines that wait for the next flush, which writes them as one segment."""
+
     def __init__(self, bucket: Files, folder: str) -> None:
         self._bucket, self._folder = bucket, folder
         self._lines: deque[bytes] = deque()
@@ -72,7 +74,7 @@ class Buffer:
 
     def append(self, line: bytes) -> None:
         self._lines.append(line)
-        if (since := self._trying_since) and monotonic() - since > ASKING_PATIENCE:
+        if (since := self._trying_since) and monotonic() - since > ACCEPT_SECONDS:
             # A store that hangs has raised nothing yet.
             raise self._error or Outage(
                 f"{self._bucket.root} is not taking writes. When it is, running this again resumes."
@@ -80,23 +82,21 @@ class Buffer:
 
     def flush(self) -> None:
         with self._flushing:
-            self._flush()
-
-    def _flush(self) -> None:
-        if lines := self._lines.copy():
-            name, self._trying_since = log_name(), self._trying_since or monotonic()
-            try:
-                self._bucket.write(f"{self._folder}/{name}", b"".join(lines))
-            except BBQError as error:
-                self._error = error
-                raise
-            self.written.append(name)
-            for _ in lines:
-                self._lines.popleft()
-        self._trying_since = self._error = None
+            if lines := self._lines.copy():
+                name = log_name()
+                self._trying_since = self._trying_since or monotonic()
+                try:
+                    self._bucket.write(f"{self._folder}/{name}", b"".join(lines))
+                except BBQError as error:
+                    self._error = error
+                    raise
+                self.written.append(name)
+                for _ in lines:
+                    self._lines.popleft()
+            self._trying_since = self._error = None
 
     def sync(self) -> None:
-        deadline = monotonic() + CLOSING_PATIENCE
+        deadline = monotonic() + RETRY_SECONDS
         while True:
             try:
                 return self.flush()

@@ -1,59 +1,43 @@
 """Dagster's Celery executor, with the settings that it and the workers must agree on."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import dagster as dg
 import redis
-from celery.exceptions import DuplicateTaskNameWarning
 
 from bbq_assets.defs.cluster.internals import Executor
-from bbq_assets.defs.liveness import heartbeat
 from bbq_assets.settings.services import REDIS
-from bbq_assets.store.home import Home
 
 # A step whose worker has not renewed its lease for this long goes back on the queue.
 LEASE_SECONDS = 20
 
-_CELERY = {
-    # The executor only waits for a result. Without these it would wait for a dead worker's for ever.
-    "task_acks_late": True,
-    "task_reject_on_worker_lost": True,
-    "worker_deduplicate_successful_tasks": True,
-    "broker_transport_options": {
-        "visibility_timeout": LEASE_SECONDS,
-        "unacked_restore_interval": 2,
-        "unacked_restore_throttle": 1,
-        # A worker that dies during a scan for lapsed leases blocks the next for this long.
-        "unacked_mutex_expire": 10,
-        "socket_connect_timeout": 5,
-    },
-    # Ride out a restart of Redis.
-    "broker_connection_max_retries": None,
-    "broker_connection_retry_on_startup": True,
-    "result_backend_always_retry": True,
-    "task_publish_retry_policy": {"max_retries": 60, "interval_start": 1, "interval_max": 1},
-    "worker_cancel_long_running_tasks_on_connection_loss": False,
-}
-
-
-@contextmanager
-def _handing_out_steps(run_id: str) -> Iterator[None]:
-    check_broker()
-    # dagster-celery declares its task anew for every step.
-    warnings.filterwarnings("ignore", category=DuplicateTaskNameWarning)
-    with heartbeat(Home(), run_id):
-        yield
-
 
 def configured_executor() -> Executor:
-    return Executor(REDIS.url(), _CELERY, _handing_out_steps)
+    settings = {
+        # The executor only waits for a result. Without these it would wait for a dead worker's for ever.
+        "task_acks_late": True,
+        "task_reject_on_worker_lost": True,
+        "worker_deduplicate_successful_tasks": True,
+        "broker_transport_options": {
+            "visibility_timeout": LEASE_SECONDS,
+            "unacked_restore_interval": 2,
+            "unacked_restore_throttle": 1,
+            # A worker that dies during a scan for expired leases blocks the next scan for this long.
+            "unacked_mutex_expire": 10,
+            "socket_connect_timeout": 5,
+        },
+        # These let workers and runs survive a restart of Redis.
+        "broker_connection_max_retries": None,
+        "broker_connection_retry_on_startup": True,
+        "result_backend_always_retry": True,
+        "task_publish_retry_policy": {"max_retries": 60, "interval_start": 1, "interval_max": 1},
+        "worker_cancel_long_running_tasks_on_connection_loss": False,
+    }
+    return Executor(REDIS.url(), settings)
 
 
 # It has no config, since run config is stored and the broker's URL holds a password.
-@dg.executor(name="celery", requirements=dg.multiple_process_executor_requirements())
+@dg.executor(name="celery")
 def on_workers(_: dg.InitExecutorContext) -> dg.Executor:
+    check_broker()
     return configured_executor()
 
 

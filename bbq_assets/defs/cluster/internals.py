@@ -1,42 +1,45 @@
 """Every use of what Kombu, Celery and dagster-celery do not publish. test_internals.py fails when one moves."""
 
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
 from time import time
 from typing import Any
 
 import dagster as dg
 import redis
 from celery import Task
+from celery.exceptions import DuplicateTaskNameWarning
 from celery.worker import state
 from dagster_celery.executor import CeleryExecutor
 from dagster_celery.make_app import make_app
 from dagster_celery.tasks import create_task
 from kombu.transport.redis import Channel, Transport
 
+from bbq_assets.defs.cluster.retries import WORKER
 from bbq_assets.defs.internals import RETRIES_ENABLED
+from bbq_assets.defs.liveness import heartbeat
+from bbq_assets.store.home import Home
 
 
 class Executor(CeleryExecutor):
-    """Dagster's Celery executor, with a context around each run. That is given the run's id."""
+    """Dagster's Celery executor, which also keeps the run's heartbeat while it hands out the steps."""
 
-    def __init__(
-        self, url: str, settings: dict[str, Any], around: Callable[[str], AbstractContextManager[None]]
-    ) -> None:
+    def __init__(self, url: str, settings: dict[str, Any]) -> None:
         super().__init__(RETRIES_ENABLED, broker=url, backend=url, config_source=settings)  # type: ignore[no-untyped-call]
-        self._around = around
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
-        with self._around(plan_context.run_id):
+        # dagster-celery declares its task anew for every step.
+        warnings.filterwarnings("ignore", category=DuplicateTaskNameWarning)
+        with heartbeat(Home(), plan_context.run_id):
             yield from super().execute(plan_context, execution_plan)  # type: ignore[no-untyped-call]
 
 
 class _LeasedChannel(Channel):
-    """Leaves a dropped connection's messages to their leases.
+    """When a connection drops, its messages are delivered again only if their leases expire.
 
     Kombu would put back steps that are still running, and it crashes the worker when it uses the closed
-    channel. A finished step that comes round again is skipped, since its result is stored.
+    channel. A finished step that is delivered again is skipped, since Celery has stored its result.
     """
 
     do_restore = False
@@ -57,6 +60,7 @@ class _ThreadedStep(Task):  # type: ignore[misc]
     """
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        (WORKER.step_key,) = kwargs["execute_step_args_packed"]["step_keys_to_execute"]
         # Each thread has its own request, and dagster-celery logs the worker's name from it.
         hostname = self.request.hostname
 

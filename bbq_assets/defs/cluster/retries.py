@@ -6,33 +6,33 @@ from dataclasses import dataclass
 
 import dagster as dg
 
-from bbq_assets.defs.internals import step_events
-from bbq_assets.errors import Outage, UsageError
+from bbq_assets.defs.internals import starts_and_retries
+from bbq_assets.defs.liveness import ENDING
+from bbq_assets.errors import Outage
 
 # `completions` has a queue of its own, so that no short step waits behind one that lasts hours.
 ASKING_QUEUE = "completions"
 ON_ASKING_QUEUE = {"dagster-celery/queue": ASKING_QUEUE}
 
-MOST_SETBACKS = 5
-_PATIENCE_SECONDS = 2.0
-_LONGEST_WAIT_SECONDS = 60
-
-_STARTS = {dg.DagsterEventType.STEP_START, dg.DagsterEventType.STEP_RESTARTED}
+_MOST_INTERRUPTIONS = 5
+_LOCK_WAIT_SECONDS = 2.0
+_LONGEST_DELAY_SECONDS = 60
 
 
 @dataclass
 class Worker:
-    """Has a name only in the processes of `bbq worker`."""
+    """Has a name only in the processes of `bbq worker`, each of which runs one step at a time."""
 
     name: str | None = None
     is_stopping: Callable[[], bool] = lambda: False
+    step_key: str = ""
 
 
 WORKER = Worker()
 
 
 class Postponed(dg.RetryRequested):
-    """Through no fault of the step, so it can happen any number of times."""
+    """A retry that is no fault of the step, and so can happen any number of times."""
 
     def __init__(self, reason: str, seconds: float) -> None:
         super().__init__(max_retries=sys.maxsize, seconds_to_wait=seconds)
@@ -40,45 +40,37 @@ class Postponed(dg.RetryRequested):
 
 
 class Attempt:
-    """One try at a step.
+    """One try at the worker's step, made before the step starts.
 
-    Dagster's retry count treats a postponement as a failure and misses a killed worker, so this counts both
-    from the run's log.
+    Dagster's retry count includes postponements and misses killed workers, so this counts from the run's log.
     """
 
-    def __init__(self, instance: dg.DagsterInstance, run_id: str, step_key: str) -> None:
-        kinds = {*_STARTS, dg.DagsterEventType.STEP_UP_FOR_RETRY}
-        events = step_events(instance, run_id, step_key, kinds)
-        errors = [event.step_retry_data.error for event in events if event.event_type not in _STARTS]
-        self._waits = sum(error is not None and error.cls_name == Postponed.__name__ for error in errors)
-        self._setbacks = len(events) - len(errors) - self._waits - 1
+    def __init__(self, instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
+        starts, retry_errors = starts_and_retries(instance, run.run_id, WORKER.step_key)
+        self._postponements = retry_errors.count(Postponed.__name__)
+        self._interruptions = starts - self._postponements
+        self._run_has_ended = run.status in ENDING
 
-    def begin(self, *, ending: bool) -> None:
-        if ending:
+    def fail_if_futile(self) -> None:
+        if self._run_has_ended:
             raise dg.Failure("The run ended before a worker had finished this step.", allow_retries=False)
-        if self._setbacks > MOST_SETBACKS:
+        if self._interruptions > _MOST_INTERRUPTIONS:
             raise dg.Failure(
-                f"This step was cut short {self._setbacks} times. If its workers died, they may lack memory. "
-                "Its replies are kept; run it again to resume.",
+                f"This step was cut short {self._interruptions} times. If its workers died, they may lack "
+                "memory. Its replies are kept; run it again to resume.",
                 allow_retries=False,
             )
 
-    def on_wait(self, seconds: float) -> None:
-        if seconds > _PATIENCE_SECONDS:
+    def postpone_if_kept_waiting(self, seconds: float) -> None:
+        if seconds > _LOCK_WAIT_SECONDS:
             raise Postponed(
-                "Another run has what this step needs. Meanwhile its worker is free for other work.",
-                min(_LONGEST_WAIT_SECONDS, 3 * (1 + self._waits)),
+                "Another run holds a lock that this step needs. Meanwhile its worker is free for other work.",
+                min(_LONGEST_DELAY_SECONDS, 3 * (1 + self._postponements)),
             )
 
-    def hand_back(self, error: Exception) -> None:
-        """Raises, if the step should be run again."""
+    def retry_if_temporary(self, error: Exception) -> None:
+        """Raises a request for a retry, if the cause is a stopping worker or an outage."""
         if WORKER.is_stopping():
             raise Postponed(f"Worker {WORKER.name} is stopping, so another goes on from here.", 0) from None
-        if isinstance(error, Outage) and self._setbacks < MOST_SETBACKS:
-            raise dg.RetryRequested(sys.maxsize, seconds_to_wait=3 ** (1 + self._setbacks)) from error
-
-
-def explain(error: Exception) -> str:
-    if WORKER.name and isinstance(error, UsageError):
-        return f"{error} This step ran on worker {WORKER.name}, which sees only its own files and variables."
-    return str(error)
+        if isinstance(error, Outage) and self._interruptions < _MOST_INTERRUPTIONS:
+            raise dg.RetryRequested(sys.maxsize, seconds_to_wait=3 ** (1 + self._interruptions)) from error

@@ -24,7 +24,7 @@ _OTHER_QUEUE = "dagster"
 
 
 def serve(name: str, slots: int) -> int:
-    """Until it is told to stop, or a node ends. Returns the exit code."""
+    """Runs steps until it is told to stop or a node ends. Returns the exit code."""
     forking = multiprocessing.get_context("fork")
     stopping = forking.RawValue(c_bool)
     WORKER.name, WORKER.is_stopping = name, lambda: stopping.value
@@ -47,13 +47,14 @@ def serve(name: str, slots: int) -> int:
     ended: list[Any] = []
     while not ended and not stopping.value:
         ended = multiprocessing.connection.wait([node.sentinel for node in nodes], 0.1)
-    asked, stopping.value = stopping.value, True
+    exit_code = 0 if stopping.value else 1
+    stopping.value = True
     # Celery then takes nothing new and waits for its steps, which see `stopping` and hand themselves back.
     for node in nodes:
         node.terminate()
     for node in nodes:
         node.join()
-    return 0 if asked else 1
+    return exit_code
 
 
 def _node(name: str, queue: str, size: int, stop: Callable[..., None]) -> None:
@@ -70,9 +71,9 @@ def _node(name: str, queue: str, size: int, stop: Callable[..., None]) -> None:
         )
 
     # A service manager signals every process. One that is running a step must hand it back, not fail it.
-    usual: list[Any] = []
-    signals.task_prerun.connect(lambda **_: usual.append(signal.signal(signal.SIGTERM, stop)), weak=False)
-    signals.task_postrun.connect(lambda **_: signal.signal(signal.SIGTERM, usual.pop()), weak=False)
+    handlers: list[Any] = []
+    signals.task_prerun.connect(lambda **_: handlers.append(signal.signal(signal.SIGTERM, stop)), weak=False)
+    signals.task_postrun.connect(lambda **_: signal.signal(signal.SIGTERM, handlers.pop()), weak=False)
     signals.worker_ready.connect(ready)
     node = app.Worker(
         hostname=f"{queue}@{name}",
