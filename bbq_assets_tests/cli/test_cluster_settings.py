@@ -6,8 +6,8 @@ from importlib.util import find_spec
 
 import pytest
 
-from bbq_assets_tests.cluster.services import free_ports
 from bbq_assets_tests.support.shared import require
+from benchmarks.local_cluster.services import free_ports
 
 PASSWORD = "hunter2-hunter2"
 POSTGRES = {"BBQ_POSTGRES_URL": f"postgresql://bbq:{PASSWORD}@127.0.0.1:9/bbq"}

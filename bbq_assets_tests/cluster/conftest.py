@@ -3,21 +3,17 @@ from itertools import count
 
 import pytest
 
-from bbq_assets_tests.cluster.services import Services
+from benchmarks.local_cluster.services import temporary_services
 
 _HOMES = count()
 
 
 @pytest.fixture(scope="session")
-def services(tmp_path_factory):
+def services():
     if not os.environ.get("BBQ_TEST_CLUSTER"):
         pytest.skip("starts PostgreSQL, Redis and SeaweedFS: run `make test-cluster`")
-    started = Services(tmp_path_factory.mktemp("services"))
-    try:
-        with started:
-            yield started
-    finally:
-        started.erase()
+    with temporary_services() as started:
+        yield started
 
 
 @pytest.fixture

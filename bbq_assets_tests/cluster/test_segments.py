@@ -114,7 +114,7 @@ def test_state_is_never_stored_ahead_of_the_replies_before_it(monkeypatch):
 
 def test_a_store_that_hangs_stops_the_asking(monkeypatch):
     monkeypatch.setattr(segments, "FLUSH_SECONDS", 0.05)
-    monkeypatch.setattr(segments, "ASKING_PATIENCE", 0)
+    monkeypatch.setattr(segments, "ACCEPT_SECONDS", 0)
     home, hanging, back = Home(), threading.Event(), threading.Event()
     write = home.files.write
     home.files.write = lambda *arguments: (hanging.set(), back.wait(60), write(*arguments))
@@ -129,7 +129,7 @@ def test_a_store_that_hangs_stops_the_asking(monkeypatch):
 
 def test_an_outage_stops_the_asking_and_loses_nothing(monkeypatch):
     monkeypatch.setattr(segments, "FLUSH_SECONDS", 0.05)
-    monkeypatch.setattr(segments, "ASKING_PATIENCE", 0)
+    monkeypatch.setattr(segments, "ACCEPT_SECONDS", 0)
     home, attempts = Home(), []
     write = home.files.write
 

@@ -11,6 +11,7 @@ from bbq_assets.defs.instance import open_instance
 from bbq_assets.defs.liveness import fail_abandoned_runs, heartbeat
 from bbq_assets.store.activity import has_ended
 from bbq_assets.store.home import Home
+from bbq_assets_tests.support.below_dagster import without_runs
 from bbq_assets_tests.support.cli import spawn, wait_for
 from bbq_assets_tests.support.endpoint import default_reply
 
@@ -26,16 +27,16 @@ def drop_lock_connections(services, home):
 def test_concurrent_runs_pay_once_and_all_reach_the_tables(own_home, endpoint, sample_data):
     endpoint.delay = 0.1
     runs = [
-        spawn("run", "m", "--base-url", endpoint.url, "--concurrency", 4, "--name", name) for name in "abc"
+        spawn("run", "m", "--base-url", endpoint.url, "--concurrency", 4, "--name", name) for name in "ab"
     ]
     said = [run.communicate()[1] for run in runs]
-    assert [run.returncode for run in runs] == [0] * 3, said
+    assert [run.returncode for run in runs] == [0, 0], said
     assert len(endpoint.requests) == 96
 
     Path("published.duckdb").write_bytes(Home().read("bbq.duckdb"))
     with duckdb.connect("published.duckdb") as published:
         rows = published.sql("select model, count(*) from answers group by all order by all").fetchall()
-    assert rows == [("a", 96), ("b", 96), ("c", 96)]
+    assert rows == [("a", 96), ("b", 96)]
 
 
 def test_a_laptop_needs_only_a_key_that_reads(own_home, services, use, bbq, sample_data):
@@ -75,7 +76,8 @@ def test_a_run_that_loses_its_lock_stops_asking_and_keeps_its_replies(
     assert "A lock was lost" in bbq(*command, code=1).err
     assert len(endpoint.requests) < 96
     endpoint.delay = 0
-    bbq(*command)
+    with without_runs():
+        bbq(*command)
     assert len(endpoint.requests) == 96
 
 

@@ -1,19 +1,18 @@
-"""A whole cluster on this machine: PostgreSQL, Redis, SeaweedFS, the Dagster UI and some workers."""
+"""The Dagster UI and some workers, and the UI's buttons."""
 
-import argparse
 import json
 import os
-import shlex
 import signal
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
-from bbq_assets.errors import BBQError
-from bbq_assets.settings.services import require_extra
-from bbq_assets_tests.cluster.services import HOST, Process, Services, StackError, write_private
+import yaml
+
+from benchmarks.local_cluster.services import HOST, Process, free_ports
 
 BBQ = [sys.executable, "-m", "bbq_assets"]
 FINISHED = {"SUCCESS", "FAILURE", "CANCELED"}
@@ -22,8 +21,10 @@ FINISHED = {"SUCCESS", "FAILURE", "CANCELED"}
 class Stack:
     """The UI and the workers. Each worker has its own working folder and cache, as on its own machine."""
 
-    def __init__(self, folder, environment):
+    def __init__(self, folder, environment, worker_program=BBQ):
         self.folder, self.environment = Path(folder), environment
+        self._worker_program = worker_program
+        self._models = {}
         self.workers = {}
         self.ui = None
 
@@ -43,7 +44,7 @@ class Stack:
         own.mkdir(parents=True, exist_ok=True)
         environment = self.environment | {"XDG_CACHE_HOME": str(own / "cache")}
         environment.pop("BBQ_MODELS", None)
-        command = [*BBQ, "worker", "--name", name, "--slots", str(slots)]
+        command = [*self._worker_program, "worker", "--name", name, "--slots", str(slots)]
         self.workers[name] = Process(name, command, self.folder / "logs", cwd=own, env=environment)
 
     def start_ui(self, port, cwd):
@@ -55,13 +56,34 @@ class Stack:
     def wait_until_ready(self):
         for worker in self.workers.values():
             worker.wait_until(lambda log=worker.log: log.read_text().count("is taking steps") == 2)
-        self.ui.wait_until(self._repository)
+        self.ui.wait_until(lambda: self._repository, pause=1)
+
+    def add_models(self, models):
+        """Writes models.yaml in the stack's folder, and waits until the sensor has saved the new entries."""
+        self._models |= {name: {**entry, "auto": False} for name, entry in models.items()}
+        (self.folder / "models.yaml").write_text(yaml.safe_dump({"models": self._models}))
+        query = """query($names: [String!]) { assetNodes(assetKeys: [{path: ["model_settings"]}]) {
+            saved: latestMaterializationByPartition(partitions: $names) { timestamp } } }"""
+        self.ui.wait_until(lambda: all(self.graphql(query, names=list(models))[0]["saved"]), pause=1)
+
+    def switch_sensor(self, name, *, on):
+        sensor = self._repository | {"sensorName": name}
+        if on:
+            start = (
+                "mutation($sensor: SensorSelector!) { startSensor(sensorSelector: $sensor) { __typename } }"
+            )
+            self.graphql(start, sensor=sensor)
+        else:
+            find = """query($sensor: SensorSelector!) { sensorOrError(sensorSelector: $sensor) {
+                ... on Sensor { sensorState { id } } } }"""
+            state = self.graphql(find, sensor=sensor)["sensorState"]
+            self.graphql("mutation($id: String!) { stopSensor(id: $id) { __typename } }", **state)
 
     def backfill(self, models):
         """As the button on the job's page does."""
         selector = {
             "partitionSetName": "evaluate_model_partition_set",
-            "repositorySelector": self._repository(),
+            "repositorySelector": self._repository,
         }
         launched = self.graphql(
             """mutation($backfill: LaunchBackfillParams!) { launchPartitionBackfill(backfillParams: $backfill) {
@@ -70,13 +92,16 @@ class Stack:
         )
         assert "backfillId" in launched, launched
 
-    def launch(self, model, config=None):
-        """As the launchpad does. Returns the run's id."""
+    def launch(self, model, config=None, assets=None):
+        """As the launchpad does, for the whole job or some of its assets. Returns the run's id."""
+        selector = self._repository | {"jobName": "evaluate_model"}
+        if assets:
+            selector |= {"assetSelection": [{"path": [name]} for name in assets], "assetCheckSelection": []}
         launched = self.graphql(
             """mutation($run: ExecutionParams!) { launchRun(executionParams: $run) {
                 ... on LaunchRunSuccess { run { runId } } ... on Error { message } } }""",
             run={
-                "selector": self._repository() | {"jobName": "evaluate_model"},
+                "selector": selector,
                 "runConfigData": config or {},
                 "executionMetadata": {"tags": [{"key": "dagster/partition", "value": model}]},
             },
@@ -86,12 +111,10 @@ class Stack:
     def terminate(self, run_id):
         self.graphql("mutation($id: String!) { terminateRun(runId: $id) { __typename } }", id=run_id)
 
-    def runs(self):
-        query = "{ runsOrError { ... on Runs { results { runId status startTime endTime tags { key value } } } } }"
-        return [
-            run | {"model": {tag["key"]: tag["value"] for tag in run["tags"]}.get("dagster/partition")}
-            for run in self.graphql(query)["results"]
-        ]
+    def runs(self, ids):
+        query = """query($ids: [String]) { runsOrError(filter: {runIds: $ids}) {
+            ... on Runs { results { status endTime } } } }"""
+        return self.graphql(query, ids=ids)["results"]
 
     def graphql(self, query, **variables):
         body = json.dumps({"query": query, "variables": variables}).encode()
@@ -100,57 +123,23 @@ class Stack:
             (value,) = json.load(response)["data"].values()
         return value
 
+    @cached_property
     def _repository(self):
         query = "{ repositoriesOrError { ... on RepositoryConnection { nodes { name location { name } } } } }"
         (found,) = self.graphql(query)["nodes"]
         return {"repositoryName": found["name"], "repositoryLocationName": found["location"]["name"]}
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--folder", type=Path, default=Path(".bbq/cluster"), help="for all state and logs")
-    parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--slots", type=int, default=2, help="models that each worker asks at once")
-    parser.add_argument("--port", type=int, default=3000, help="of the UI")
-    options = parser.parse_args()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
-    try:
-        require_extra("The local cluster", "dagster_celery", "dagster_postgres", "s3fs")
-        with Services(options.folder) as services:
-            _serve(services, options)
-    except KeyboardInterrupt:
-        print(f"Stopped. The results stay in {options.folder}.", file=sys.stderr)
-    except (StackError, BBQError) as error:
-        sys.exit(f"Error: {error}")
-
-
-def _serve(services, options):
-    variables = services.environment()
-    exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
-    write_private(services.folder / "env", exports)
-    inherited = dict(os.environ)
-    if (data := inherited.get("BBQ_DATA")) and Path(data).exists():
-        inherited["BBQ_DATA"] = str(Path(data).absolute())  # workers start in other folders
-    with Stack(services.folder, inherited | variables) as stack:
-        stack.start_ui(options.port, Path.cwd())
-        for number in range(1, options.workers + 1):
-            stack.start_worker(f"worker-{number}", options.slots)
+@contextmanager
+def isolated_stack(folder, variables, workers, worker_program=BBQ):
+    """A running stack, with one slot a worker, that has none of this shell's settings, keys or models."""
+    theirs = ("BBQ_", "OPENAI_", "AZURE_", "AWS_", "DAGSTER_")
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
+    closed = {"BBQ_MIRROR": f"http://{HOST}:9", "OPENAI_BASE_URL": f"http://{HOST}:9/v1"}
+    folder.mkdir(exist_ok=True)
+    with Stack(folder, inherited | closed | variables, worker_program) as stack:
+        stack.start_ui(*free_ports(1), cwd=folder)
+        for number in range(1, workers + 1):
+            stack.start_worker(f"worker-{number}", slots=1)
         stack.wait_until_ready()
-        print(
-            f"The cluster is up, with {options.workers} workers. Ctrl-C stops it.\n"
-            f"  UI:    {stack.url}\n"
-            f"  Logs:  {options.folder / 'logs'}\n"
-            f"  Shell: . .venv/bin/activate; . {shlex.quote(str(options.folder / 'env'))}; bbq show\n"
-            "Each new or edited entry of models.yaml is evaluated by itself, and may cost money.",
-            flush=True,
-        )
-        while True:
-            time.sleep(1)
-            # Not the workers: killing one is a fair thing to try.
-            for process in (stack.ui, *services.processes.values()):
-                process.check()
-
-
-if __name__ == "__main__":
-    main()
+        yield stack

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -73,7 +73,7 @@ class Process:
         if self.popen.poll() is not None:
             raise StackError(f"{self.name} has stopped. {self._tail()}")
 
-    def wait_until(self, ready, seconds=180):
+    def wait_until(self, ready, seconds=180, pause=0.2):
         deadline = time.monotonic() + seconds
         while True:
             self.check()
@@ -85,7 +85,7 @@ class Process:
                 why = f": {error}"
             if time.monotonic() > deadline:
                 raise StackError(f"{self.name} is not ready after {seconds} s{why}. {self._tail()}")
-            time.sleep(0.2)
+            time.sleep(pause)
 
     def stop(self):
         self.popen.send_signal(self._stop_with)
@@ -145,9 +145,10 @@ class Services:
     def __exit__(self, *_):
         self._running.close()
 
-    def erase(self):
-        shutil.rmtree((self.folder / "postgres").resolve(), ignore_errors=True)
-        shutil.rmtree(self.folder)
+    def restart_redis(self):
+        self.processes["redis"].stop()
+        self._start_redis()
+        self.processes["redis"].wait_until(lambda: self.redis().ping())
 
     def reader_environment(self, home="home", key="reader"):
         """What a laptop needs. The `reader` key cannot write."""
@@ -186,16 +187,8 @@ class Services:
             connection.close()
 
     def dump(self, database):
-        command = [
-            self._prefix / "bin/pg_dump",
-            "-h",
-            HOST,
-            "-p",
-            str(self.ports["postgres"]),
-            "-U",
-            "bbq",
-            database,
-        ]
+        address = ["-h", HOST, "-p", str(self.ports["postgres"])]
+        command = [self._prefix / "bin/pg_dump", *address, "-U", "bbq", database]
         return subprocess.check_output(command, env={"PGPASSWORD": self.passwords["postgres"]})
 
     def redis(self, database=0):
@@ -290,7 +283,8 @@ class Services:
                 raise StackError(f"initdb failed:\n{made.stderr}")
             (folder / "new").rename(folder / "data")
         address = ["-h", HOST, "-p", str(self.ports["postgres"]), "-k", ""]
-        command = [prefix / "bin/postgres", "-D", "data", *address, "-N", "300"]
+        # Each connection forks the server, which is cheaper with little shared memory.
+        command = [prefix / "bin/postgres", "-D", "data", *address, "-N", "300", "-B", "16MB"]
         self._start("postgres", command, stop_with=signal.SIGINT, **options)
 
     def _unprivileged_postgres(self):
@@ -304,6 +298,17 @@ class Services:
             link.symlink_to(tempfile.mkdtemp(prefix="bbq-assets-postgres-", dir="/var/tmp"))
             os.chown(link, nobody.pw_uid, nobody.pw_gid)
         return link.resolve(), prefix, {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+
+@contextmanager
+def temporary_services():
+    folder = Path(tempfile.mkdtemp(prefix="bbq-assets-services-"))
+    try:
+        with Services(folder) as services:
+            yield services
+    finally:
+        shutil.rmtree((folder / "postgres").resolve(), ignore_errors=True)
+        shutil.rmtree(folder)
 
 
 def write_private(path, text):

@@ -1,0 +1,1 @@
+"""A whole cluster on this machine, for `make cluster`, the cluster's tests and its benchmark."""
