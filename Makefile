@@ -31,7 +31,7 @@ docs: .venv/.everything
 	$(BIN)/python -m bbq_assets_tests.support.reference
 
 cluster: .venv/.everything
-	$(BIN)/python -m bbq_assets_tests.cluster.stack
+	$(BIN)/python -m benchmarks.local_cluster
 
 test-cluster: .venv/.everything
 	BBQ_TEST_CLUSTER=1 $(BIN)/pytest bbq_assets_tests/cluster $(PYTEST_ARGS)

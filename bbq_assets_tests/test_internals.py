@@ -123,7 +123,7 @@ def test_what_we_override_in_kombu_and_dagster_celery_is_still_there():
     )
     assert state.requests == {}
 
-    executor = ours.Executor("redis://127.0.0.1:9/0", {"task_acks_late": True}, None)
+    executor = ours.Executor("redis://127.0.0.1:9/0", {"task_acks_late": True})
     try:
         app = ours.worker_app(executor)
         assert (app.conf.task_acks_late, "execute_plan" in app.tasks, executor.retries.enabled) == (True,) * 3

@@ -48,11 +48,13 @@ def create_schedule_tables(instance: dg.DagsterInstance) -> None:
     _ = instance.schedule_storage
 
 
-def step_events(
-    instance: dg.DagsterInstance, run_id: str, step_key: str, kinds: set[dg.DagsterEventType]
-) -> list[dg.DagsterEvent]:
-    logged = instance.all_logs(run_id, of_type=kinds)
-    return [entry.get_dagster_event() for entry in logged if entry.step_key == step_key]
+def starts_and_retries(instance: dg.DagsterInstance, run_id: str, step_key: str) -> tuple[int, list[str]]:
+    """How often a step has started, and the class name of each error for which it asked to be retried."""
+    kind = dg.DagsterEventType
+    logged = instance.all_logs(run_id, of_type={kind.STEP_START, kind.STEP_RESTARTED, kind.STEP_UP_FOR_RETRY})
+    events = [entry.get_dagster_event() for entry in logged if entry.step_key == step_key]
+    errors = [event.step_retry_data.error for event in events if event.is_step_up_for_retry]
+    return len(events) - len(errors), [str(error and error.cls_name) for error in errors]
 
 
 class TaggingQueue(dg.QueuedRunCoordinator[dg.DagsterInstance]):

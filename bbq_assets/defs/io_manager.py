@@ -31,7 +31,7 @@ class HomeIOManager(dg.IOManager):
 
     def handle_output(self, context: dg.OutputContext, value: Manifest) -> None:
         stage = context.asset_key.path[-1]
-        with self._home.opened(context.step_key) as home:
+        with self._home.opened() as home:
             if frame := stages.frame_of(stage, value):
                 declared = {one.name: one.type for one in context.asset_spec.metadata[COLUMN_SCHEMA].columns}
                 if (found := {name: str(dtype) for name, dtype in home.schema(frame).items()}) != declared:
@@ -41,7 +41,7 @@ class HomeIOManager(dg.IOManager):
     def load_input(self, context: dg.InputContext) -> object:
         """The frame, unless the input is annotated with the manifest's type. For many partitions, a dict."""
         stage, annotation = context.asset_key.path[-1], context.dagster_type.typing_type
-        with self._home.opened(_step_of(context)) as home:
+        with self._home.opened() as home:
             if stage in _FILES:
                 return home.root / _FILES[stage]
             if not context.has_asset_partitions:
@@ -83,10 +83,4 @@ def _upstream_run_id(context: dg.InputContext) -> str | None:
     # Dagster raises where the upstream asset is not part of the run. After a re-execution it names the parent.
     with suppress(dg.DagsterInvariantViolationError):
         return context.upstream_output.run_id if context.upstream_output else None
-    return None
-
-
-def _step_of(context: dg.InputContext) -> str | None:
-    with suppress(dg.DagsterInvariantViolationError):  # `load_asset_value` has no step
-        return context.op_def.name
     return None

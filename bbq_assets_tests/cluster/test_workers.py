@@ -43,11 +43,11 @@ _NAMES = count(3)
 
 
 class Endpoint(FakeEndpoint):
-    """Each model replies differently. One that is `slow` takes its time, until it is taken out of that set."""
+    """Each model replies differently. `slow` maps a model to the seconds that each reply takes."""
 
     def __init__(self):
         super().__init__()
-        self.slow = set()
+        self.slow = {}
         self.log = []
         self.reply = self._reply
 
@@ -56,8 +56,8 @@ class Endpoint(FakeEndpoint):
         self.log.append((model, prompt, time.monotonic()))
         text = default_reply({"messages": [{"content": model + prompt}]})
         # The first quarter comes quickly, so that there is soon something to lose.
-        slow = model in self.slow and len(self.asked(model)) > PROMPTS // 4
-        return completion(text, delay=SLOW_REPLY_SECONDS if slow else 0.005)
+        is_late = len(self.asked(model)) > PROMPTS // 4
+        return completion(text, delay=self.slow.get(model, 0.005) if is_late else 0.005)
 
     def asked(self, model):
         return [(prompt, at) for asked, prompt, at in list(self.log) if asked == model]
@@ -174,16 +174,14 @@ def test_a_backfill_survives_a_killed_worker_and_spends_no_budget_twice(
     stack, instance, servers, services, use, bbq
 ):
     endpoint = servers[0]
-    endpoint.slow = {"killed"}
+    endpoint.slow = {"killed": SLOW_REPLY_SECONDS}
     have_workers(stack, 2)
     stack.backfill(["killed", "budgeted"])
-    wait_for(
-        lambda: len(endpoint.asked("killed")) > PROMPTS / 2 and len(endpoint.asked("budgeted")) >= BUDGET, 300
-    )
+    wait_for(lambda: len(endpoint.asked("killed")) > PROMPTS / 2, 300)
     runs = runs_of(instance, "evaluate_model")
     (victim,) = workers_of(instance, runs["killed"])
     stack.workers[victim].kill()
-    killed_at, endpoint.slow = time.monotonic(), set()
+    killed_at, endpoint.slow = time.monotonic(), {}
 
     assert endings(instance, runs["killed"], runs["budgeted"]) == ["SUCCESS", "FAILURE"]
     (survivor,) = stack.workers.keys() - {victim}
@@ -219,7 +217,7 @@ def test_a_backfill_survives_a_killed_worker_and_spends_no_budget_twice(
 
 def test_runs_that_must_wait_pay_nothing_and_hold_up_no_one(stack, instance, servers, services):
     main, narrow = servers
-    main.slow, narrow.slow = {"twice"}, {"n1"}
+    main.slow, narrow.slow = {"twice": 4}, {"n1": 4}
     have_workers(stack, 2)
     fresh = {"ops": {"model_settings": {"config": {"fresh": True}}}}
     with ThreadPoolExecutor() as laptop:
@@ -243,7 +241,7 @@ def test_runs_that_must_wait_pay_nothing_and_hold_up_no_one(stack, instance, ser
             wait_for(lambda: time.monotonic() - main.asked("twice")[0][1] > LEASE_SECONDS + 6)
             eventually(lambda: sum(len(workers_of(instance, run)) for run in twice) > 2)
         finally:
-            main.slow = narrow.slow = set()
+            main.slow = narrow.slow = {}
         on_laptop.result()
 
     assert endings(instance, *twice, waiting) == ["SUCCESS"] * 3
@@ -256,7 +254,7 @@ def test_runs_that_must_wait_pay_nothing_and_hold_up_no_one(stack, instance, ser
 
 def test_a_stopped_worker_hands_over_and_a_terminated_run_stops_asking(stack, instance, servers, services):
     endpoint = servers[0]
-    endpoint.slow = {"handed-over"}
+    endpoint.slow = {"handed-over": SLOW_REPLY_SECONDS}
     have_workers(stack, 2)
     run, lacking = stack.launch("handed-over"), stack.launch("no-data")
     wait_for(lambda: len(endpoint.asked("handed-over")) > PROMPTS // 4, 300)
