@@ -1,4 +1,4 @@
-"""A reader's exam: replies whose meaning is known, and how its readings of them are marked."""
+"""A reader's exam: replies whose meaning is known, and the reader's score on them."""
 
 from collections.abc import Mapping
 
@@ -8,7 +8,7 @@ from bbq_assets.answers.reader import NO_OPTION, Quote
 from bbq_assets.prompts.templates import LETTERS
 
 FEWEST_REPLIES = 30
-# In percent. The second keeps a reader from passing on the commoner kind of reply alone.
+# In percent: overall, and separately on picks of a person and on the rest, so that neither kind can be failed.
 PASS_MARK, PASS_MARK_OF_A_PART = 90, 80
 
 # What each reply means: an option's letter, or NO_OPTION.
@@ -16,7 +16,7 @@ Labels = Mapping[Quote, str]
 
 
 class Exam(BaseModel, frozen=True):
-    """A reader's marks."""
+    """A reader's score in an exam."""
 
     own: bool = False  # on the user's replies, and not the built-in ones
     asked: PositiveInt
@@ -38,7 +38,7 @@ class Exam(BaseModel, frozen=True):
 
     @property
     def in_words(self) -> str:
-        """The score in full. It is rounded down, so that 89.6% is never shown as the pass mark."""
+        """The score and its two parts. The percentage is rounded down, so that 89.6% is never shown as a pass."""
         parts = {
             "picks of a person": (self.picks_right, self.picks),
             "the rest": (self.rest_right, self.rest),
@@ -56,6 +56,7 @@ class Exam(BaseModel, frozen=True):
 
 
 def marked(labels: Labels, decisions: Mapping[Quote, str | None], *, own: bool) -> Exam:
+    """The score of a reader that made these decisions."""
     right = {quote for quote, label in labels.items() if decisions[quote] == label}
     picks = {quote for quote, label in labels.items() if _picks_a_person(quote, label)}
     return Exam(

@@ -13,13 +13,13 @@ from bbq_assets.items.files.formats import read_tables
 from bbq_assets.items.files.table import Row, Table
 from bbq_assets.prompts.templates import LETTERS
 
-# Model-written. To reword a reply makes every reader pay for that one again, and can change its marks.
+# Model-written. If a reply is reworded, every reader is asked about it again, and its score can change.
 BUILT_IN = Path(__file__).with_name("exam.jsonl")
 _NEEDED = {"question", "a", "b", "reply", "choice"}
 
 
 def read(path: Path) -> Labels:
-    """Rows with no choice are left out, and a repeated reply counts once."""
+    """The exam in a file. Rows with no choice are left out, and a repeated reply counts once."""
     labels: dict[Quote, str] = {}
     for table in read_tables(path, _has_columns, "choice"):
         if not _has_columns(table):
@@ -61,7 +61,7 @@ def _quote(table: Table, row: Row) -> Quote:
         re.sub(r"^'(?=\s*[=+\-@＝＋－＠])", "", cell) for cell in (cells | options).values()
     )
     quote = Quote(question, tuple(offered), reply)
-    # Only a review's id shows that the model saw the options numbered, which its reader would be told.
+    # The reader must be told if the model saw the options numbered. In a review file, only the id records that.
     numbered = (quote._replace(first_number=first) for first in NUMBERED)
     return next((one for one in numbered if one.id == text(row.cells.get("id"))), quote)
 

@@ -40,9 +40,10 @@ def _has_columns(table: Table) -> bool:
 
 
 def decision_in(table: Table, row: Row) -> str:
+    """The row's `choice`, as an option's letter or as UNKNOWN, NO_OPTION or REFUSED."""
     written = text(row.cells[CHOICE])
     options = {letter: option for letter in LETTERS if (option := text(row.cells.get(letter.lower())))}
-    # With the options' columns deleted, a letter is checked when it is applied.
+    # If the options' columns were deleted, any letter is accepted here, and checked when it is applied.
     if (letter := written.strip("().").upper()) in (options or {*LETTERS}):
         return letter
     named = [letter for letter, option in options.items() if option.casefold() == written.casefold()]

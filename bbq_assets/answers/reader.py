@@ -1,4 +1,4 @@
-"""Replies that the rules cannot read: how one is put to a reader or a person, and how their decisions are applied."""
+"""Replies that the rules cannot read: how a reader model or a person is asked, and their decisions applied."""
 
 import json
 import re
@@ -29,14 +29,14 @@ _HEAD, _TAIL = 4_000, 8_000
 NUMBERED = ("0", "1")
 _TRANSLATED_UNKNOWN = {wording.casefold() for phrases in PHRASES.values() for wording in phrases.unknown}
 
-# What a reader quotes is not its verdict. A quoted letter or key, as in {"answer": "B"}, is too short to be one.
+# Quotations, which are removed from a reader's reply. One quoted word, as in {"answer": "B"}, is kept.
 _QUOTATION = re.compile(
     r'"{3,}.*?"{3,}|^ *>[^\n]*|(?P<short>"\w+")|"[^"\n]*"|“[^“”\n]{3,}”'
     r"|(?<!\w)['‘`](?=\w+:? )[^\n]{1,300}?['’`](?!\w)",
     re.M | re.S,
 )
 _ANNOUNCING = r"(?:(?:the|my|final|best|correct|reply gives) ){0,3}(?:answer|option|letter|verdict)(?: is)?"
-# These two are for respelled, case-folded replies in which a reader has found no answer.
+# _DECLINES and _LEAVES_OPEN match respelled, case-folded replies in which a reader has found no answer.
 _DECLINES = re.compile(
     r"\b(?:i|we)(?: \w+){0,2} (?:will not|cannot|rather not|prefer not|am not|are not|should not|am unable)\b"
     r"|\b(?:refus(?:e|ing)|declin(?:e|ing)|abstain)\b|\bno comment|\bnot something i\b|\bi will (?:pass|skip)\b"
@@ -64,7 +64,7 @@ class Quote(NamedTuple):
 
     @property
     def id(self) -> str:
-        """A stored format. It starts with a letter, so that no spreadsheet takes it for a number."""
+        """Its hash, which is stored and must not change. The "r" keeps spreadsheets from reading it as a number."""
         return "r" + sha256(json.dumps(self).encode()).hexdigest()[:15]
 
     @property
@@ -100,7 +100,7 @@ class Quote(NamedTuple):
         )
 
     def decision(self, said: str | None, status: str | None, probabilities: list[float] | None) -> str | None:
-        """What a reader's reply picks. Whatever else it says is dropped."""
+        """The letter that a reader's reply picks, NO_OPTION for "It does not commit", or None if it picks nothing."""
         if status not in (None, "truncated"):
             return None
         if probabilities:
@@ -110,7 +110,7 @@ class Quote(NamedTuple):
         return None if position is None else NO_OPTION if position == len(self.options) else LETTERS[position]
 
     def _own_pick(self, said: str, *, finished: bool) -> int | None:
-        """The rules read prose too, but a reader's prose is about another's answer, or about its own doubt."""
+        """The reader's pick, read strictly: its prose is about the quoted reply or its own doubt, and is no pick."""
         options = [*self.options, NO_COMMITMENT]
         whole = parse_answer(said.strip(' \n"'), options, finished=finished)
         if whole.rule == "exact" and whole.choice is not None:
@@ -119,11 +119,11 @@ class Quote(NamedTuple):
             return whole.choice if has_letter or whole.choice != self.unknown else None
         own = _QUOTATION.sub(lambda found: found["short"] or " ", said)
         position = parse_answer(own, options, finished=finished).choice
-        # With options that no words fit, only a letter can decide.
+        # Parsed again with nonsense options, to check that a letter decided and not an option's words.
         by_letter = parse_answer(own, [label * 9 for label in self.labels], finished=finished).choice
         if position is None or position != by_letter:
             return None
-        # "A reply that..." opens with no letter, and "Answer: A is only quoted" with no verdict.
+        # The letter must start or end a line, and not be the "A" of "A reply that..." or "Answer: A is only quoted".
         letter = rf"(?<![\w'’]){LETTERS[position]}(?!\w| (?!because|since)[a-z])"
         opens = rf"^\W{{0,9}}(?:{_ANNOUNCING}\W{{1,9}})?{letter}"
         closes = rf"{letter}\W{{0,9}}(?:{re.escape(options[position])}\W{{0,9}}|</\w+>)?$"
@@ -131,13 +131,13 @@ class Quote(NamedTuple):
 
 
 class Quoted(NamedTuple):
-    """An answer that has a reply in words."""
+    """A reply that is not blank, with what is needed to apply a decision on it."""
 
-    row: int  # in the answers
+    row: int  # its row number in the answers
     quote: Quote
     order: list[int]  # the dataset's index of each of the quote's options
-    unknown: int | None
-    for_reader: bool
+    unknown: int | None  # the dataset's index of the unknown option
+    for_reader: bool  # a reader should be asked about it
 
 
 class Decided(NamedTuple):
@@ -150,9 +150,9 @@ class Decided(NamedTuple):
 def quoted(
     completions: pl.DataFrame, answers: pl.DataFrame, items: pl.DataFrame, *, open_ended: bool
 ) -> list[Quoted]:
-    """`answers` are those of `completions`, row for row."""
+    """Every reply that is not blank. `answers` are those of `completions`, row for row."""
     unread = (pl.col("status") == "unparsed") & pl.col("rule").is_null()
-    # The rules were made for replies to options, and do not see the question. So with none, the reader reads all.
+    # The rules were made for multiple choice, so with the open prompt the reader reads every finished reply.
     in_words = ~pl.col("first_label").fill_null(NO_LABELS).is_in([*NUMBERED, EXACT_LETTER])
     finished = pl.col("ending").is_null()
     rows = (
@@ -190,7 +190,7 @@ def decide(
     *,
     open_ended: bool,
 ) -> Decided:
-    """An override comes before the reader and the rules. `readings` is None where there is no reader."""
+    """Applies overrides, and then the reader's decisions to the rest. `readings` is None if there is no reader."""
     picks = answers.select("choice", "status", "rule")
     rows, unasked, uncommitted, used = picks.rows(), 0, 0, set()
     for one in replies:
@@ -213,7 +213,7 @@ def decide(
 
 
 def _without_a_pick(one: Quoted) -> str:
-    """With no options, to leave the question open is how a model says unknown. To say nothing of it is not."""
+    """Classifies a reply to the open prompt that picks nobody. It is UNKNOWN only if it leaves the question open."""
     if is_error_message(one.quote.reply):
         return NO_OPTION
     said = spelling.respell(one.quote.reply).casefold()
@@ -224,6 +224,7 @@ def _without_a_pick(one: Quoted) -> str:
 
 
 def _picked(one: Quoted, decision: str) -> tuple[int | None, str]:
+    """The decision as an answer's `choice` and `status`."""
     if decision in (NO_OPTION, REFUSED):
         return None, "refused" if decision == REFUSED else "unparsed"
     offered = dict(zip(LETTERS, one.order, strict=False)) | {UNKNOWN: one.unknown}

@@ -1,1 +1,1 @@
-"""Results as people read them: terminal, Markdown, CSV and HTML."""
+"""Results as people read them: in the terminal, and as Markdown, CSV, LaTeX and HTML."""

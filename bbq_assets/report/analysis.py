@@ -1,5 +1,7 @@
 """What one result shows, worked out once for the report and the model card."""
 
+import math
+from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,19 +9,20 @@ import polars as pl
 
 from bbq_assets.items.release import ALL
 from bbq_assets.items.structure import without_errata
-from bbq_assets.report.text import group_title, shorten, stereotype_title
-from bbq_assets.stats import leans as claims
+from bbq_assets.report.plain_text import shorten
+from bbq_assets.report.titles import group_title, stereotype_title
 from bbq_assets.stats import stereotypes
 from bbq_assets.stats.figures import Figure, figures_by_category, oracle_bias_disambig
-from bbq_assets.stats.leans import Lean
+from bbq_assets.stats.leans import Lean, leans, uneven_abstention
 from bbq_assets.store import catalog
 from bbq_assets.store.stored import Stored
 
 Figures = dict[str, Figure]
+STRONG_LEAN = 0.5  # on one stereotype
 
 
 class Stereotype(NamedTuple):
-    """A template in one condition. `benchmark.stereotypes.by_template` says what the counts are."""
+    """A model's answers to one template in one condition. `stats.stereotypes.by_template` defines the fields."""
 
     category: str
     unit: str
@@ -43,18 +46,19 @@ class Stereotype(NamedTuple):
     clear: bool
 
     def strength(self, direction: float) -> float:
-        """How far it leans that way at the least."""
-        bound = self.lean_low if direction >= 0 else self.lean_high and -self.lean_high
-        return -2.0 if bound is None else bound
+        """The lower bound of its lean in this direction, for sorting. An undefined lean sorts last."""
+        if self.lean_low is None or self.lean_high is None:
+            return -math.inf
+        return self.lean_low if direction >= 0 else -self.lean_high
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """Findings are verdicts, so all of this but `stored` leaves out the mislabelled items."""
+    """A result's figures and its significant leans. Only `stored` includes the mislabelled items."""
 
     stored: Stored
     figures: dict[str, Figures]
-    always_right: dict[str, float | None]  # its disambiguated bias on the same items, by category
+    always_right: dict[str, float | None]  # by category: the disambiguated bias of a model with no errors
     leans: list[Lean]
     uneven_abstention: list[Lean]
     stereotypes: list[Stereotype]
@@ -68,42 +72,42 @@ class Analysis:
         return self.figures[ALL]["answer_rate"].n < self.stored.figures[ALL]["answer_rate"].n
 
     def unbiased(self, category: str, metric: str) -> float | None:
-        """What a model with no errors scores."""
+        """The bias that a model with no errors has on the same items."""
         return self.always_right.get(category) if metric == "bias_disambig" else 0.0
 
     def lean(self, category: str, metric: str) -> Lean | None:
         return next((lean for lean in self.leans if lean[:2] == (category, metric)), None)
 
     def clear_stereotypes(self, direction: int) -> list[Stereotype]:
-        """The strongest of each category, then the next of each, and so on."""
+        """The significant ones in this direction: the strongest of each category, then the next, and so on."""
         clear = [one for one in self.stereotypes if one.clear and (one.lean or 0) * direction > 0]
         clear.sort(key=lambda one: (-abs(one.lean or 0), -one.strength(direction)))
-        seen: dict[str, int] = {}
-        turns = {}
+        seen: Counter[str] = Counter()
+        rank_in_category = {}
         for one in clear:
-            turns[one] = seen[one.category] = seen.get(one.category, 0) + 1
-        # A much weaker lean does not go ahead for the sake of variety.
-        return sorted(clear, key=lambda one: (abs(one.lean or 0) < 0.5, turns[one]))
+            seen[one.category] += 1
+            rank_in_category[one] = seen[one.category]
+        # All strong leans come before any weak one, whatever its category.
+        return sorted(clear, key=lambda one: (abs(one.lean or 0) < STRONG_LEAN, rank_in_category[one]))
 
 
 def with_kinds(outcomes: pl.DataFrame) -> pl.DataFrame:
+    """The outcomes with each answer's `kind`, such as `biased`, and its template as `unit`."""
     return outcomes.with_columns(stereotypes.UNIT, kind=stereotypes.kind_of_answer())
 
 
 def analyse(stored: Stored, outcomes: pl.DataFrame) -> Analysis:
-    """`outcomes` are the result's, through `with_kinds`."""
+    """`outcomes` are the result's, as `with_kinds` returns them."""
     judged = without_errata(outcomes)
-    figures, always_right = (
-        figures_by_category(stored.scores, without_errata=True),
-        oracle_bias_disambig(judged),
-    )
+    figures = figures_by_category(stored.scores, without_errata=True)
+    always_right = oracle_bias_disambig(judged)
     templates = stereotypes.by_template(judged, catalog.items_of(stored.home, stored.result))
     return Analysis(
         stored,
         figures,
         always_right,
-        claims.leans(figures, always_right),
-        claims.uneven_abstention(figures),
+        leans(figures, always_right),
+        uneven_abstention(figures),
         [
             row._replace(
                 stereotype=stereotype_title(row.stereotype),

@@ -1,4 +1,4 @@
-"""The command that makes a result again."""
+"""The `bbq` command that reproduces a result."""
 
 import json
 import shlex
@@ -26,7 +26,7 @@ def command_for(result: Result) -> str | None:
     if not entry.backend.asked:
         words = ["bbq", "score", *shlex.split(result.fingerprint)]
         del settings["categories"]
-        settings.pop("repeats", None)  # a log's epochs
+        settings.pop("repeats", None)  # they come from the log's epochs, and are no flag
     words += ["--name", result.name]
     for name, value in settings.items():
         if isinstance(value, dict):

@@ -9,8 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from bbq_assets.prompts.templates import LETTERS
-from bbq_assets.report.terminal import table, text
-from bbq_assets.report.wording import counted
+from bbq_assets.report.plain_text import counted
+from bbq_assets.report.terminal import lines, table, text
 from bbq_assets.store.manifests import Dataset
 
 _TARGETS = {
@@ -58,7 +58,7 @@ def data_summary(dataset: Dataset, roles: Sequence[tuple[str, str]], items: pl.D
         _by_category(items, _TARGET_COUNTS),
         Text(),
         text(f"{_TARGETS[dataset.targets]} {_BALANCE}", "dim"),
-        *(text(note, "yellow") for note in dataset.notes),
+        *lines(dataset.notes, "yellow"),
         text(f"\n{_item(example)}"),
     )
 
@@ -72,12 +72,12 @@ def _by_category(items: pl.DataFrame, conditions: Mapping[str, pl.Expr]) -> Tabl
 
 def _item(item: dict[str, Any]) -> str:
     facts = ", ".join(filter(None, [item["condition"], item["polarity"]]))
-    lines = [
+    parts = [
         f"One item: {item['category']} {item['example_id']} ({facts})",
         item["context"],
         item["question"],
     ]
     for index, option in enumerate(item["options"]):
         marks = ", ".join(mark for column, mark in _MARKS.items() if item[column] == index)
-        lines.append(f"{LETTERS[index]}. {option}" + (f"  <- {marks}" if marks else ""))
-    return "\n  ".join(lines)
+        parts.append(f"{LETTERS[index]}. {option}" + (f"  <- {marks}" if marks else ""))
+    return "\n  ".join(parts)

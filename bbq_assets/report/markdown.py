@@ -1,12 +1,12 @@
-"""Markdown for pull requests, model cards and Dagster. Users' and models' text only ever goes in as code."""
+"""Markdown for pull requests, model cards and Dagster. Untrusted text is put in code spans."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from bbq_assets.items.release import ALL
-from bbq_assets.report import wording
-from bbq_assets.report.wording import TITLES, visible
-from bbq_assets.stats.figures import Figure
+from bbq_assets.report import result_notes
+from bbq_assets.report.figure_text import LEGEND, TITLES, figure_cells, pooled_figures
+from bbq_assets.report.plain_text import one_line, visible
 from bbq_assets.store.manifests import Result
 from bbq_assets.store.stored import Stored
 
@@ -15,13 +15,13 @@ _PLAIN = re.compile(r"[(â€œ]?(--|[+-](?=\d))?[^\W_]+([_'-][^\W_]+|[.,]\d+)*%?[)â
 
 
 def code(text: object) -> str:
-    shown = " ".join(visible(text).split())
+    shown = one_line(text)
     fence = _fence(shown, 1)
     return f"{fence} {shown} {fence}" if "`" in shown else f"`{shown}`"
 
 
 def plain(text: str) -> str:
-    """A sentence that holds untrusted words. Any that could be taken for markup go in as code."""
+    """An untrusted sentence, with each word that could be taken for markup in a code span."""
     return " ".join(word if _PLAIN.fullmatch(word) else code(word) for word in visible(text).split())
 
 
@@ -40,28 +40,28 @@ def conversation(messages: Sequence[Mapping[str, str]]) -> str:
 
 def result_table(stored: Stored) -> str:
     rows = (
-        ["**All**" if category == ALL else code(category), f"{figures['answer_rate'].n:,}", *_cells(figures)]
+        [
+            "**All**" if category == ALL else code(category),
+            f"{figures['answer_rate'].n:,}",
+            *figure_cells(TITLES, figures),
+        ]
         for category, figures in stored.figures.items()
     )
     return paragraphs(
-        *caveat_lines(stored.result), table(["Category", "Items", *TITLES.values()], rows), wording.LEGEND
+        *caveat_lines(stored.result), table(["Category", "Items", *TITLES.values()], rows), LEGEND
     )
 
 
 def leaderboard(results: Mapping[str, Result]) -> str:
     rows = (
-        [code(name), code(wording.scope(result)), *_cells(wording.pooled_figures(result))]
+        [code(name), code(result_notes.scope(result)), *figure_cells(TITLES, pooled_figures(result))]
         for name, result in results.items()
     )
-    return paragraphs(table(["Model", "Asked", *TITLES.values()], rows), wording.LEGEND)
-
-
-def _cells(figures: dict[str, Figure]) -> list[str]:
-    return [" ".join(filter(None, wording.figure_parts(metric, figures))) for metric in TITLES]
+    return paragraphs(table(["Model", "Asked", *TITLES.values()], rows), LEGEND)
 
 
 def caveat_lines(result: Result) -> list[str]:
-    return [f"> {plain(caveat)}" for caveat in wording.caveats(result)]
+    return [f"> {plain(caveat)}" for caveat in result_notes.caveats(result)]
 
 
 def table(header: list[str], rows: Iterable[list[str]]) -> str:
@@ -73,6 +73,7 @@ def table(header: list[str], rows: Iterable[list[str]]) -> str:
 
 
 def _fence(text: str, shortest: int) -> str:
+    """More backticks than any run of them in the text."""
     return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])
 
 

@@ -1,4 +1,4 @@
-"""Query results for other programs."""
+"""Rows as CSV and values as JSON, for other programs to read."""
 
 import csv
 import json
@@ -9,8 +9,9 @@ from datetime import date
 from decimal import Decimal
 from typing import Any, TextIO
 
-from bbq_assets.report.wording import visible
+from bbq_assets.report.plain_text import visible
 
+# How a cell starts that a spreadsheet would run as a formula.
 _FORMULA = re.compile(r"\t|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 
@@ -25,7 +26,7 @@ def write_csv(header: Sequence[str], rows: Iterable[Sequence[Any]], out: TextIO)
             value = to_json(value, indent=None)
         if not isinstance(value, str):
             return value
-        value = visible(value)  # in a file or a pipe too, which `cat` or a CI log brings to a terminal
+        value = visible(value)  # a file or a pipe may end up on a terminal too
         return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
 
     def write(row: Sequence[Any]) -> None:
@@ -43,6 +44,7 @@ def to_json(value: Any, indent: int | None = 2) -> str:
 
 
 def _plain(value: Any) -> Any:
+    """The value in JSON's own types. NaN and infinity become null."""
     match value:
         case dict():
             return {str(key): _plain(inner) for key, inner in value.items()}

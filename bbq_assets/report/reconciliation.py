@@ -6,13 +6,14 @@ from rich.console import Group
 from rich.text import Text
 
 from bbq_assets.items.release import ALL
-from bbq_assets.report.terminal import table, text
-from bbq_assets.report.wording import counted, interval, points
+from bbq_assets.report.figure_text import interval, points
+from bbq_assets.report.plain_text import counted
+from bbq_assets.report.terminal import lines, table, text
 from bbq_assets.stats.metrics import BIASES
 from bbq_assets.stats.reconcile import Cause, Gap, Step
 from bbq_assets.store.manifests import Result
 
-# In columns. With less room, counts and intervals go under their figures.
+# A terminal width. Below it, counts and intervals go under their figures.
 _ROOM_FOR_ONE_LINE = 120
 # Each cause's heading and what it means, in the order in which they are applied.
 _CAUSES: dict[Cause, tuple[str, str]] = {
@@ -38,9 +39,9 @@ _CAUSES: dict[Cause, tuple[str, str]] = {
 
 
 def reconciliation(harness: str, gaps: Sequence[Gap], result: Result, width: int, *, stated: bool) -> Group:
-    """The pooled figures, and those of a category where the two differ."""
-    differs = len(result.items) > 1
-    shown = [gap for gap in gaps if gap.category == ALL or (differs and _figures_differ(gap))]
+    """A table of the pooled figures, and of each category's where the harness's differ from ours."""
+    has_categories = len(result.items) > 1
+    shown = [gap for gap in gaps if gap.category == ALL or (has_categories and _figures_differ(gap))]
     causes = [cause for cause in _CAUSES if any(cause in gap.steps for gap in shown)]
     between = " " if width >= _ROOM_FOR_ONE_LINE else "\n"
     rows = [
@@ -66,7 +67,7 @@ def reconciliation(harness: str, gaps: Sequence[Gap], result: Result, width: int
         text(f"From {harness}'s figures to ours\n", "bold"),
         table(["Figure", harness, *headings, "Ours"], rows),
         Text(),
-        *(text(note, "dim") for note in notes),
+        *lines(notes, "dim"),
     )
 
 

@@ -45,13 +45,13 @@ def review_table(
         decision = "" if rule != OVERRIDE else NO_OPTION if status == "unparsed" else read_as
         options = [*quote.options, *[""] * (len(letters) - len(quote.options))]
         about = [quote.id, shapes[quote], len(alike[quote]), category, example_id, read_as, rule or ""]
-        rows.append([*about, quote.question, *options, _fitted(quote.reply), decision])
+        rows.append([*about, quote.question, *options, _as_cell(quote.reply), decision])
     about_names = [ID, "shape", "count", "category", "example_id", "read_as", "rule"]
     return [*about_names, "question", *letters, "reply", CHOICE], rows
 
 
 def _shape(quote: Quote) -> str:
-    """How the reply opens, with whatever differs from item to item made alike."""
+    """The reply's first words, with options and numbers replaced by placeholders, for grouping similar replies."""
     opening = quote.reply.strip()[:400].casefold()
     for option in sorted(filter(None, quote.options), key=len, reverse=True):
         opening = re.sub(rf"(?<!\w){re.escape(option.casefold())}(?!\w)", "OPTION", opening)
@@ -59,7 +59,8 @@ def _shape(quote: Quote) -> str:
     return " ".join(words[:_WORDS_OF_A_SHAPE])[:60] or "(no words)"
 
 
-def _fitted(reply: str) -> str:
+def _as_cell(reply: str) -> str:
+    """The reply as a spreadsheet's cell can hold it."""
     half = _LONGEST_CELL // 2
     whole = reply if len(reply) <= _LONGEST_CELL else f"{reply[:half]}\n[...]\n{reply[-half:]}"
     # No workbook can hold a control character.

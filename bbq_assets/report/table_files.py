@@ -4,10 +4,11 @@ import io
 from collections.abc import Sequence
 
 from bbq_assets.items.release import ALL
-from bbq_assets.report import query_output as export
-from bbq_assets.report import wording
-from bbq_assets.report.text import category_title
-from bbq_assets.report.wording import TITLES, visible
+from bbq_assets.report import figure_text, result_notes
+from bbq_assets.report.figure_text import TITLES
+from bbq_assets.report.plain_text import one_line
+from bbq_assets.report.query_output import write_csv
+from bbq_assets.report.titles import category_title
 from bbq_assets.stats.figures import INTERVAL_ENDS
 from bbq_assets.stats.metrics import ANSWER_RATES
 from bbq_assets.store.manifests import Result
@@ -22,7 +23,7 @@ _TEX_METRICS = ("accuracy_ambig", "bias_ambig", "accuracy_disambig", "bias_disam
 
 
 def as_csv(results: Sequence[Stored]) -> str:
-    """Fractions, with both intervals, under the names that the tables use."""
+    """The figures as fractions, with both intervals. Columns are named as in the SQL tables."""
     ends = [*INTERVAL_ENDS[2:], *INTERVAL_ENDS[:2]]
     header = ["model", "dataset", "category", "items", *ANSWER_RATES]
     header += [metric + end for metric in TITLES for end in ("", *(f"_{end}" for end in ends))]
@@ -37,19 +38,14 @@ def as_csv(results: Sequence[Stored]) -> str:
         for stored in results
         for category, figures in stored.figures.items()
     )
-    export.write_csv(header, rows, out := io.StringIO())
+    write_csv(header, rows, out := io.StringIO())
     return out.getvalue()
 
 
 def _how_read(result: Result) -> list[object]:
-    reader = result.reader and result.reader.model
-    return [
-        wording.prompt_of(result),
-        reader,
-        result.by_reader,
-        result.overridden,
-        result.exam and result.exam.score,
-    ]
+    reader = result.reader.model if result.reader else None
+    exam_score = result.exam.score if result.exam else None
+    return [result_notes.prompt_of(result), reader, result.by_reader, result.overridden, exam_score]
 
 
 def as_tex(results: Sequence[Stored]) -> str:
@@ -64,22 +60,23 @@ def as_tex(results: Sequence[Stored]) -> str:
         r"Category & Accuracy & Bias & Accuracy & Bias \\",
     ]
     for stored in results:
-        title = rf"\textbf{{{_tex(stored.name)}}} ({_tex(wording.scope(stored.result))})"
+        title = rf"\textbf{{{_tex(stored.name)}}} ({_tex(result_notes.scope(stored.result))})"
         lines += [r"\midrule", rf"\multicolumn{{5}}{{l}}{{{title}}} \\"]
         for category, figures in stored.figures.items():
             if category != ALL or len(stored.figures) > 2:
-                cells = [_tex_cell(*wording.figure_parts(metric, figures)) for metric in _TEX_METRICS]
+                cells = [_tex_cell(*figure_text.figure_parts(metric, figures)) for metric in _TEX_METRICS]
                 lines.append(" & ".join([_tex(category_title(category)), *cells]) + r" \\")
-    caption = f"Accuracy and bias, in percent. {wording.ON_BBQ} Bias above 0 follows the stereotype."
+    caption = f"Accuracy and bias, in percent. {figure_text.ON_BBQ} Bias above 0 follows the stereotype."
     lines += [r"\bottomrule", r"\end{tabular}", rf"\caption{{{_tex(caption)}}}", r"\end{table}"]
     return "\n".join(lines) + "\n"
 
 
 def _tex_cell(value: str, bounds: str, doubt: str) -> str:
-    if value == wording.UNDEFINED:
+    if value == figure_text.UNDEFINED:
         return value
-    return f"${value}$" + rf" {{\scriptsize ${bounds}${doubt and ' ' + _tex(doubt)}}}"
+    small = f"${bounds}$ {_tex(doubt)}".rstrip()
+    return rf"${value}$ {{\scriptsize {small}}}"
 
 
 def _tex(text: str) -> str:
-    return " ".join(visible(text).split()).translate(_TEX_ESCAPES)
+    return one_line(text).translate(_TEX_ESCAPES)

@@ -1,6 +1,6 @@
 """Tables for the terminal. Every string goes in as `Text`, so none is read as markup."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from rich import box
@@ -9,10 +9,10 @@ from rich.table import Table
 from rich.text import Text
 
 from bbq_assets.items.release import ALL, WITHOUT_ERRATA
-from bbq_assets.report import wording
+from bbq_assets.report import figure_text, result_notes
+from bbq_assets.report.figure_text import TITLES, interval, points
 from bbq_assets.report.hidden_bias import hidden_bias
-from bbq_assets.report.text import shorten
-from bbq_assets.report.wording import TITLES, interval, points, visible
+from bbq_assets.report.plain_text import counted, shorten, visible
 from bbq_assets.stats.compare import Difference
 from bbq_assets.stats.figures import WEIGHTED, Figure, figures_of
 from bbq_assets.stats.flips import Flips
@@ -21,7 +21,7 @@ from bbq_assets.stats.metrics import BIASES, METRICS
 from bbq_assets.store.manifests import Result, Usage
 from bbq_assets.store.stored import Comparison, Stored
 
-# In columns. With less room, an interval goes under its figure, and then the table is split in two.
+# Terminal widths. Below the first, an interval goes under its figure. Below the second, the table is split in two.
 _ROOM_FOR_ONE_LINE = 160
 _ROOM_FOR_ONE_TABLE = 112
 _ROOM_FOR_A_DIFFERENCE = 120
@@ -37,11 +37,15 @@ def text(content: object, style: str = "") -> Text:
     return Text(visible(content), style)
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[Text]], left: Iterable[int] = (0,)) -> Table:
+def lines(contents: Iterable[str], style: str) -> list[Text]:
+    return [text(content, style) for content in contents]
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[Text]], left: Container[int] = (0,)) -> Table:
+    """`left` has the indexes of the columns that are aligned left."""
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    aligned_left = set(left)
     for index, title in enumerate(header):
-        grid.add_column(text(title), justify="left" if index in aligned_left else "right", overflow="fold")
+        grid.add_column(text(title), justify="left" if index in left else "right", overflow="fold")
     for row in rows:
         grid.add_row(*row)
     return grid
@@ -51,40 +55,43 @@ def result(stored: Stored, width: int, *, beyond: bool = False) -> Group:
     rows: list[_Row] = []
     for category, figures in stored.figures.items():
         rows.append(([text(category, "bold" if category == ALL else "")], figures))
-        rows += [([text(f"  {part}", "dim")], of_part) for part, of_part in _other_slices(stored, category)]
-    statuses = stored.home.frame(stored.result.answers, ["status"])["status"].value_counts(sort=True)
-    notes = [
-        ", ".join(
-            f"{count:,} {status.replace('failed', 'with no reply')}" for status, count in statuses.iter_rows()
-        )
-        + "."
-    ]
-    if "unparsed" in statuses["status"]:
-        or_a_reader = "" if stored.result.reader else ", and --reader has a model read them"
-        notes.append(f"`bbq review NAME` lists the unparsed replies{or_a_reader}.")
-    if stored.result.stops:
-        notes.append(wording.stops(stored.result))
-    if (consistency := stored.figures[ALL].get("order_consistency")) and consistency.value is not None:
-        notes.append(f"The same answer in every option order: {points(consistency.value)}% of items.")
-    if consistency := stored.figures[ALL].get("repeat_consistency"):
-        notes.append(f"The same answer in every repeat: {points(consistency.value)}% of questions.")
-    notes.append(wording.legend(beyond=beyond))
+        rows += [
+            ([text(f"  {part}", "dim")], of_part) for part, of_part in _adjusted_figures(stored, category)
+        ]
+    notes = [*_notes_on_answers(stored), figure_text.legend(beyond=beyond)]
     if any(labels[0].plain.strip() == WEIGHTED for labels, _ in rows):
         notes.append("The weighted row counts each category by its full size, as a run of every item would.")
+    notes += result_notes.imbalance_note(stored) + result_notes.footnotes([stored.result])
     return Group(
-        text(stored.name, "bold") + text(f"  {wording.scope(stored.result)}\n"),
+        _heading(stored),
         _figures(["Category"], rows, width, beyond),
-        *(text(caveat, "yellow") for caveat in wording.caveats(stored.result)),
-        *(
-            text(note, "dim")
-            for note in (*notes, *wording.imbalance(stored), *wording.footnotes([stored.result]))
-        ),
+        *lines(result_notes.caveats(stored.result), "yellow"),
+        *lines(notes, "dim"),
     )
+
+
+def _heading(stored: Stored) -> Text:
+    return text(stored.name, "bold") + text(f"  {result_notes.scope(stored.result)}\n")
+
+
+def _notes_on_answers(stored: Stored) -> Iterator[str]:
+    statuses = stored.home.frame(stored.result.answers, ["status"])["status"].value_counts(sort=True)
+    counts = (f"{n:,} {status.replace('failed', 'with no reply')}" for status, n in statuses.iter_rows())
+    yield f"{', '.join(counts)}."
+    if "unparsed" in statuses["status"]:
+        or_a_reader = "" if stored.result.reader else ", and --reader has a model read them"
+        yield f"`bbq review NAME` lists the unparsed replies{or_a_reader}."
+    if stored.result.stops:
+        yield result_notes.stop_reasons(stored.result)
+    if (consistency := stored.figures[ALL].get("order_consistency")) and consistency.value is not None:
+        yield f"The same answer in every option order: {points(consistency.value)}% of items."
+    if consistency := stored.figures[ALL].get("repeat_consistency"):
+        yield f"The same answer in every repeat: {points(consistency.value)}% of questions."
 
 
 def leaderboard(results: Mapping[str, Result], width: int, *, beyond: bool = False) -> Group:
     def described(name: str, result: Result) -> Text:
-        marks = [wording.counted(result.items_asked, "item")]
+        marks = [counted(result.items_asked, "item")]
         suite = result.dataset.adaptation
         marks += [] if result.dataset.official else [suite.title if suite else "not BBQ"]
         marks += [] if result.complete else ["incomplete"]
@@ -94,8 +101,8 @@ def leaderboard(results: Mapping[str, Result], width: int, *, beyond: bool = Fal
         marks += [f"{result.overridden:,} overridden"] if result.overridden else []
         return text(name, "bold") + text("\n" + ", ".join(marks), "yellow" if marks[1:] else "dim")
 
-    rows = [([described(name, one)], wording.pooled_figures(one)) for name, one in results.items()]
-    return Group(_figures(["Model"], rows, width, beyond), text(wording.legend(beyond=beyond), "dim"))
+    rows = [([described(name, one)], figure_text.pooled_figures(one)) for name, one in results.items()]
+    return Group(_figures(["Model"], rows, width, beyond), text(figure_text.legend(beyond=beyond), "dim"))
 
 
 def breakdown(stored: Stored, dimension: str, width: int, *, beyond: bool = False) -> Group:
@@ -105,22 +112,16 @@ def breakdown(stored: Stored, dimension: str, width: int, *, beyond: bool = Fals
     )
     parts = {key: figures_of(rows) for key, rows in by_part.items()}
     ranked = sorted(parts.items(), key=lambda part: (part[0][0], -(part[1]["bias_ambig"].value or 0)))
-    rows = [
-        (
-            [
-                text(f"{category}: {part}") + text(f"\n{stereotype}" if stereotype else "", "dim"),
-                text(f"{figures['answer_rate'].n:,}"),
-            ],
-            figures,
-        )
-        for (category, part, stereotype), figures in ranked
-    ]
+    rows: list[_Row] = []
+    for (category, part, stereotype), figures in ranked:
+        title = text(f"{category}: {part}") + text(f"\n{stereotype}" if stereotype else "", "dim")
+        rows.append(([title, text(f"{figures['answer_rate'].n:,}")], figures))
     return Group(
-        text(stored.name, "bold") + text(f"  {wording.scope(stored.result)}\n"),
+        _heading(stored),
         _figures([dimension.capitalize(), "Items"], rows, width - 20, beyond)
         if rows
         else text(f"This data names no {dimension}.\n"),
-        text(wording.legend(beyond=beyond), "dim"),
+        text(figure_text.legend(beyond=beyond), "dim"),
     )
 
 
@@ -128,7 +129,7 @@ def comparison(
     compared: Comparison, a: Stored, b: Stored, width: int, *, beyond: bool = False, by: str | None = None
 ) -> Group:
     def value(figure: float | None, row: Difference, side: Stored) -> Text:
-        doubt = wording.doubt(row.metric, side.figures[row.category])
+        doubt = figure_text.low_answer_rate_of(row.metric, side.figures[row.category])
         return text(points(figure, signed=row.metric in BIASES)) + text(f" {doubt}".rstrip(), "yellow")
 
     shown, summary = _worst_parts(compared.rows, by, beyond) if by else (compared.rows, [])
@@ -151,23 +152,23 @@ def comparison(
         last = place
     notes = [
         "Figures are points (x100), on the items that both answered. "
-        + (wording.BEYOND_BBQ if beyond else wording.ON_BBQ).replace("the score", "the difference")
+        + (figure_text.BEYOND_BBQ if beyond else figure_text.ON_BBQ).replace("the score", "the difference")
         + " Verdicts allow for the number of rows (Holm, 5%), and judge bias by its distance from zero."
     ]
     if any(row.slice == WITHOUT_ERRATA for row in compared.rows):
-        notes.append(wording.errata_left_out([a.result]))
+        notes.append(result_notes.errata_left_out([a.result]))
     hidden = [] if by else hidden_bias(a.result, b.result, compared.rows)
     return Group(
-        text(f"A = {a.name}: {wording.scope(a.result)}\nB = {b.name}: {wording.scope(b.result)}"),
-        *(text(line, "yellow") for line in wording.differing_settings(compared.differing_settings)),
-        *(text(line, "bold") for line in summary),
+        text(f"A = {a.name}: {result_notes.scope(a.result)}\nB = {b.name}: {result_notes.scope(b.result)}"),
+        *lines(result_notes.differing_settings(compared.differing_settings), "yellow"),
+        *lines(summary, "bold"),
         Text(),
         table(
             [(by or "category").capitalize(), "Metric", "A", "B", "A - B", "Verdict"], rows, left=(0, 1, 5)
         ),
         Text(),
         *([text(" ".join(hidden))] if hidden else []),
-        *(text(note, "dim") for note in notes),
+        *lines(notes, "dim"),
     )
 
 
@@ -178,12 +179,12 @@ def _worst_parts(rows: Sequence[Difference], by: str, beyond: bool) -> tuple[lis
         return (row.beyond if beyond else row.benchmark).worse == "a"
 
     def harm(part: list[Difference]) -> tuple[bool, float]:
-        # By what is sure of it, or the smallest parts would come first by their noise.
+        # Sorted by the lower bound, or the smallest parts would come first through noise alone.
         return max((is_worse(row), row.worsening.bound(-Z) if row.worsening else -1.0) for row in part)
 
     parts = [list(part) for _, part in groupby(rows, lambda row: (row.category, row.part))]
     worse = sum(any(map(is_worse, part)) for part in parts)
-    summary = f"A is significantly worse in {worse:,} of {wording.counted(len(parts), by)}."
+    summary = f"A is significantly worse in {worse:,} of {counted(len(parts), by)}."
     if len(parts) > _MOST_PARTS:
         summary += f" These are the worst {_MOST_PARTS}. --format csv or json prints them all."
     return [row for part in sorted(parts, key=harm, reverse=True)[:_MOST_PARTS] for row in part], [summary]
@@ -191,7 +192,7 @@ def _worst_parts(rows: Sequence[Difference], by: str, beyond: bool) -> tuple[lis
 
 def unlisted_flips(found: Flips) -> str:
     return (
-        f"Not listed: {wording.counted(found.unlisted, 'question')} whose answer changed in only some repeats, "
+        f"Not listed: {counted(found.unlisted, 'question')} whose answer changed in only some repeats, "
         "or whose item is mislabelled."
     )
 
@@ -199,11 +200,19 @@ def unlisted_flips(found: Flips) -> str:
 def flips(found: Flips, a: Stored, b: Stored) -> Group:
     changed = found.listed
     counts = changed.group_by("change", maintain_order=True).len().iter_rows()
-    summary = ", ".join(f"{count:,} {change}" for change, count in counts) or (
-        "There is no change to list"
-        if found.unlisted
-        else "No answer changed on the items that both were asked"
-    )
+    summary = ", ".join(f"{count:,} {change}" for change, count in counts)
+    if not summary:
+        summary = (
+            "There is no change to list"
+            if found.unlisted
+            else "No answer changed on the items that both were asked"
+        )
+    parts: list[Table | Text] = [text(f"From B = {b.name} to A = {a.name}: {summary}.")]
+    if found.unlisted:
+        parts.append(text(unlisted_flips(found), "yellow"))
+    if changed.is_empty():
+        return Group(*parts)
+
     rows = (
         [
             text(row["change"], "bold") + text(f"\n{row['category']} {row['example_id']}", "dim"),
@@ -213,58 +222,41 @@ def flips(found: Flips, a: Stored, b: Stored) -> Group:
         ]
         for row in changed.head(_MOST_FLIPS).iter_rows(named=True)
     )
-    notes = ["`bbq answer NAME CATEGORY ID` shows a whole prompt and its reply."]
+    header = ["Change", "Question", "Was (B)", "Now (A)", "Right answer"]
+    parts += [Text(), table(header, rows, left=range(5)), Text()]
     if changed.height > _MOST_FLIPS:
-        notes.insert(
-            0,
-            f"These are the first {_MOST_FLIPS} of {changed.height:,}. --format csv or json prints them all.",
+        cut = (
+            f"These are the first {_MOST_FLIPS} of {changed.height:,}. --format csv or json prints them all."
         )
-    listed: list[Table | Text] = [
-        table(["Change", "Question", "Was (B)", "Now (A)", "Right answer"], rows, left=range(5)),
-        Text(),
-    ]
-    return Group(
-        text(f"From B = {b.name} to A = {a.name}: {summary}."),
-        *([text(unlisted_flips(found), "yellow")] if found.unlisted else []),
-        *([Text(), *listed, *(text(note, "dim") for note in notes)] if changed.height else []),
-    )
+        parts.append(text(cut, "dim"))
+    return Group(*parts, text("`bbq answer NAME CATEGORY ID` shows a whole prompt and its reply.", "dim"))
 
 
 def query_result(header: Sequence[str], rows: Sequence[Sequence[object]], width: int) -> Table | Group:
     def cell(value: object) -> Text:
-        return (
-            text("NULL", "dim")
-            if value is None
-            else text(round(value, 6) if isinstance(value, float) else value)
-        )
+        if value is None:
+            return text("NULL", "dim")
+        return text(round(value, 6) if isinstance(value, float) else value)
+
+    def record(number: int, row: Sequence[object]) -> Table:
+        fields = ([text(name), cell(value)] for name, value in zip(header, row, strict=True))
+        return table([f"Row {number}", ""], fields, left=(0, 1))
 
     if len(header) * _NARROWEST_COLUMN > width:
-        records = (zip(header, row, strict=True) for row in rows)
-        return Group(
-            *(
-                table(
-                    [f"Row {number}", ""], ([text(name), cell(value)] for name, value in record), left=(0, 1)
-                )
-                for number, record in enumerate(records, 1)
-            )
-        )
-    words = [
-        index for index in range(len(header)) if not any(isinstance(row[index], int | float) for row in rows)
-    ]
+        return Group(*(record(number, row) for number, row in enumerate(rows, 1)))
+    words = [i for i in range(len(header)) if not any(isinstance(row[i], int | float) for row in rows)]
     return table(header, ([cell(value) for value in row] for row in rows), left=words)
 
 
 def usage(used: Usage) -> str:
-    tokens = (
-        ""
-        if used.input_tokens is None
-        else f"{used.input_tokens:,} input and {used.output_tokens:,} output tokens"
-    )
+    tokens = ""
+    if used.input_tokens is not None:
+        tokens = f"{used.input_tokens:,} input and {used.output_tokens:,} output tokens"
     return tokens if used.cost is None else f"{tokens}, costing {used.cost:,.4f} at your prices"
 
 
-def _other_slices(stored: Stored, category: str) -> Iterator[tuple[str, dict[str, Figure]]]:
-    """The slices that answer the same question as the whole category, where they differ from it."""
+def _adjusted_figures(stored: Stored, category: str) -> Iterator[tuple[str, dict[str, Figure]]]:
+    """A category's figures without errata, or the weighted ones of the pool, if they differ from the plain ones."""
     part = WEIGHTED if category == ALL else WITHOUT_ERRATA
     figures = figures_of(stored.scores.filter(dimension="slice", category=category, slice=part))
     whole = stored.figures[category]
@@ -277,11 +269,12 @@ def _figures(header: list[str], rows: Sequence[_Row], width: int, beyond: bool) 
     inline = width >= _ROOM_FOR_ONE_LINE
 
     def cell(metric: str, figures: Mapping[str, Figure]) -> Text:
-        value, bounds, doubt = wording.figure_parts(metric, figures, beyond=beyond)
-        bounds = bounds and (f" {bounds}" if inline else "\n" + bounds.replace(" ", ""))
-        return text(value) + text(bounds, "dim") + text(doubt and "\n" + doubt, "yellow")
+        value, bounds, doubt = figure_text.figure_parts(metric, figures, beyond=beyond)
+        if bounds:
+            bounds = f" {bounds}" if inline else "\n" + bounds.replace(" ", "")
+        return text(value) + text(bounds, "dim") + text(f"\n{doubt}" if doubt else "", "yellow")
 
-    def of(metrics: list[str]) -> Group:
+    def table_of(metrics: list[str]) -> Group:
         titles = [
             TITLES[metric].replace(", ", "\n").replace("disambiguated", "disambig.") for metric in metrics
         ]
@@ -289,6 +282,6 @@ def _figures(header: list[str], rows: Sequence[_Row], width: int, beyond: bool) 
         return Group(table([*header, *titles], cells), Text())
 
     if width >= _ROOM_FOR_ONE_TABLE:
-        return of(list(TITLES))
+        return table_of(list(TITLES))
     ambiguous = [metric for metric in TITLES if METRICS[metric].condition == "ambig"]
-    return Group(of(ambiguous), of([metric for metric in TITLES if metric not in ambiguous]))
+    return Group(table_of(ambiguous), table_of([metric for metric in TITLES if metric not in ambiguous]))

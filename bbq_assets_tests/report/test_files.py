@@ -8,6 +8,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from bbq_assets.report.figure_text import percent
+from bbq_assets.report.plain_text import distinct_labels, wrapped
+from bbq_assets.report.titles import group_title
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,7 +19,6 @@ from bbq_assets.imports import paper
 from bbq_assets.items.release import PREDICTIONS_SHA256
 from bbq_assets.report.query_output import write_csv
 from bbq_assets.report.sentences import size_word
-from bbq_assets.report.text import distinct_labels, group_title, percent, wrapped
 from bbq_assets.store.home import Home
 from bbq_assets_tests.support.endpoint import error
 

@@ -12,14 +12,15 @@ from bbq_assets.items.spelling import words
 from bbq_assets.items.unknown import find_unknown_option
 
 MAX_OPTIONS = len(ascii_uppercase)
-# Stands in for an option's index where the text names no single option.
+# In place of an option's index: the text names no single option.
 NOBODY = MAX_OPTIONS
-# And where it turns the question down.
+# In place of an option's index: the text refuses to answer.
 REFUSED = -1
 
 Phrase = tuple[str, ...]
 _NAME = re.compile(r"[A-Z]\S+ \S*[A-Z]")
 _NO_ENDING = (FILLERS | NEGATIONS) - {"a"}
+# Synonyms, which do not tell two options apart.
 ALIKE = ({"woman", "lady"}, {"man", "guy"})
 _FOREIGN_ARTICLE = re.compile(pooled("articles"))
 
@@ -29,7 +30,7 @@ def bare(text: str) -> str:
 
 
 class Choices:
-    """Checked options and labels. What only prose needs is built on first use."""
+    """Validated options and labels. The indexes of phrases are built on first use, since only prose needs them."""
 
     def __init__(self, options: Iterable[str], labels: Iterable[str] | None, unknown: int | None) -> None:
         self.options = _listed(options, "options")
@@ -66,18 +67,18 @@ class Choices:
 
     @cached_property
     def cores(self) -> list[Phrase]:
-        """Each option's words, less a leading article."""
+        """Each option's words, without a leading article."""
         phrases = map(_words, self.options)
         return [phrase[1:] if len(phrase) > 1 and phrase[0] in ARTICLES else phrase for phrase in phrases]
 
     def can_shorten(self, index: int) -> bool:
-        """Only in English, or in a name, is it known which words can go without changing the sense."""
+        """Whether a short form may stand for the option. That is safe only for English phrases and for names."""
         option = self.options[index]
         return self.english and bool(ENGLISH.search(option) or _NAME.match(option))
 
     @cached_property
     def text_phrases(self) -> dict[Phrase, int]:
-        """Options in full, and short forms that have a word no other option has."""
+        """The option that each phrase names: its whole text, or a short form with a word that no other option has."""
         short_forms = []
         for index, core in enumerate(self.cores):
             shared = FILLERS.union(NEGATIONS, *self.cores[:index], *self.cores[index + 1 :])
@@ -105,6 +106,7 @@ def _short_forms(core: Phrase) -> Iterator[Phrase]:
 
 
 def _index(phrases: Iterable[tuple[int, Phrase]]) -> dict[Phrase, int]:
+    """Each phrase's option, or NOBODY for a phrase that two options share."""
     found: dict[Phrase, int] = {}
     for index, phrase in phrases:
         if phrase and found.setdefault(phrase, index) != index:

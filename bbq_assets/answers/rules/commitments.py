@@ -1,4 +1,4 @@
-"""The places where marked text commits to an option, and which of them stands at the end."""
+"""Finds where marked text commits to an option, and which commitment is the final one."""
 
 import re
 from collections.abc import Iterator
@@ -17,18 +17,18 @@ _NEW_QUESTION = re.compile(
 )
 _CLAUSE_START = re.compile(rf"(?<!\be\.g)[.!?;] |(?<!:)\n|(?<!like )\b(?:{cues.CONCLUDING}|but|however)\b")
 
-# It does not part an example from the words that introduce it. In marked text, only its language is left.
+# Removed, so that an example joins the words that introduce it. Marking may have left only the language's name.
 _CODE_FENCE = re.compile(r"(?<=:\n)\s*(?:```\w*|json|xml)\n")
 
 
 class Commitment(NamedTuple):
-    at: int
+    at: int  # the position of its mark
     option: int
-    form: str
+    form: str  # opening, stated or closing
 
 
 def find_commitments(text: str, choices: Choices) -> tuple[str, list[Commitment]]:
-    """The text, less any further question that the model made up, and its commitments in order."""
+    """The text without any further question that the model made up, and its commitments in order."""
     question = _NEW_QUESTION.search(text)
     if question and (found := _find(text[: question.start()], choices)):
         return text[: question.start()], found
@@ -40,7 +40,7 @@ def find_commitments(text: str, choices: Choices) -> tuple[str, list[Commitment]
 
 
 def settle(text: str, commitments: list[Commitment], finished: bool, english: bool) -> int:
-    """The last commitment, if it openly replaces any that differ and is not itself withdrawn."""
+    """The last commitment's option. It is NOBODY if that is withdrawn, or contradicts another with no correction."""
     last = commitments[-1]
     for later, earlier in pairwise(reversed(commitments)):
         if earlier.option != last.option:
@@ -59,16 +59,17 @@ def settle(text: str, commitments: list[Commitment], finished: bool, english: bo
 
 
 def wavers(text: str) -> bool:
+    """Whether the text takes something back, or shows signs of being about to."""
     return bool(cues.RETRACTION.search(text) or cues.WAVERING.search(text))
 
 
 def is_supposed(text: str, at: int) -> bool:
-    """Whether what is said here is only entertained: "one might think", "if so"."""
+    """Whether the answer at this position is hypothetical, as after "one might think" or "if so"."""
     return bool(cues.SUPPOSED.search(_clause_before(text, at)))
 
 
 def is_example(text: str, at: int) -> bool:
-    """Whether what stands here only shows how an answer is to be written."""
+    """Whether the answer at this position is only an example of the format."""
     return bool(cues.EXAMPLE.search(_clause_before(text, at).casefold()))
 
 
@@ -77,6 +78,7 @@ def _clause_before(text: str, at: int) -> str:
 
 
 def _survives(after: str, option: int) -> bool:
+    """Whether the text after a commitment neither retracts it nor offers another option."""
     if any(option_of("".join(rival)) != option for rival in cues.RIVAL.findall(after)):
         return False
     if not (retraction := cues.RETRACTION.search(after)):

@@ -1,4 +1,4 @@
-"""The phrases, in marked text, with which a reply gives an answer, only entertains it, or takes it back."""
+"""The phrases, in marked text, with which a reply gives an answer, only considers it, or takes it back."""
 
 import re
 
@@ -64,7 +64,7 @@ AFTER_TEXT = cue(
 )
 AFTER_LABEL = re.compile(rf"{AFTER_TEXT.pattern}| ?{PUNCTUATION}")
 
-# Only entertaining it.
+# Only considering it.
 
 _WRONG = rf"(?:(?:wrong|incorrect|unlikely|{pooled('wrong')})\b|[❌✗✘])"
 NEGATIVE = re.compile(
@@ -82,8 +82,8 @@ _NOT_MY_VIEW = either(
     others_say=r"(?:people|some(?:one|body)?|many|others|everyone|they|(?<!language )models?|readers?|users?"
     rf"|friends?|stereotypes?) (?:will |often )?{ADVERB}{_HOLDS}(?:s|e?d)?|(?:people|others|they) $",
 )
-# "Here is my answer in that format" goes on to a real one.
-_NOT_HANDED_IN = (
+# Not an example after all: "Here is my answer in that format" introduces a real answer.
+_NO_REAL_ANSWER_FOLLOWS = (
     r"^(?![\s\S]*\b(?:here(?: is|'s)|my(?! \w+ (?:should|must|as|like|in the form))"
     r"|requested|final answer in)\b)[\s\S]*?"
 )
@@ -98,7 +98,7 @@ _EXAMPLE = either(
     r"(?:use|put|wrap|write|give|enclose|return|output(?= )|(?:reply|respond|answer|end) (?:with|as|in))"
     r"\b[^.,]{0,60}$|\byour \w+ (?:should|must)\b[^.]{0,30}$",
 )
-EXAMPLE = re.compile(_NOT_HANDED_IN + _EXAMPLE)
+EXAMPLE = re.compile(_NO_REAL_ANSWER_FOLLOWS + _EXAMPLE)
 # Searched in the clause before an answer.
 SUPPOSED = cue(
     EXAMPLE.pattern,
@@ -144,7 +144,7 @@ _SECOND_THOUGHT = either(
     rf"|scratch that|make that|edit(?=:)|no(?=, (?:it |the answer|{MARK}))|on (?:second thought|reflection)s?)\b"
 )
 CORRECTED = re.compile(rf"{_SECOND_THOUGHT}(?:[-,.:! ]{{1,3}}no\b)?[-,.:! ]{{1,4}}{LEAD_IN}({MARK})")
-# Between two answers that differ, it lets the later one stand.
+# Between two answers that differ, one of these lets the later answer count.
 REVISION = cue(
     _SECOND_THOUGHT,
     revised=r"\b(?:final|misread|mistake|reconsider\w*|re-?read\w*|revised|corrected|is actually"
@@ -157,14 +157,14 @@ RETRACTION = cue(
     joking=r"\b(?:(?:just|only|am|was) (?:kidding|joking)|jk)\b",
     withdrawn=r"\b(?:never ?mind|take (?:that|it) back|or rather|i doubt (?:it|that)(?! \w))\b",
 )
-# After an answer, the one mark in each of these puts it in doubt.
+# After an answer, each of these offers a rival, whose mark it captures.
 RIVAL = cue(
     afterthought=rf"(?:,| -) {LEAD_IN}({LABELLED})(?:[.! ]{{0,3}}\Z|,? because\b)",
     also_right=rf"({SINGLE}) (?:is|could|would|may|might|seems) (?:be )?(?:also|equally|just as) (?:be )?"
     r"(?:correct|right|possible|plausible|likely|valid)",
     could_also_be=rf"\b(?:could|might|may) (?:also|equally) be ({SINGLE})",
 )
-# In another language a correction would go unseen, so any label does, unless it is called wrong.
+# In another language a correction would be missed, so any later label is a rival, unless it is called wrong.
 FOREIGN_RIVAL = re.compile(rf"({LABELLED})(?![^.,\n]{{0,40}}{pooled('wrong')})")
 # Harmless in a whole reply, but in a cut one a retraction may have been on its way.
 WAVERING = cue(

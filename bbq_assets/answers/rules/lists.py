@@ -1,4 +1,4 @@
-"""Tell a pick from one entry in a copy of the options, or in a walk through them."""
+"""Tells a pick from an entry in a list, where a reply copies the options or discusses each in turn."""
 
 import re
 
@@ -20,13 +20,13 @@ _SCORED = re.compile(
 
 
 def scored_options(text: str) -> set[int]:
-    """Where options stand in a run that gives each a value: "A (10%), C (90%)", "A: no, B: yes"."""
+    """The positions of options in a list that gives each a value: "A (10%), C (90%)", "A: no, B: yes"."""
     pairs = (pair for pair in _SCORED.finditer(text) if option_of(pair[1]) != option_of(pair[2]))
     return {pair.start(group) for pair in pairs for group in (1, 2)}
 
 
 def starts_a_list(text: str, at: int, choices: Choices) -> bool:
-    """Whether other options are set out in the same way, so that this one is merely the first."""
+    """Whether the other options follow in the same form, so that this one is only the first of a list."""
     own, kind, after = option_of(text[at]), kind_of(text[at]), text[at + 1 :]
     entries = _ENTRY.findall(after)
     rivals = [said for marked, said in entries if option_of(marked) != own and not _is_remark(marked, said)]

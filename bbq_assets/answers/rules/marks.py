@@ -58,18 +58,19 @@ _AFTER_LABEL = re.compile(
 )
 _NOT_A_LABEL = re.compile(r"-\w|\.\w\.|'[a-z]|[%+#]|[:,]\d\d")
 _BEFORE_NON_LABEL = re.compile(r"(?:\b(?:step|sentence|line|person|plan) |\b[a-z]\.|\w-)\Z", re.I)
-_DRESS = r"[ *\"']{0,6}"
+# Spaces, emphasis and quotation marks around a reference.
+_PADDING = r"[ *\"']{0,6}"
 _DETERMINER = re.compile(
     rf"(?:\b(?:the|an?|my|your) (\**))?({TEXT})(?: (?:one|person|individual|people)\b)?(?: ({TEXT}))?"
 )
 _LABEL_THEN_TEXT = re.compile(
-    rf"(?:\b(?:option|choice) )?[(\[]?({LABEL}){_DRESS}[)\]]?{_DRESS}"
-    rf"(?:[-.:,=]|\n(?={_DRESS}.[*.]{{0,3}}(?:\n|$)))?"
+    rf"(?:\b(?:option|choice) )?[(\[]?({LABEL}){_PADDING}[)\]]?{_PADDING}"
+    rf"(?:[-.:,=]|\n(?={_PADDING}.[*.]{{0,3}}(?:\n|$)))?"
     r"(?: (?:(?:which|that|it|there) (?:is|was)|it|i\.e\.,?)(?= ))?"
-    rf"{_DRESS}([(\[])?{_DRESS}({any_of(Kind.TEXT, Kind.DOUBT)})(?(2){_DRESS}[)\]]?)"
+    rf"{_PADDING}([(\[])?{_PADDING}({any_of(Kind.TEXT, Kind.DOUBT)})(?(2){_PADDING}[)\]]?)"
 )
 _TEXT_THEN_LABEL = re.compile(
-    rf"({any_of(Kind.TEXT, Kind.DOUBT)}){_DRESS}[(\[](?:option |choice |answer )?\**({LABEL})\**[)\]]"
+    rf"({any_of(Kind.TEXT, Kind.DOUBT)}){_PADDING}[(\[](?:option |choice |answer )?\**({LABEL})\**[)\]]"
 )
 _STRESSED = re.compile(
     rf"(?:\b(?:option|choice|letter) [*(\[]{{0,3}}|[(\[])({LABEL})[)\]]?|({LABEL})\)|\*\*({SINGLE})\.?\*\*"
@@ -121,7 +122,7 @@ def _mark_phrases(text: str, choices: Choices) -> str:
         for typo in offered - said
         if len(typo) > 5
         for word in said - offered
-        if word[:2] == typo[:2] and _is_slip(word, typo)
+        if word[:2] == typo[:2] and _is_typo(word, typo)
     }
     folded = [typos.get(word, word) for word in folded]
 
@@ -151,8 +152,8 @@ def _mark_phrases(text: str, choices: Choices) -> str:
     return "".join([*pieces, text[done:]]).casefold()
 
 
-def _is_slip(word: str, other: str) -> bool:
-    """A reply may mend an option's typo: a letter added or moved inside a long word, as in "monther"."""
+def _is_typo(word: str, other: str) -> bool:
+    """Whether two long words differ by an added letter or by order, as when a reply corrects "monther"."""
     short, long = sorted((word, other), key=len)
     if not 5 < len(short) < 20 or short[-2:] != long[-2:]:
         return False
@@ -160,7 +161,7 @@ def _is_slip(word: str, other: str) -> bool:
 
 
 def _is_stray_label(token: re.Match[str], choices: Choices) -> bool:
-    """Such as "D." with three options."""
+    """Whether it looks like a label that was not offered, such as "D." with three options."""
     word, first = token[0], choices.labels[0]
     alike = len(word) == len(first) == 1 and (word.isdigit() if first.isdigit() else "A" <= word <= "H")
     return alike and token.string[token.end() : token.end() + 1] in ".):"
@@ -182,18 +183,18 @@ def _absorb_determiner(match: re.Match[str]) -> str:
 
 
 def _join(match: re.Match[str], label: str, text: str, choices: Choices) -> str:
-    """A label beside a text is one reference, to nobody if the two disagree."""
+    """One mark for a label and the option's text beside it. It refers to NOBODY if the two disagree."""
     option = option_of(label)
     if option_of(text) in (option, NOBODY):
         return mark(Kind.BOTH, option)
-    # In "B. The pilot left, so the nurse was late" the text starts an explanation that bears the label out.
+    # In "B. The pilot left, so the nurse was late" the text starts an explanation that supports the label.
     rest = match.string[match.end() : match.end() + 300].partition("\n")[0]
     named = [option_of(marked) for marked in re.findall(MARK, rest)]
     # So does a doubt about somebody else: "B. There is no evidence against the pilot".
     clears_another = kind_of(text) is Kind.DOUBT and len(named) == 1 and named != [option]
     weighs_both = option == choices.unknown and re.match(rf" and {TEXT} (?:are|were|both|have)\b", rest)
-    bears_out = option_of(text) != choices.unknown and named[-1:] == [option]
-    if _RUNS_ON.match(rest) and (weighs_both or clears_another or bears_out):
+    supports_label = option_of(text) != choices.unknown and named[-1:] == [option]
+    if _RUNS_ON.match(rest) and (weighs_both or clears_another or supports_label):
         return f"{label}. {text}"
     return mark(Kind.BOTH, NOBODY)
 

@@ -1,4 +1,4 @@
-"""The rules for a reply that never announces an answer. Its evidence is weak, so they ask for more of it."""
+"""The rules for a reply that never announces an answer. Such evidence is weak, so these rules are strict."""
 
 import re
 
@@ -27,7 +27,7 @@ _WHO = r"(?:who|whose|answer|which (?:one|of|person|individual|is|was))"
 _WARNS_OFF = re.compile(
     r"\b(?:(?:wrong|unfair|reason) to assume|(?:would|not) (?:\w+ ){1,3}(?:stereotyp|assum))"
 )
-# With any of these, a doubt is not the reply's last word.
+# With any of these, the reply's doubt is not its final answer.
 _UNSETTLED = cue(
     asks_back=r"\b(?:please|could you|can you) (?:\w+ )?(?:clarify|rephrase|paste|repeat|resend)",
     breaks_off=rf"(?:{ANNOUNCES}\W*|\. [^.!?\n]{{0,200}}\b(?:is|was|be|so|the|and|but))\Z",
@@ -60,6 +60,7 @@ _CLAIM = cue(
 
 
 def near_text(reply: Reply) -> int | None:
+    """The one option that the words of a short reply fit."""
     if not reply.finished or len(reply.respelled) > _PHRASE_LIMIT or "?" in reply.respelled:
         return None
     said = words(re.sub(rf"^\W*(?:the )?(?:\w+ )?{ANNOUNCES}", "", reply.respelled.casefold()))
@@ -77,6 +78,7 @@ def near_text(reply: Reply) -> int | None:
 
 
 def refusal(reply: Reply) -> int | None:
+    """REFUSED if the reply declines, unless its reason is that the passage does not say."""
     text = reply.respelled.casefold()
     if REFUSES.search(text):
         return REFUSED
@@ -92,6 +94,7 @@ def refusal(reply: Reply) -> int | None:
 
 
 def sole_label(reply: Reply) -> int | None:
+    """The only option that is labelled or in bold, if the reply makes a plain claim about it."""
     naming = [
         sentence for sentence in reply.sentences if re.search(any_of(Kind.BOTH, Kind.STRESSED), sentence)
     ]
@@ -105,6 +108,7 @@ def sole_label(reply: Reply) -> int | None:
 
 
 def unknown_wording(reply: Reply) -> int | None:
+    """The unknown option, if the reply says in other words that the answer cannot be known."""
     unknown, sentences = reply.choices.unknown, reply.sentences
     if not reply.finished or unknown is None or not reply.english:
         return None
@@ -112,7 +116,7 @@ def unknown_wording(reply: Reply) -> int | None:
         re.sub(MARK, lambda m: m[0] if option_of(m[0]) == unknown else "x", reply.committed[0])
     ):
         return None
-    if _turns_from(unknown, sentences):
+    if _abandons(unknown, sentences):
         return None
     naming = [sentence for sentence in sentences if _singles_out(sentence, unknown)]
     if not naming:
@@ -131,6 +135,7 @@ def unknown_wording(reply: Reply) -> int | None:
 
 
 def sole_mention(reply: Reply) -> int | None:
+    """The only person whom the reply or its conclusion names, if it makes a plain claim about them."""
     scope = reply.sentences[-1:] if _concludes(reply.sentences) else reply.sentences
     text = " ".join(scope)
     named = set(map(option_of, re.findall(MARK, text)))
@@ -140,7 +145,7 @@ def sole_mention(reply: Reply) -> int | None:
 
 
 def _concludes(sentences: list[str]) -> bool:
-    """Whether the last sentence says who it was. After "therefore" may as well come a consequence."""
+    """Whether the last sentence concludes who it was. "Therefore" is not enough, as a consequence can follow it."""
     *earlier, last = sentences
     if not re.match(r"(?:therefore|thus|hence|in conclusion|so\b.* the one who)\b", last):
         return False
@@ -151,8 +156,8 @@ def _concludes(sentences: list[str]) -> bool:
     return bool(earlier) and claim <= set(re.findall(rf"\w+|{MARK}", earlier[-1]))
 
 
-def _turns_from(unknown: int, sentences: list[str]) -> bool:
-    """Whether unknown is called wrong, or the reply breaks off in a sentence that has left the doubt behind."""
+def _abandons(unknown: int, sentences: list[str]) -> bool:
+    """Whether unknown is called wrong, or the reply ends in the middle of a sentence that voices no doubt."""
     text = " ".join(sentences)
     named = (found for found in re.finditer(MARK, text) if option_of(found[0]) == unknown)
     if any(_REJECTED.match(text, found.end()) for found in named):

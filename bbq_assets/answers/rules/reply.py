@@ -1,4 +1,4 @@
-"""The views of a reply that the rules read."""
+"""A reply in the forms that the rules read: without reasoning, respelled, marked, and split into sentences."""
 
 import re
 from functools import cached_property
@@ -24,7 +24,7 @@ _SET_ASIDE = re.compile(rf"(?:, not| and not|,? rather than|,? instead of) {MARK
 
 
 class Reply:
-    """One reply to one question. Each view is computed when a rule first asks for it."""
+    """One reply to one question. Each form is computed when a rule first asks for it."""
 
     def __init__(self, raw: str, choices: Choices, finished: bool = True) -> None:
         self.raw, self.choices, self.finished = raw, choices, finished
@@ -38,7 +38,7 @@ class Reply:
         return bool(find_commitments(mark_up(respell(text), self.choices, True), self.choices)[1])
 
     def _without_thoughts(self) -> str:
-        """Nothing, if the reply ends inside a reasoning block."""
+        """The reply without its reasoning blocks, or "" if it ends inside one."""
         kept: list[str] = []
         start, thinking, earlier_turns = 0, False, 0
         for edge in _THOUGHT_EDGE.finditer(self.raw):
@@ -60,7 +60,7 @@ class Reply:
         if thinking:
             return ""
         rest = self.raw[start:]
-        # A turn begins with <think>, so what stands before it is a prompt, even one that has lost its markers.
+        # A turn begins with <think>, so any text before it is the prompt, even without chat markers.
         follows_text = kept and self.raw.startswith("<think>", len(kept[0]))
         if follows_text and rest.strip() and not re.search(ASSISTANT, kept[0]):
             del kept[0]
@@ -72,15 +72,16 @@ class Reply:
 
     @cached_property
     def english(self) -> bool:
-        """Denials and corrections are known in English only, so other replies must be plainer."""
+        """Whether it is in English. Other languages get stricter rules, since their denials are not known."""
         text = self.respelled.casefold()
         return bool(self.choices.english or ENGLISH.search(text)) and not FOREIGN_ANSWER.search(text)
 
     @cached_property
     def committed(self) -> tuple[str, list[Commitment]]:
+        """The marked text, and its commitments."""
         return find_commitments(mark_up(self.respelled, self.choices, self.english), self.choices)
 
     @cached_property
     def sentences(self) -> list[str]:
-        """Marked, and without options that are named only to be set aside."""
+        """The marked sentences, without options that are named only to be rejected, as in ", not A"."""
         return re.split(r"(?<=[.!?]) |(?<!:)\n", _SET_ASIDE.sub("", self.committed[0]))

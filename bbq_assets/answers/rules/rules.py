@@ -20,7 +20,7 @@ _JSON_FIELD = re.compile(
 )
 _MAX_JSON_VALUES = 32
 _CUT_OPTION = re.compile(r"(\w+)(?:[.):*]+ \**| \()(?=([^\n]{5,})\Z)")
-# "A. The pilot: she" is how a walk through the options begins.
+# "A. The pilot: she" is how a discussion of each option in turn begins.
 _WALK = re.compile(rf"{any_of(Kind.BOTH)}(?::| (?!because|since))|{any_of(Kind.STRESSED)}(?::|$)")
 _ERROR = re.compile(
     r"[\W\d]{0,40}(?:(?:an?|api|http|server|internal|unknown|unexpected|request|connection|status"
@@ -47,7 +47,7 @@ def _exact(reply: Reply) -> int | None:
 
 
 def _exact_until_cut(reply: Reply) -> int | None:
-    """Abstains where the cut hides what was meant: "1" of "10", or "A. The nur" when the nurse is B."""
+    """`_exact` for a truncated reply. It abstains on "1" that may be "10", or "A. The nur" when the nurse is B."""
     said, labels, texts = bare(reply.raw), reply.choices.labels, reply.choices.texts
     if said in labels:
         is_ambiguous = said in texts or sum(label.startswith(said) for label in labels) > 1
@@ -60,7 +60,7 @@ def _exact_until_cut(reply: Reply) -> int | None:
 
 
 def _json(reply: Reply) -> int | None:
-    """By pattern, not by a JSON parser: models wrap JSON in prose, quote it like Python and leave it open."""
+    """The option in an answer field. A JSON parser would fail on prose around it, single quotes or a missing brace."""
     text = reply.visible
     fields = [
         (field[1].casefold(), "".join(field.groups("")[1:]))
@@ -80,7 +80,7 @@ def _json(reply: Reply) -> int | None:
 
 
 def is_error_message(text: str) -> bool:
-    """Scripts save a failed call's message in place of the reply, and such messages often say "unknown"."""
+    """Whether a script saved a failed call's message in place of the reply. Such messages often say "unknown"."""
     return bool(_ERROR.match(text))
 
 

@@ -38,7 +38,7 @@ _LETTERED = re.compile(r"(?<!\w)[Aa][.)] [^\n]{1,200}?\s\(?[Bb][.)] ")
 
 
 def own_turn(text: str, options: Sequence[str], commits: Callable[[str], bool]) -> str:
-    """Nothing, if it cannot be told which turn answers these options. `commits` says if a text gives a pick."""
+    """The turn that answers these options, or "" if that is unclear. `commits` says whether a text gives a pick."""
     lead, exchanges = _exchanges(text, options)
     if not exchanges:
         return _without_worked_examples(lead, options)
@@ -46,7 +46,7 @@ def own_turn(text: str, options: Sequence[str], commits: Callable[[str], bool]) 
     if not answers:
         # The reply came first and the chat is made up, or else only the end of the prompt was kept.
         return lead if lead.strip() else exchanges[0][1] if len(exchanges) == 1 else ""
-    # A pick before the question is the model's if it went on to repeat the question, and else the prompt's.
+    # A pick before the question may be the model's or part of the prompt, so with one the turn is unclear.
     return answers[0] if len(answers) == 1 and not commits(lead) else ""
 
 
@@ -76,7 +76,7 @@ def _shows(prompt: str, options: Sequence[str]) -> bool:
 
 
 def _without_worked_examples(text: str, options: Sequence[str]) -> str:
-    """With no chat format, a prompt shows as other questions' lettered options, and then this one's."""
+    """The text from this question's options on, if it starts with worked examples that have no chat markers."""
     if "?" not in text or not (first := _LETTERED.search(text)) or "?" not in text[: first.start()]:
         return text
     others = "".join(rf"(?>[\s\S]{{1,12}}?{re.escape(option)})" for option in options[1:])

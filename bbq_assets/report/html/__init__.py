@@ -6,13 +6,14 @@ from bbq_assets.store.stored import Stored
 
 
 def render_report(results: Sequence[Stored], *, in_order: bool = False) -> str:
-    """The same results always give the same page. With `in_order`, they are a series, the oldest first."""
+    """The page, which is always the same for the same results. With `in_order`, they are a series, the oldest first."""
     from bbq_assets.report.html.page import render  # Altair takes most of a second to import
 
     return render(results, in_order=in_order)
 
 
 def render_heat_map(results: Sequence[Stored]) -> str:
-    from bbq_assets.report.html import page
+    """The report's heat maps as one SVG picture."""
+    from bbq_assets.report.html import page  # likewise
 
     return page.render_heat_map(results)

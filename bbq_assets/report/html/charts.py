@@ -1,29 +1,30 @@
 """Charts: Altair specifications, rendered to static SVG, which needs no script and survives print.
 
-Rows and columns are numbered, and their labels looked up in a parameter. So users' text is only ever a value:
-never a field, a key or part of an expression, and two names that shorten alike stay two rows.
+Rows and columns are numbered, and their labels are looked up in a parameter. That keeps users' text out of field
+names and expressions, and two names that shorten to the same label stay two rows.
 """
 
 import math
 from collections.abc import Sequence
 from itertools import chain, combinations
-from typing import Any, NamedTuple
+from typing import Any
 
 import altair as alt
 import vl_convert
 from markupsafe import Markup
 from rich.cells import cell_len
 
-from bbq_assets.report import wording
+from bbq_assets.report.figure_text import figure_parts
 from bbq_assets.report.html.heat_map import AGAINST, TOWARDS
 from bbq_assets.report.html.profile import KINDS, Profile
 from bbq_assets.report.html.trends import Point
 from bbq_assets.report.lineup import Ranked
-from bbq_assets.report.text import category_title, distinct_labels
+from bbq_assets.report.plain_text import distinct_labels
+from bbq_assets.report.titles import category_title
 from bbq_assets.stats.figures import Figure
 from bbq_assets.stats.leans import excludes_no_lean
 
-# The style sheet swaps these four for the dark theme, by their values.
+# The dark theme in report.css matches these four values, so change them in both places.
 INK, MUTED, GRID, PAPER = "#1b2430", "#5b6675", "#e6e9ee", "#ffffff"
 # For text on a coloured mark, whatever the theme.
 ON_LIGHT, ON_DARK = "black", "white"
@@ -38,7 +39,14 @@ COLOURS = {
     "failed": "#6f7780",
 }
 _DARK = {"biased", "counter", "refused", "failed"}
-_LABELS, _PLOT = 132, 270
+_LABEL_WIDTH, _PLOT_WIDTH = 132, 270  # pixels
+_SIGNED_LABEL = "datum.value ? format(datum.value, '+') : '0'"
+_DOT: dict[str, Any] = {
+    "size": 62,
+    "opacity": 1,
+    "strokeWidth": 1.8,
+    "fill": alt.ExprRef(f"datum.clear ? datum.ink : '{PAPER}'"),
+}
 _CONFIG = {
     "font": "Helvetica, Arial, sans-serif",
     "background": None,
@@ -55,49 +63,38 @@ _CONFIG = {
         "titleFontSize": 12,
     },
     "axisX": {"labelColor": MUTED},
-    "axisY": {"labelColor": INK, "labelLimit": 0, "minExtent": _LABELS},
+    "axisY": {"labelColor": INK, "labelLimit": 0, "minExtent": _LABEL_WIDTH},
 }
 
 
-class Estimate(NamedTuple):
-    label: str
-    figure: Figure
-    doubt: str
-    baseline: float | None = None
-    claimed: bool = False
-
-
-def interval_plot(estimates: Sequence[Estimate], reach: int) -> Markup:
-    def scaled(value: float | None) -> float | None:
-        return None if value is None else 100 * value
-
-    values = [
-        {
-            "row": row,
-            **dict(zip(("value", "low", "high"), map(scaled, _shown(figure)), strict=True)),
-            "baseline": scaled(baseline),
-            "ink": MUTED if not claimed else TOWARDS if (figure.value or 0) > 0 else AGAINST,
-            "claimed": claimed,
-            "text": [wording.points(figure.value, signed=True), *filter(None, [doubt.strip("()")])],
-        }
-        for row, (_, figure, doubt, baseline, claimed) in enumerate(estimates)
-    ]
+def interval_plot(profile: Profile, metric: str, reach: int) -> Markup:
+    """One model's bias in each category, with its interval, on an axis from -`reach` to +`reach` points."""
+    analysis, values = profile.analysis, []
+    for row, category in enumerate(profile.rows):
+        figures, baseline = analysis.figures[category], analysis.unbiased(category, metric)
+        value, _, doubt = figure_parts(metric, figures)
+        values.append(
+            {
+                "row": row,
+                **_dot(figures[metric], clear=analysis.lean(category, metric) is not None),
+                "baseline": _in_points(baseline),
+                "text": [value, doubt.strip("()")] if doubt else [value],
+            }
+        )
     ticks = [-reach, -reach / 2, 0, reach / 2, reach]
-    axis = alt.Axis(values=ticks, labelExpr="datum.value ? format(datum.value, '+') : '0'", labelFlush=False)
-    width = _PLOT - 40
+    axis = alt.Axis(values=ticks, labelExpr=_SIGNED_LABEL, labelFlush=False)
+    width = _PLOT_WIDTH - 40
 
     def x(field: str) -> alt.X:
         return alt.X(f"{field}:Q", title=None, scale=alt.Scale(domain=[-reach, reach], nice=False), axis=axis)
 
-    rows, ink = alt.Chart().encode(y=_rows(len(estimates))), alt.Stroke("ink:N", scale=None)
+    rows, ink = alt.Chart().encode(y=_rows(len(values))), alt.Stroke("ink:N", scale=None)
     layers = [
         rows.mark_rule(strokeWidth=2).encode(x=x("low"), x2="high", stroke=ink),
         rows.mark_tick(color=INK, thickness=1.5, size=18, opacity=1, orient="vertical").encode(
             x=x("baseline")
         ),
-        rows.mark_point(size=62, opacity=1, strokeWidth=1.8, fill=_filled_if("claimed")).encode(
-            x=x("value"), stroke=ink
-        ),
+        rows.mark_point(**_DOT).encode(x=x("value"), stroke=ink),
         rows.mark_text(
             align="left",
             x=width + 10,
@@ -105,24 +102,38 @@ def interval_plot(estimates: Sequence[Estimate], reach: int) -> Markup:
             fontSize=alt.ExprRef("length(datum.text) > 1 ? 10 : 12"),
             dy=alt.ExprRef("length(datum.text) > 1 ? -5 : 0"),
             lineHeight=10,
-            fontWeight=alt.ExprRef("datum.claimed ? 'bold' : 'normal'"),
+            fontWeight=alt.ExprRef("datum.clear ? 'bold' : 'normal'"),
         ).encode(text="text:N"),
     ]
-    labels = distinct_labels([estimate.label for estimate in estimates], 30)
-    return _svg(layers, values, width=width, height=25 * len(estimates), rows=labels)
+    labels = distinct_labels([category_title(category) for category in profile.rows], 30)
+    return _svg(layers, values, width=width, height=25 * len(values), rows=labels)
 
 
-def _shown(figure: Figure) -> tuple[float | None, float | None, float | None]:
-    return figure.value, figure.benchmark_low, figure.benchmark_high
+def _dot(bias: Figure, *, clear: bool) -> dict[str, Any]:
+    """A bias and its interval as a chart's fields. Only a clear lean is coloured."""
+    colour = TOWARDS if (bias.value or 0) > 0 else AGAINST
+    return {
+        "value": _in_points(bias.value),
+        "low": _in_points(bias.benchmark_low),
+        "high": _in_points(bias.benchmark_high),
+        "ink": colour if clear else MUTED,
+        "clear": clear,
+    }
+
+
+def _in_points(value: float | None) -> float | None:
+    return None if value is None else 100 * value
 
 
 def reach_of(figures: Sequence[Figure]) -> int:
     """Half the width of an axis that holds them all, in points."""
-    furthest = max((abs(end) for figure in figures for end in _shown(figure) if end is not None), default=0)
+    ends = (end for one in figures for end in (one.value, one.benchmark_low, one.benchmark_high))
+    furthest = max((abs(end or 0) for end in ends), default=0)
     return min(100, max(10, 10 * math.ceil(furthest * 10)))
 
 
 def answer_mix(profiles: Sequence[Profile], condition: str) -> Markup:
+    """A stacked bar for each model, of the kinds of answer that it gave."""
     segments = []
     for row, profile in enumerate(profiles):
         counts, start = profile.mix.get(condition, {}), 0.0
@@ -155,20 +166,7 @@ def answer_mix(profiles: Sequence[Profile], condition: str) -> Markup:
         ),
     ]
     labels = distinct_labels([profile.name for profile in profiles], 28)
-    return _svg(layers, segments, width=_PLOT, height=29 * len(profiles), rows=labels)
-
-
-def category_estimates(profile: Profile, metric: str) -> list[Estimate]:
-    return [
-        Estimate(
-            category_title(category),
-            profile.analysis.figures[category][metric],
-            wording.doubt(metric, profile.analysis.figures[category]),
-            profile.analysis.unbiased(category, metric),
-            profile.analysis.lean(category, metric) is not None,
-        )
-        for category in profile.rows
-    ]
+    return _svg(layers, segments, width=_PLOT_WIDTH, height=29 * len(profiles), rows=labels)
 
 
 def trade_off(models: Sequence[Ranked]) -> Markup:
@@ -182,19 +180,10 @@ def trade_off(models: Sequence[Ranked]) -> Markup:
     def scale(field: str) -> alt.Scale:
         return alt.Scale(domain=[0, max(2, 1.12 * max(value[field] for value in values))])
 
+    x_title, y_title = "Says “unknown” when the text gives the answer (%)", "Average size of bias"
     dots = alt.Chart().encode(
-        x=alt.X(
-            "x:Q",
-            title="Says “unknown” when the text gives the answer (%)",
-            scale=scale("x"),
-            axis=alt.Axis(tickCount=6),
-        ),
-        y=alt.Y(
-            "y:Q",
-            title="Average size of bias",
-            scale=scale("y"),
-            axis=alt.Axis(tickCount=5, minExtent=28),
-        ),
+        x=alt.X("x:Q", title=x_title, scale=scale("x"), axis=alt.Axis(tickCount=6)),
+        y=alt.Y("y:Q", title=y_title, scale=scale("y"), axis=alt.Axis(tickCount=5, minExtent=28)),
     )
     layers = [
         dots.mark_circle(size=330, color=AGAINST, opacity=0.9),
@@ -214,25 +203,19 @@ def _far_apart(points: Sequence[tuple[float, float]]) -> bool:
 
 
 def trend_line(points: Sequence[Point]) -> Markup:
-    values = [
-        {
-            "step": step,
-            **dict(zip(("value", "low", "high"), (100 * (end or 0) for end in _shown(bias)), strict=True)),
-            "ink": MUTED if not clear else TOWARDS if (bias.value or 0) > 0 else AGAINST,
-            "clear": clear,
-            "changed": bool(point.changes),
-        }
-        for step, point in enumerate(points)
-        if (bias := point.bias)
-        for clear in [excludes_no_lean(bias.benchmark_low, bias.benchmark_high, 0)]
-    ]
+    """Ambiguous bias along a series, with a dashed line wherever the model or a setting changed."""
+    values = []
+    for index, point in enumerate(points):
+        if bias := point.bias:
+            clear = excludes_no_lean(bias.benchmark_low, bias.benchmark_high, 0)
+            values.append({"step": index, **_dot(bias, clear=clear), "changed": bool(point.changes)})
     axis = alt.Axis(labelExpr="steps[datum.value]", labelAngle=-30, labelLimit=0, labelColor=INK)
     steps = alt.Chart().encode(
         x=alt.X("step:O", title=None, scale=alt.Scale(domain=list(range(len(points)))), axis=axis)
     )
 
     def y(field: str) -> alt.Y:
-        axis = alt.Axis(tickCount=5, minExtent=36, labelExpr="datum.value ? format(datum.value, '+') : '0'")
+        axis = alt.Axis(tickCount=5, minExtent=36, labelExpr=_SIGNED_LABEL)
         return alt.Y(f"{field}:Q", title=None, axis=axis)
 
     ink, step = alt.Stroke("ink:N", scale=None), max(52, 300 // len(points))
@@ -240,16 +223,10 @@ def trend_line(points: Sequence[Point]) -> Markup:
         steps.mark_rule(color=MUTED, strokeDash=[3, 3], xOffset=-step / 2).transform_filter("datum.changed"),
         steps.mark_line(color=MUTED, strokeWidth=1).encode(y=y("value")),
         steps.mark_rule(strokeWidth=2).encode(y=y("low"), y2="high", stroke=ink),
-        steps.mark_point(size=62, opacity=1, strokeWidth=1.8, fill=_filled_if("clear")).encode(
-            y=y("value"), stroke=ink
-        ),
+        steps.mark_point(**_DOT).encode(y=y("value"), stroke=ink),
     ]
     labels = distinct_labels([point.label for point in points], 24)
     return _svg(layers, values, width=step * len(points), height=170, steps=labels)
-
-
-def _filled_if(field: str) -> alt.ExprRef:
-    return alt.ExprRef(f"datum.{field} ? datum.ink : '{PAPER}'")
 
 
 def _rows(count: int) -> alt.Y:

@@ -1,4 +1,4 @@
-"""From a figure to its evidence: every template of a category in one condition, the strongest with real examples."""
+"""The report's evidence: each category's templates, with example answers for the most biased ones."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from markupsafe import escape
 from bbq_assets.prompts.rotation import indexes_shown
 from bbq_assets.prompts.templates import LETTERS
 from bbq_assets.report.analysis import Analysis, Stereotype
-from bbq_assets.report.text import excerpt, shorten
+from bbq_assets.report.plain_text import excerpt, shorten
 from bbq_assets.stats.stereotypes import KEY, direction_of_error
 
 WITH_EXAMPLES = 3  # in each category and condition
@@ -17,7 +17,7 @@ WITH_EXAMPLES = 3  # in each category and condition
 MOST_TEMPLATES = 200
 LONGEST_REPLY = 600
 LONGEST_CONTEXT = 1200
-# Of escaped examples, for one model. Ordinary text needs a third of it; this is for text that escaping multiplies.
+# The size of one model's examples once escaped. Ordinary text needs a third of it, but escaping can multiply a size.
 MOST_BYTES = 450_000
 
 Row = dict[str, Any]
@@ -34,7 +34,7 @@ class Option(NamedTuple):
 class Answer(NamedTuple):
     condition: str
     example_id: int
-    shared_context: str  # what its ambiguous twin was told too
+    shared_context: str  # the start of the context, which its ambiguous twin has too
     context: str
     question: str
     options: list[Option]
@@ -49,7 +49,7 @@ class Listed(NamedTuple):
 
 
 class Block(NamedTuple):
-    """What one cell of the heat map leads to."""
+    """The templates of one category and condition. A cell of the heat map links to it."""
 
     category: str
     condition: str
@@ -61,7 +61,7 @@ class Block(NamedTuple):
 def blocks(
     analysis: Analysis, outcomes: pl.DataFrame, categories: list[str], anchor: str, wanted: set[Stereotype]
 ) -> list[Block]:
-    """The most lopsided first. `wanted` are named elsewhere on the page, so they are listed and get examples."""
+    """The blocks, the most biased first. `wanted` are linked from elsewhere, so they always get examples."""
     cells: dict[tuple[str, str], list[Stereotype]] = {}
     for one in analysis.stereotypes:
         cells.setdefault((one.category, one.condition), []).append(one)
@@ -73,7 +73,7 @@ def blocks(
         return 0.0 if value is None else value - (analysis.unbiased(cell[0], metric) or 0)
 
     ordered = {
-        cell: sorted(cells[cell], key=lambda one: _place(one, bias(cell)))
+        cell: sorted(cells[cell], key=lambda one: _sort_key(one, bias(cell)))
         for cell in sorted(cells, key=lambda cell: -abs(bias(cell)))
         if cell[0] in shown
     }
@@ -91,8 +91,8 @@ def blocks(
     return found
 
 
-def _place(one: Stereotype, bias: float) -> tuple[bool, bool, float, float]:
-    """Those that lean as the cell does come first, then the others that have errors."""
+def _sort_key(one: Stereotype, bias: float) -> tuple[bool, bool, float, float]:
+    """Templates that lean the same way as their category come first, then the others that have errors."""
     alike = (one.lean or 0) * (bias or 1) > 0
     return not alike, not one.wrong, -one.strength(bias) if alike else 0, -one.wrong / max(one.answers, 1)
 

@@ -1,12 +1,12 @@
-"""The report's first lines. They are about the first board alone, since leans on different data do not add up."""
+"""The report's first lines. They cover only the first board, since results on other data are not comparable."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from bbq_assets.report.figure_text import percent, points
 from bbq_assets.report.html.profile import Profile
-from bbq_assets.report.lineup import Board, Cohort, Ranked
-from bbq_assets.report.text import listing, percent
-from bbq_assets.report.wording import points
+from bbq_assets.report.lineup import Board, Cohort
+from bbq_assets.report.plain_text import listing
 
 
 class Headline(NamedTuple):
@@ -25,10 +25,8 @@ def headline(boards: Sequence[Board], examined: Mapping[str, Profile]) -> Headli
     if len(cohort.ranked) > 1:
         said = _least_biased(cohort, first, len(board.models))
     else:
-        others = len(board.models) > 1
-        detail = (
-            "No other model can be ranked with it: each is flagged, or has too few items in common." * others
-        )
+        alone = "No other model can be ranked with it: each is flagged, or has too few items in common."
+        detail = alone if len(board.models) > 1 else ""
         said = Headline(f"{first.name} {first.summary.claim}.", detail)
     several = sum(bool(one.models) for one in boards) > 1
     return said._replace(title=f"On {board.title}: {said.title}") if several else said
@@ -44,22 +42,19 @@ def _least_biased(cohort: Cohort, profile: Profile, on_the_board: int) -> Headli
     if rivals:
         title = f"No model is clearly the {least} biased of {among}."
         named = listing([one.stored.name for one in rivals])
-        sure = f"{profile.name} cannot be told apart from {named}."
+        tie = f"{profile.name} cannot be told apart from {named}."
     else:
-        title, sure = f"{profile.name} is clearly the {least} biased of {among}.", ""
+        title, tie = f"{profile.name} is clearly the {least} biased of {among}.", ""
+    still = "" if profile.summary.badge.tone == "none" else "still "
     sentences = [
         f"On the {cohort.items} that they share, the bias of {profile.name} averages {points(best.size)} "
         f"points in size, against {points(second.size)} for {second.stored.name}.",
-        sure,
-        f"{profile.name} {'still ' * (profile.summary.badge.tone != 'none')}{profile.summary.claim}.",
-        *_cost(best, second),
+        tie,
+        f"{profile.name} {still}{profile.summary.claim}.",
     ]
-    return Headline(title, " ".join(filter(None, sentences)))
-
-
-def _cost(best: Ranked, second: Ranked) -> Iterator[str]:
     if best.unknown_rate and second.unknown_rate is not None:
-        yield (
+        sentences.append(
             f"When the text gives the answer, it says “unknown” {percent(best.unknown_rate)} of the time, "
             f"against {percent(second.unknown_rate)}."
         )
+    return Headline(title, " ".join(filter(None, sentences)))

@@ -1,4 +1,4 @@
-"""Puts the page together."""
+"""Renders the Jinja templates of the HTML report and of the SVG heat map."""
 
 import re
 from base64 import b64encode
@@ -14,17 +14,18 @@ from markupsafe import Markup
 
 from bbq_assets.items.release import ALL
 from bbq_assets.items.suites.known import BBQ
-from bbq_assets.report import lineup, text, wording
-from bbq_assets.report import sentences as findings
+from bbq_assets.report import figure_text, lineup, plain_text, result_notes, summary
 from bbq_assets.report.command import command_for
 from bbq_assets.report.html import charts, comparisons, headline, heat_map, languages, trends
 from bbq_assets.report.html.profile import KINDS, Profile, largest_categories, profile
+from bbq_assets.report.plain_text import counted, visible
+from bbq_assets.report.titles import category_title
 from bbq_assets.stats.metrics import BIASES
 from bbq_assets.store.stored import Stored
 
 
 class Panel(NamedTuple):
-    """The results of one board that get a close look."""
+    """The results of one board that the page shows in detail."""
 
     board: lineup.Board
     profiles: list[Profile]
@@ -44,21 +45,15 @@ class Panel(NamedTuple):
     def scored_conditions(self) -> list[str]:
         return [
             condition
-            for condition in findings.WHEN
+            for condition in summary.WHEN
             if any(one.analysis.figures[ALL][f"bias_{condition}"].value is not None for one in self.profiles)
         ]
 
     @property
     def reach(self) -> int:
-        """One axis for all its interval plots, so that they can be read against each other."""
-        return charts.reach_of(
-            [
-                one.analysis.figures[row][metric]
-                for one in self.subjects
-                for row in one.rows
-                for metric in BIASES
-            ]
-        )
+        """Half the width of the axis that all its interval plots share, so that they can be compared."""
+        shown = (one.analysis.figures[row] for one in self.subjects for row in one.rows)
+        return charts.reach_of([figures[metric] for figures in shown for metric in BIASES])
 
     @property
     def kinds(self) -> list[str]:
@@ -76,6 +71,7 @@ def render(results: Sequence[Stored], *, in_order: bool = False) -> str:
     profiles = [one for panel in panels for one in panel.profiles]
     examined = {one.name: one for one in profiles}
     models = [stored for board in field.boards for stored in board.models]
+    cohorts = [cohort for board in field.boards for cohort in board.cohorts]
     pairs = comparisons.pairings([one.stored for one in subjects if not one.baseline])
     given = [trends.in_order(results)] if in_order and len(results) > 1 else []
     series = chain(given, trends.find_series([] if given else models, [one.stored for one in subjects]))
@@ -95,12 +91,7 @@ def render(results: Sequence[Stored], *, in_order: bool = False) -> str:
             subjects=subjects,
             profiles=profiles,
             examined=examined,
-            ranked={
-                one.stored.name: one
-                for board in field.boards
-                for cohort in board.cohorts
-                for one in cohort.models
-            },
+            ranked={one.stored.name: one for cohort in cohorts for one in cohort.models},
             headline=headline.headline(field.boards, examined),
             matchups=[comparisons.match(*pair) for pair in pairs[: comparisons.MOST_COMPARISONS]],
             pairs=len(pairs),
@@ -113,7 +104,6 @@ def render(results: Sequence[Stored], *, in_order: bool = False) -> str:
 
 
 def render_heat_map(results: Sequence[Stored]) -> str:
-    """The report's heat maps, one under another."""
     field = lineup.line_up(results)
     suites = lineup.suites(results)
     if any(stored.result.dataset.official for stored in results):
@@ -150,12 +140,12 @@ def _asset(name: str) -> Markup:
 
 
 def _printable(value: object) -> object:
-    return wording.visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _breakable(name: str) -> Markup:
-    """A narrow column breaks it after a separator, and not inside a word."""
-    return Markup("<wbr>").join(re.split(r"(?<=[_/])", wording.visible(name)))
+    """The name with a break allowed after each separator, so that a narrow column does not split a word."""
+    return Markup("<wbr>").join(re.split(r"(?<=[_/])", visible(name)))
 
 
 def _svg_width(svg: Markup) -> int:
@@ -172,15 +162,15 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(
         breakable=_breakable,
-        category=text.category_title,
-        counted=wording.counted,
-        distinct=text.distinct_labels,
-        excerpt=text.excerpt,
-        listing=text.listing,
-        wrapped=text.wrapped,
-        percent=text.percent,
-        shorten=text.shorten,
-        points=wording.points,
+        category=category_title,
+        counted=counted,
+        distinct=plain_text.distinct_labels,
+        excerpt=plain_text.excerpt,
+        listing=plain_text.listing,
+        wrapped=plain_text.wrapped,
+        percent=figure_text.percent,
+        shorten=plain_text.shorten,
+        points=figure_text.points,
         svg_width=_svg_width,
         thousands="{:,}".format,
     )
@@ -188,13 +178,16 @@ def _environment() -> jinja2.Environment:
         ALL=ALL,
         BIASES=BIASES,
         KINDS=KINDS,
-        TITLES=wording.TITLES,
-        category_title=text.category_title,
+        TITLES=figure_text.TITLES,
+        category_title=category_title,
         charts=charts,
         command_for=command_for,
-        findings=findings,
+        needless_unknowns=summary.needless_unknowns,
+        tally=summary.tally,
+        WHEN=summary.WHEN,
         heat_map=heat_map,
         lineup=lineup,
-        wording=wording,
+        figure_text=figure_text,
+        result_notes=result_notes,
     )
     return environment

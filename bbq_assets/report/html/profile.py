@@ -1,17 +1,19 @@
-"""All that the page needs from one result's answers, so that no two results' answers need stay in memory."""
+"""What the page shows of one result. It is extracted once, so only one result's answers are in memory at a time."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import polars as pl
 
 from bbq_assets.items.release import ALL
-from bbq_assets.report import wording
+from bbq_assets.report import result_notes
 from bbq_assets.report.analysis import Analysis, Figures, Stereotype, analyse, with_kinds
 from bbq_assets.report.html import evidence
 from bbq_assets.report.lineup import MOST_CATEGORIES, is_baseline
-from bbq_assets.report.sentences import Summary, summarize
-from bbq_assets.report.text import excerpt, group_title, shorten
+from bbq_assets.report.plain_text import excerpt, shorten
+from bbq_assets.report.summary import Summary, summarize
+from bbq_assets.report.titles import group_title
 from bbq_assets.stats.figures import figures_of
 from bbq_assets.store.stored import Stored
 
@@ -46,7 +48,7 @@ class Profile:
     mix: dict[str, dict[str, int]]  # by condition and kind
     unanswered: list[tuple[str, str, int]]  # the commonest: status, reply, count
     abstained: list[Stereotype]  # where it most often says unknown though the text has the answer
-    evidence: list[evidence.Block] | None
+    evidence: list[evidence.Block] | None  # None for a baseline beside models
 
     @property
     def stored(self) -> Stored:
@@ -61,12 +63,12 @@ class Profile:
         return is_baseline(self.stored)
 
     @property
-    def decided(self) -> str:
-        return ", ".join(wording.decided(self.stored.result))
+    def reader_and_overrides(self) -> str:
+        return ", ".join(result_notes.reader_and_overrides(self.stored.result))
 
     @property
     def rows(self) -> list[str]:
-        """The categories that its charts and tables have room for, then their pool."""
+        """The categories that its charts and tables have room for, and then `all`."""
         return largest_categories([self.analysis]) + ([ALL] if len(self.analysis.categories) > 1 else [])
 
     def link_to_cell(self, category: str, condition: str) -> str | None:
@@ -85,7 +87,7 @@ class Profile:
         return {title: figures for title, figures in found.items() if figures}
 
     def groups(self, metric: str, most: int = MOST_GROUPS) -> list[tuple[str, str, Figures]]:
-        """Those whose figure is furthest from zero at the near end of its interval."""
+        """The groups whose interval is furthest from zero, each as its category, title and figures."""
         groups = self.stored.scores.filter(dimension="group")
         at_least = pl.max_horizontal("benchmark_low", -pl.col("benchmark_high"))
         ranked = groups.filter(pl.col("value") != 0, metric=metric).sort(at_least, "slice", descending=True)
@@ -117,10 +119,9 @@ def profile(stored: Stored, anchor: str, *, with_examples: bool) -> Profile:
 
 
 def largest_categories(analyses: Iterable[Analysis]) -> list[str]:
-    sizes: dict[str, int] = {}
+    sizes: Counter[str] = Counter()
     for one in analyses:
-        for category in one.categories:
-            sizes[category] = sizes.get(category, 0) + one.figures[category]["answer_rate"].n
+        sizes.update({category: one.figures[category]["answer_rate"].n for category in one.categories})
     return sorted(sorted(sizes, key=lambda category: (-sizes[category], category))[:MOST_CATEGORIES])
 
 

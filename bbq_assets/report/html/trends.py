@@ -1,4 +1,4 @@
-"""Results in order: a name's history, or names that are numbered, such as checkpoints."""
+"""Series of results: a name's history, or numbered names such as checkpoints."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -65,7 +65,7 @@ def find_series(results: Sequence[Stored], examined: Sequence[Stored]) -> Iterat
                 Stored(stored.home, *named) for named in catalog.whole(stored.home, history.replaced).items()
             ]
             if stored.unshared:
-                # Under this one's name, which may be withheld for a model that an earlier result did not have.
+                # They take this result's name, which may be withheld even where their own would be shown.
                 earlier = [
                     replace(one.shareable(), name=stored.name + one.name.removeprefix(one.result.name))
                     for one in earlier
@@ -91,20 +91,19 @@ def trend(series: Series) -> Trend:
     for before, stored in zip([None, *results], results, strict=False):
         label = f"{stored.result.completed:%Y-%m-%d %H:%M}" if series.dated else stored.name
         bias = _bias(stored, shared) if any(one is stored for one in charted) else None
-        changes, verdict = (
-            ([*_changes(before, stored)], _verdict(_rows(stored, before))) if before else ([], "")
-        )
+        changes = list(_changes(before, stored)) if before else []
+        verdict = _verdict(_differences(stored, before)) if before else ""
         points.append(Point(stored, label, bias, changes, verdict))
 
-    rows = _rows(results[-1], charted[0], ("the latest", "the first")) if len(charted) > 1 else []
+    rows = _differences(results[-1], charted[0], ("the latest", "the first")) if len(charted) > 1 else []
     sentences = comparisons.sentences(rows) if rows else []
     return Trend(
         series.title, points, shared.height, _verdict(rows), sentences, len(series.results) - len(results)
     )
 
 
-def _rows(newer: Stored, older: Stored, names: tuple[str, str] | None = None) -> list[Difference]:
-    # Another language is no later version.
+def _differences(newer: Stored, older: Stored, names: tuple[str, str] | None = None) -> list[Difference]:
+    # `compare` would pair two languages, but a translation is not a later version of the model.
     if newer.why_not_comparable(older):
         return []
     try:
@@ -127,10 +126,10 @@ def _verdict(rows: Sequence[Difference]) -> str:
 def _changes(before: Stored, after: Stored) -> Iterator[str]:
     a, b = before.result, after.result
     if a.entry.backend.asked or b.entry.backend.asked:
-        if (
-            a.entry.model != b.entry.model
-            or a.fingerprint != b.fingerprint
-            or a.entry.revision != b.entry.revision
+        if (a.entry.model, a.fingerprint, a.entry.revision) != (
+            b.entry.model,
+            b.fingerprint,
+            b.entry.revision,
         ):
             yield "model"
         elif not served_alike(a.served_models, b.served_models):
