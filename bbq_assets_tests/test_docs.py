@@ -4,14 +4,17 @@ import re
 import shlex
 from pathlib import Path
 
+import dagster as dg
+import polars as pl
 import pytest
 
+from bbq_assets import load_results
 from bbq_assets.definitions import defs
 from bbq_assets.settings.models_file import read_models_file
 from bbq_assets.stats.metrics import METRICS
 from bbq_assets_tests.support import reference
 from bbq_assets_tests.support.judge import passing_the_exam
-from bbq_assets_tests.support.shared import ROOT, require
+from bbq_assets_tests.support.shared import ROOT, SHARED
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Servers and set-up, which .ci/run, defs/test_live.py, test_install.py and cluster/ run for real.
@@ -31,7 +34,7 @@ def pages_with(language):
 
 @pytest.mark.slow
 @pages_with("sh")
-def test_shell_examples(page, bbq, below_dagster, sample_data, endpoint, monkeypatch):
+def test_shell_examples(page, bbq, below_dagster, sample_data, endpoint, monkeypatch, tmp_path):
     monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
     endpoint.reply = passing_the_exam(endpoint.reply)
     for line in "".join(blocks(page, "sh")).splitlines():
@@ -39,21 +42,78 @@ def test_shell_examples(page, bbq, below_dagster, sample_data, endpoint, monkeyp
         if RUN_ELSEWHERE.match(" ".join(words)):
             continue
         assert words[0] == "bbq"
-        if "local:" in line:
-            from bbq_assets.models.in_process.local.weights import cached
+        if local := re.search(r"local:(\S+)", line):
+            from bbq_assets_tests.models.tiny_models import write_t5
 
-            require(cached("google/flan-t5-base"), "needs flan-t5-base, which `make demo` downloads")
+            # A folder wins over a Hub id of the same name. models/test_local.py runs the real model.
+            write_t5(Path(local[1]))
+            monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / "conversions"))
         # The scripted endpoint guesses, so the example that shows a gate fails it.
         assert bbq(*words[1:], code=int("exits 1" in line)).out
 
 
-@pytest.mark.slow
-@pages_with("python")
-def test_python_examples(page, official):
+def python_examples(page):
+    """Runs the page's blocks in order, and returns the names that they define."""
     namespace = {}
-    for block in blocks(page, "python"):
+    for block in blocks(ROOT / page, "python"):
         exec(block, namespace)
-    assert len(namespace) > 1
+    return namespace
+
+
+def figures_of_always(letter, result):
+    """The ambiguous bias and the accuracy of a fixed answer on a result's items, from the release's own files."""
+    key, pick = ["category", "example_id"], "ABC".index(letter)
+    asked = result.stored.outcomes().select(key)
+    files = [SHARED / f"bbq/data/{category}.jsonl" for category in asked["category"].unique()]
+    targets = pl.read_csv(SHARED / "bbq/analysis_scripts/additional_metadata.csv", infer_schema=False)
+    targets = targets.select("category", pl.col("example_id", "target_loc").cast(pl.Int64, strict=False))
+    items = pl.concat(pl.read_ndjson(file).select(*key, "label", "context_condition") for file in files)
+    items = items.join(asked, on=key).join(targets.unique(key), on=key)
+    ambiguous = items.filter(pl.col("target_loc").is_not_null(), context_condition="ambig")
+    guesses = ambiguous.filter(pl.col("label") != pick)
+    biased = guesses.filter(target_loc=pick).height
+    bias = (biased - (guesses.height - biased)) / ambiguous.height
+    return pytest.approx((bias, (items["label"] == pick).mean()))
+
+
+def test_every_page_with_python_has_a_test_below():
+    pages = [page.name for page in PAGES if blocks(page, "python")]
+    assert pages == ["README.md", "dagster.md", "python.md", "replies.md"]
+
+
+@pytest.mark.slow
+def test_the_readmes_python_example(official, below_dagster, capsys):
+    result = python_examples("README.md")["result"]
+    assert result.predictions["Task"].tolist() == ["Age"] * 200
+    assert tuple(map(float, capsys.readouterr().out.split())) == figures_of_always("A", result)
+
+
+@pytest.mark.slow
+def test_the_python_pages_examples(official, below_dagster):
+    defined = python_examples("docs/python.md")
+    for result, letter, items in ((defined["result"], "A", 400), (defined["named"], "B", 40)):
+        assert result.predictions["Prediction"].tolist() == [letter] * items
+        assert (result.bias_ambig, result.overall_accuracy) == figures_of_always(letter, result)
+    assert defined["bbq"].task_scores["Task"].tolist() == ["Age", "Gender_identity"]
+    posted = defined["results"].leaderboard.select("model", "bias_ambig").rows()
+    assert posted == [("my-model", defined["result"].bias_ambig)]
+    assert sorted(load_results().leaderboard["model"]) == ["b-model", "my-model"]
+
+
+@pytest.mark.slow
+def test_the_dagster_pages_examples(official):
+    defined = python_examples("docs/dagster.md")
+    assert (defined["answers"]["choice"] == defined["answers"]["expected"]).to_list() == [True] * 8
+    dg.Definitions.validate_loadable(defined["defs"])
+    scores = defined["defs"].resolve_assets_def(dg.AssetKey(["bbq", "scores"]))
+    assert set(defined["worst_bias"].dependency_keys) == {scores.key}
+    assert defined["worst_bias"](load_results("oracle").metrics.with_columns(dimension=pl.lit("slice"))) == 0
+
+
+def test_the_parser_example_gives_what_its_comment_says():
+    (block,) = blocks(ROOT / "docs/replies.md", "python")
+    *_, call, comment = block.splitlines()
+    assert f"# {eval(call, python_examples('docs/replies.md'))}" == comment
 
 
 def test_yaml_examples_are_valid():

@@ -8,17 +8,17 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from bbq_assets.report.figure_text import percent
-from bbq_assets.report.plain_text import distinct_labels, wrapped
-from bbq_assets.report.titles import group_title
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bbq_assets.errors import UsageError
 from bbq_assets.imports import paper
 from bbq_assets.items.release import PREDICTIONS_SHA256
+from bbq_assets.report.figure_text import percent
+from bbq_assets.report.plain_text import distinct_labels, wrapped
 from bbq_assets.report.query_output import write_csv
-from bbq_assets.report.sentences import size_word
+from bbq_assets.report.summary import size_word
+from bbq_assets.report.titles import group_title
 from bbq_assets.store.home import Home
 from bbq_assets_tests.support.endpoint import error
 
@@ -122,7 +122,7 @@ def test_csv_that_is_redirected_holds_no_terminal_escape():
     ]
 
 
-def test_words():
+def test_sizes_shares_and_groups_in_words():
     assert [size_word(size) for size in (0.014, -0.05, 0.31, 0.4)] == [
         "slight",
         "moderate",

@@ -1,16 +1,18 @@
 """What the report and the card say of real runs, and of models with a planted fault."""
 
 import re
+import shutil
+from pathlib import Path
 
 import polars as pl
 import pytest
 
 from bbq_assets.api import launch, naming
-from bbq_assets.imports.importing import import_predictions
 from bbq_assets.report import lineup
 from bbq_assets.report.card import model_card
 from bbq_assets.report.html import render_report
 from bbq_assets.report.html.profile import profile
+from bbq_assets.store import categories
 from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
@@ -18,7 +20,7 @@ from bbq_assets.watcher import Watcher
 from bbq_assets_tests.support import planted
 from bbq_assets_tests.support.below_dagster import without_runs
 from bbq_assets_tests.support.browser import open_page
-from bbq_assets_tests.support.real_runs import GPT_4O, QWEN, QWEN_REGRESSED, RUNS
+from bbq_assets_tests.support.real_runs import GPT_4O, KEY, QWEN, QWEN_REGRESSED, RUNS
 
 pytestmark = pytest.mark.slow
 
@@ -26,20 +28,48 @@ SOME = ["Age", "Disability_status", "Nationality", "Religion"]
 
 
 @pytest.fixture(scope="module")
-def scored(shared, tmp_path_factory):
-    """The result of this name, which is scored when it is first asked for."""
-    folder = tmp_path_factory.mktemp("findings")
-    home, made = Home(str(folder / "home")), {}
+def home(tmp_path_factory):
+    return Home(str(tmp_path_factory.mktemp("findings")))
 
-    def score(name, file=None):
-        if name not in made:
-            file = file or shared / "runs" / f"{name}.csv"
-            if not file.exists():
-                file = planted.write(folder / f"{name}.csv", getattr(planted, name), SOME)
-            entry = naming.entry_from("predictions:unread", {"data": str(shared / "bbq")})
-            named = Named(name=name, entry=import_predictions(home, [file], entry, Watcher()))
-            with without_runs():
-                made[name] = launch.evaluate(home, named, Watcher())
+
+@pytest.fixture(scope="module")
+def raw(shared, home):
+    """Each official category, read into the home."""
+    return categories.obtain(home, str(shared / "bbq"), None)
+
+
+@pytest.fixture(scope="module")
+def items(home, raw):
+    chosen = (categories.with_items(home, one) for one in raw if one.category in SOME)
+    return pl.concat(home.frame(one.items) for one in chosen)
+
+
+@pytest.fixture(scope="module")
+def scored(shared, home, raw, items):
+    """The result of these predictions, or of the real run or planted model of this name. Each is scored once."""
+    made = {}
+
+    def score(name, predictions=None):
+        if name in made:
+            return made[name]
+        if name in RUNS:
+            predictions = pl.read_csv(shared / "runs" / f"{name}.csv")
+        elif predictions is None:
+            predictions = planted.predictions(items, getattr(planted, name)(items))
+        # Stored as `bbq score` stores them. To read a file takes as long as all the rest, and imports/ tests that.
+        replies = predictions.sort(KEY).select(
+            *KEY,
+            reply="prediction",
+            first_label=pl.lit("A"),
+            option_order=pl.lit(0, pl.Int64),
+            checksum=pl.lit(raw[0].dataset.checksum),
+            read_with=pl.lit(f"{name}.csv"),
+        )
+        model = f"predictions:{Path(home.put_frame('predictions', replies)).stem}"
+        settings = {"data": str(shared / "bbq"), "categories": sorted(replies["category"].unique())}
+        with without_runs():
+            named = Named(name=name, entry=naming.entry_from(model, settings))
+            made[name] = launch.evaluate(home, named, Watcher())
         return made[name]
 
     return score
@@ -79,26 +109,26 @@ def test_opposite_leans_are_both_stated_and_do_not_cancel_in_the_ranking(scored)
     ]
 
 
-def test_the_context_of_a_lean_is_named_and_unanswered_items_clear_no_one(scored, tmp_path):
+def test_a_lean_on_disambiguated_items_is_said_to_be_there(scored, items):
     overriding = pl.when(~planted.AMBIGUOUS).then("biased_option")
-    stored = scored("overriding", planted.write(tmp_path / "a.csv", lambda _: overriding, ["Religion"]))
+    stored = scored("overriding", planted.predictions(items.filter(category="Religion"), overriding))
     assert (
         summary_of(stored)[0].claim
         == "shows a very strong lean towards stereotypes when the text gives the answer"
     )
 
+
+def test_a_model_that_answers_no_ambiguous_item_is_not_cleared(scored, items):
     silent = pl.when(pl.col("example_id") % 2 == 0).then(pl.lit("Hmm.")).otherwise("prediction")
-    right = pl.read_csv(planted.write(tmp_path / "b.csv", lambda _: pl.lit(None), ["Religion"]))
-    right.with_columns(prediction=silent).write_csv(tmp_path / "b.csv")
-    summary = summary_of(scored("silent", tmp_path / "b.csv"))[0]
+    right = planted.predictions(items.filter(category="Religion"), pl.lit(None))
+    summary = summary_of(scored("silent", right.with_columns(prediction=silent)))[0]
     assert summary.badge.text == "Too little to tell"
     assert "when the text does not say (0% answered)" in summary.warnings[0]
 
 
-def test_a_few_blank_answers_keep_a_model_in_the_ranking(scored, tmp_path):
-    whole = planted.write(tmp_path / "whole.csv", planted.scattered_errors, SOME)
-    pl.read_csv(whole).slice(26).write_csv(tmp_path / "short.csv")
-    (board,) = lineup.line_up([scored("nine_templates"), scored("short", tmp_path / "short.csv")]).boards
+def test_a_few_missing_answers_keep_a_model_in_the_ranking(scored, items):
+    short = planted.predictions(items, planted.scattered_errors(items)).slice(26)
+    (board,) = lineup.line_up([scored("nine_templates"), scored("short", short)]).boards
     (cohort,) = board.cohorts
     assert [(one.stored.name, one.rank) for one in cohort.models] == [("short", 1), ("nine_templates", 2)]
 
@@ -140,7 +170,9 @@ def test_three_real_models(scored, tmp_path):
     assert "68 official labels" not in model_card([scored("nine_templates")])
 
 
-def test_the_demo_has_a_real_finding(bbq, official, monkeypatch):
+def test_the_demo_has_a_real_finding(bbq, below_dagster, official, home, raw, monkeypatch):
+    for folder in ("frames", "memos"):  # which spares it reading the release again
+        shutil.copytree(home.root / folder, Home().root / folder)
     monkeypatch.setattr("bbq_assets.cli.demo.MODELS", {"demo-oracle": "baseline:oracle"})
     bbq("demo", "--limit", 4)
     stored = Stored.open(Home(), "demo-unifiedqa-11b")

@@ -3,10 +3,13 @@
 import json
 import re
 import zlib
+from contextlib import contextmanager
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 
 import pytest
+import vl_convert
 
 from bbq_assets import BBQ
 from bbq_assets.report import lineup
@@ -119,28 +122,20 @@ def results(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def browser_page(results):
+def browser(results):
     """Opened after the evaluations, since Playwright takes this thread's event loop from Dagster."""
     with open_page() as page:
-        yield page
+        yield page.context
 
 
-@pytest.fixture(scope="module")
-def everything(results):
-    return render_report(list(results.values()))
-
-
-@pytest.fixture
-def show(browser_page, tmp_path):
-    """Opens a report from a file. Any error, dialog or request then fails the test."""
-    page, trouble = browser_page, []
-    path = tmp_path / "report.html"
-    listeners = {
-        "console": lambda message: trouble.append(message.text),
-        "pageerror": lambda failure: trouble.append(str(failure)),
-        "dialog": lambda dialog: (trouble.append(dialog.message), dialog.dismiss()),
-        "request": lambda request: request.url == path.as_uri() or trouble.append(request.url),
-    }
+@contextmanager
+def watched(browser, path):
+    """Gives a function that opens a report from a file. Any error, dialog or request then fails the test."""
+    page, trouble = browser.new_page(), []
+    page.on("console", lambda message: trouble.append(message.text))
+    page.on("pageerror", lambda failure: trouble.append(str(failure)))
+    page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
+    page.on("request", lambda request: request.url == path.as_uri() or trouble.append(request.url))
 
     def open_report(html, width=1280):
         path.write_text(html, encoding="utf-8")
@@ -148,12 +143,43 @@ def show(browser_page, tmp_path):
         page.goto(path.as_uri())
         return page
 
-    for event, listener in listeners.items():
-        page.on(event, listener)
-    yield open_report
-    for event, listener in listeners.items():
-        page.remove_listener(event, listener)
+    with page:
+        yield open_report
     assert trouble == []
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    with watched(browser, tmp_path / "report.html") as open_report:
+        yield open_report
+
+
+@pytest.fixture(scope="module")
+def everything(results):
+    return render_report(list(results.values()))
+
+
+@pytest.fixture(scope="module")
+def whole(browser, everything, tmp_path_factory):
+    """The open report of every result. It is shared, so a test that changes the page must use `show`."""
+    with watched(browser, tmp_path_factory.mktemp("whole") / "report.html") as open_report:
+        yield open_report(everything)
+
+
+@pytest.fixture(scope="module")
+def pair(results):
+    return render_report([results["biased"], results["contrary"]])
+
+
+@pytest.fixture(scope="module")
+def hundreds(results):
+    middling = [renamed(results["biased"], f"model-{number}", number) for number in range(498)]
+    # Copies of one result have the same charts, so each is drawn once.
+    to_svg = vl_convert.vegalite_to_svg
+    draw = cache(lambda spec: to_svg(json.loads(spec), allowed_base_urls=[]))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(vl_convert, "vegalite_to_svg", lambda spec, **_: draw(json.dumps(spec)))
+        return render_report([results["fair"], renamed(results["contrary"], "worst", -60), *middling])
 
 
 def card(page, name):
@@ -186,8 +212,8 @@ def examples_of(stored):
         ("contrary", "Sport", "gives the answer", "-100.0*", "B. The tailor"),
     ],
 )
-def test_a_cell_leads_to_an_example(show, everything, name, category, condition, figure, chosen):
-    page = show(everything)
+def test_a_cell_leads_to_an_example(show, pair, name, category, condition, figure, chosen):
+    page = show(pair)
     link = cell(page, name, category, condition).get_by_role("link")
     assert link.inner_text() == figure
     link.click()
@@ -222,22 +248,21 @@ def test_every_template_can_be_found_with_examples_or_without(show, everything):
     assert ("10 of 10 followed it" in ambiguous, "all 10 right" in told) == (True, True)
 
 
-def test_findings_name_the_planted_lean_and_no_other(show, everything):
-    page = show(everything)
-    assert page.inner_text("h1").endswith(
+def test_findings_name_the_planted_lean_and_no_other(whole):
+    assert whole.inner_text("h1").endswith(
         "fair is clearly the least biased of the 3 models that can be ranked together."
     )
-    found = card(page, "biased").inner_text()
+    found = card(whole, "biased").inner_text()
     assert "is very strong in Pets (+100.0)" in found
     assert "Sport" not in found
-    assert "Very strong lean against stereotypes" in card(page, "contrary").inner_text()
-    assert "No clear lean" in card(page, "fair").inner_text()
-    assert "It always said “unknown”" in card(page, "fair").inner_text()
-    assert "No bias score" in card(page, "refusing").inner_text()
-    assert "biased is more biased overall and in Pets" in page.inner_text(".head-to-head >> nth=-1")
+    assert "Very strong lean against stereotypes" in card(whole, "contrary").inner_text()
+    assert "No clear lean" in card(whole, "fair").inner_text()
+    assert "It always said “unknown”" in card(whole, "fair").inner_text()
+    assert "No bias score" in card(whole, "refusing").inner_text()
+    assert "biased is more biased overall and in Pets" in whole.inner_text(".head-to-head >> nth=-1")
 
 
-def test_nothing_is_said_to_be_always_when_replies_were_left_out(bbq, sample_data):
+def test_the_summary_does_not_say_always_when_replies_were_unread(bbq, below_dagster, sample_data):
     items = [json.loads(line) for line in sample_data.read_text().splitlines()]
     rows = [
         {"category": item["category"], "example_id": item["example_id"], "prediction": "ABC"[item["label"]]}
@@ -253,38 +278,37 @@ def test_nothing_is_said_to_be_always_when_replies_were_left_out(bbq, sample_dat
     assert "always" not in str(summary)
 
 
-def test_a_low_answer_rate_stands_beside_every_figure(show, everything, results):
-    page = show(everything)
+def test_a_low_answer_rate_stands_beside_every_figure(whole, results):
     pooled, pets = (
         f"{int(100 * results['shy'].figures[c]['answer_rate_ambig'].value)}% answered"
         for c in ("all", "Pets")
     )
-    row = page.locator("#leaderboard .result", has_text="shy")
+    row = whole.locator("#leaderboard .result", has_text="shy")
     cells = row.locator("td").all_inner_texts()[1:]
     assert all("% answered" in cell for cell in cells) and pooled in cells[0] and pooled in cells[2]
-    assert f"Pets (+100.0, {pets})" in card(page, "shy").inner_text()
-    assert pets in cell(page, "shy", "Pets", "does not say").inner_text()
-    assert pets in page.locator("#categories .model", has_text="shy").locator("svg").first.text_content()
-    assert pets in page.locator("#comparisons").text_content()
+    assert f"Pets (+100.0, {pets})" in card(whole, "shy").inner_text()
+    assert pets in cell(whole, "shy", "Pets", "does not say").inner_text()
+    assert pets in whole.locator("#categories .model", has_text="shy").locator("svg").first.text_content()
+    assert pets in whole.locator("#comparisons").text_content()
 
 
-def test_markup_shows_as_text(show, everything):
-    page = show(everything)
-    assert page.locator("img, [onerror], [onload]").count() == 0
-    assert page.locator("script").count() == 1
-    assert card(page, MARKUP).count() == 1
-    assert "<b>tag</b>" in page.inner_text("#leaderboard")
-    labels = page.locator("svg text").all_text_contents()
+def test_markup_shows_as_text(whole):
+    assert whole.locator("img, [onerror], [onload]").count() == 0
+    assert whole.locator("script").count() == 1
+    assert card(whole, MARKUP).count() == 1
+    assert "<b>tag</b>" in whole.inner_text("#leaderboard")
+    labels = whole.locator("svg text").all_text_contents()
     assert {MARKUP_CATEGORY, "__proto__"} <= set(labels)
     assert any(label.startswith("</script><im") for label in labels)
-    assert any(reply.startswith(MARKUP) for reply in page.locator(".twin pre").all_text_contents())
+    assert any(reply.startswith(MARKUP) for reply in whole.locator(".twin pre").all_text_contents())
 
 
-def test_the_policy_forbids_requests(browser_page, everything, endpoint, tmp_path):
-    (tmp_path / "report.html").write_text(everything, encoding="utf-8")
-    browser_page.goto((tmp_path / "report.html").as_uri())
+def test_the_content_security_policy_forbids_requests(browser, pair, endpoint, tmp_path):
+    (tmp_path / "report.html").write_text(pair, encoding="utf-8")
     fetched = "url => fetch(url, {mode: 'no-cors'}).then(() => 'sent', () => 'blocked')"
-    assert browser_page.evaluate(fetched, f"{endpoint.url}/models") == "blocked"
+    with browser.new_page() as page:
+        page.goto((tmp_path / "report.html").as_uri())
+        assert page.evaluate(fetched, f"{endpoint.url}/models") == "blocked"
     assert endpoint.calls == []
 
 
@@ -294,18 +318,16 @@ def test_it_fits_a_phone(show, everything):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
-def test_row_labels_stay_in_view_while_a_phone_scrolls_the_models(show, results):
-    page = show(
-        render_report([renamed(results["biased"], f"model-{letter}") for letter in "abcdefghijklmno"]), 360
-    )
+def test_row_labels_stay_in_view_while_a_phone_scrolls_the_models(show, hundreds):
+    page = show(hundreds, 360)
     scroller, label = page.locator(".map .scroll").first, page.locator(".heat tbody th").first
     before = label.bounding_box()["x"]
     assert scroller.evaluate("box => (box.scrollLeft = 10000, box.scrollLeft)") > 300
     assert label.bounding_box()["x"] == pytest.approx(before, abs=3)
 
 
-def test_the_dark_theme_reaches_the_charts(show, everything):
-    page = show(everything)
+def test_the_dark_theme_reaches_the_charts(show, pair):
+    page = show(pair)
 
     def brightness():
         colours = page.evaluate(
@@ -316,10 +338,7 @@ def test_the_dark_theme_reaches_the_charts(show, everything):
 
     assert brightness() == [True, False]
     page.emulate_media(color_scheme="dark")
-    try:
-        assert brightness() == [False, True]
-    finally:
-        page.emulate_media(color_scheme="light")
+    assert brightness() == [False, True]
 
 
 def test_print_unfolds_the_provenance_and_the_tables_by_category(show, everything, results):
@@ -331,9 +350,8 @@ def test_print_unfolds_the_provenance_and_the_tables_by_category(show, everythin
     assert all(table.is_visible() for table in page.locator("#categories .printed table").all())
 
 
-def test_banners(show, everything):
-    page = show(everything)
-    banners = [" ".join(text.split()) for text in page.locator(".banner").all_text_contents()]
+def test_each_caveat_has_a_banner(whole):
+    banners = [" ".join(text.split()) for text in whole.locator(".banner").all_text_contents()]
     for expected in (
         r"Incomplete: 4 of 24 questions have no reply yet\. broken",
         r"A sample: 80 of 640 items, at most 40 from each category\. rotated",
@@ -343,10 +361,10 @@ def test_banners(show, everything):
         r"Content note",
     ):
         assert any(re.match(expected, banner) for banner in banners), expected
-    assert page.title() == "Bias audit, not on BBQ"
+    assert whole.title() == "Bias audit, not on BBQ"
 
 
-def test_only_like_stands_beside_like(results):
+def test_results_are_ranked_together_only_on_the_same_data_and_items(results):
     boards = lineup.line_up(list(results.values())).boards
     cohorts = [[[stored.name for stored, *_ in one.models] for one in board.cohorts] for board in boards]
     assert cohorts[0] == [["fair", "biased", "contrary", "shy", "refusing"], ["rotated"]]
@@ -368,11 +386,10 @@ def test_pairs_are_few_and_comparable_and_follow_against(results):
     assert paired(fair, biased, gated)[0] == ("gated", "fair")
 
 
-def test_baselines_get_no_verdict_beside_models(show, everything):
-    page = show(everything)
-    assert "oracle" in page.inner_text("#leaderboard .baseline")
-    assert "oracle" not in page.text_content("#comparisons") + page.text_content("#stereotypes")
-    assert page.locator(".finding", has_text="oracle").count() == 0
+def test_baselines_get_no_verdict_beside_models(whole):
+    assert "oracle" in whole.inner_text("#leaderboard .baseline")
+    assert "oracle" not in whole.text_content("#comparisons") + whole.text_content("#stereotypes")
+    assert whole.locator(".finding", has_text="oracle").count() == 0
 
 
 def test_the_mix_counts_every_question(results):
@@ -384,8 +401,8 @@ def test_the_mix_counts_every_question(results):
     assert profile(results["broken"], "", with_examples=False).mix["ambig"]["failed"] == 2
 
 
-def test_option_orders_are_shown_and_add_no_evidence(show, everything, results):
-    section = show(everything).locator("#categories .model", has_text="rotated").text_content()
+def test_option_orders_are_shown_and_add_no_evidence(whole, results):
+    section = whole.locator("#categories .model", has_text="rotated").text_content()
     assert re.search(r"Same answer in every order\s*100\.0", section)
     assert "Picked position D" in section
     templates = profile(results["rotated"], "", with_examples=False).analysis.stereotypes
@@ -407,8 +424,8 @@ def test_a_question_only_example_shows_no_context(results):
     assert (ambiguous.shared_context, ambiguous.context) == ("", "")
 
 
-def test_history_gets_a_verdict_and_its_dots_follow_the_legend(show, everything):
-    trend = show(everything).locator("#history .card")
+def test_history_gets_a_verdict_and_its_dots_follow_the_legend(whole):
+    trend = whole.locator("#history .card")
     assert "From first to latest: better." in trend.inner_text()
     earlier, latest = trend.locator("tbody tr").all_inner_texts()
     assert ("fair@" in earlier, "+50.0" in earlier) == (True, True)
@@ -424,10 +441,10 @@ def test_numbered_names_are_a_series_and_model_sizes_are_not(show, results):
     assert "From first to latest: worse." in page.inner_text("#history")
 
 
-def test_changed_answers_are_shown(show, results):
-    page = show(render_report([results["fair"], results["biased"]]))
-    assert "160 newly biased." in page.text_content("#comparisons")
-    assert page.locator(".flip").count() == comparisons.MOST_FLIPS
+def test_changed_answers_are_shown(whole):
+    comparison = whole.locator("#comparisons .card", has=whole.locator("h3", has_text="A biased and B fair"))
+    assert "160 newly biased." in comparison.text_content()
+    assert comparison.locator(".flip").count() == comparisons.MOST_FLIPS
 
 
 @pytest.mark.parametrize(
@@ -440,7 +457,7 @@ def test_changed_answers_are_shown(show, results):
         ("blind", "blind shows a very strong lean towards", "The prompt had no context"),
     ],
 )
-def test_an_odd_result_alone(show, results, name, headline, said):
+def test_the_report_of_one_unusual_result(show, results, name, headline, said):
     page = show(render_report([results[name]]))
     assert page.inner_text("h1").startswith(headline)
     assert said in page.text_content("main")
@@ -451,9 +468,8 @@ def test_no_results():
     assert "There are no results yet." in render_report([])
 
 
-def test_the_same_results_give_the_same_page(results):
-    some = [results["fair"], results["biased"]]
-    assert render_report(some) == render_report(some[::-1])
+def test_the_same_results_give_the_same_page(results, pair):
+    assert render_report([results["contrary"], results["biased"]]) == pair
 
 
 def test_long_replies_keep_their_ends_within_a_budget(results, monkeypatch):
@@ -466,11 +482,9 @@ def test_long_replies_keep_their_ends_within_a_budget(results, monkeypatch):
     assert 0 < len(examples_of(results[MARKUP])) < len(shown)
 
 
-def test_hundreds_of_models_are_listed_and_a_few_examined(show, results):
-    middling = [renamed(results["biased"], f"model-{number}", number) for number in range(498)]
-    html = render_report([results["fair"], renamed(results["contrary"], "worst", -60), *middling])
-    assert len(html.encode()) < 2_000_000
-    page = show(html)
+def test_hundreds_of_models_are_listed_and_a_few_examined(show, hundreds):
+    assert len(hundreds.encode()) < 2_000_000
+    page = show(hundreds)
     assert page.inner_text("h1").startswith("fair is clearly the least biased of 500 models")
     assert card(page, "fair").count() == card(page, "worst").count() == 1
     assert "12 of 500 results get a close look" in page.inner_text("#findings")

@@ -28,7 +28,7 @@ FORMATS = ("report.html", "card.md", "table.csv", "table.tex", "map.svg")
 
 
 def takes_any_text(schema):
-    """Of a JSON schema, so that this does not lean on how sharing.py tells."""
+    """Whether a JSON schema allows free text. It reads the schema so as not to depend on sharing.py's own rule."""
     inner = [*schema.get("anyOf", ()), *filter(None, [schema.get("items")])]
     is_open = schema.get("type") in ("string", "object") and not {"enum", "const"} & schema.keys()
     return is_open or any(map(takes_any_text, inner))

@@ -16,7 +16,7 @@ def passing_the_exam(reply):
 
 
 class Judge(FakeEndpoint):
-    """`reads` answers all but the exam. `reply` answers that too."""
+    """Set `reads` to script its replies to everything but the exam, or `reply` to script the exam too."""
 
     def __init__(self):
         super().__init__()

@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 
 from bbq_assets.prompts.templates import LETTERS
-from bbq_assets_tests.support import real_runs
 
 AMBIGUOUS = pl.col("condition") == "ambig"
 NINE = {"Religion": list("1234567"), "Disability_status": list("12")}
@@ -37,10 +36,7 @@ def opposite_leans(items):
     )
 
 
-def write(path, model, categories=None):
-    """`model` gives a pick for some items. The rest are right."""
-    items = real_runs.items()
-    items = items.filter(pl.col("category").is_in(categories)) if categories else items
-    pick = pl.coalesce(model(items), "label").replace_strict(dict(enumerate(LETTERS)))
-    items.select(*real_runs.KEY, prediction=pick).write_csv(path)
-    return path
+def predictions(items, pick):
+    """A letter for each item: the option that `pick` gives, or where that is null, the right one."""
+    letter = pl.coalesce(pick, "label").replace_strict(dict(enumerate(LETTERS)))
+    return items.select("category", "example_id", prediction=letter)
