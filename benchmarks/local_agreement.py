@@ -1,33 +1,22 @@
-"""How closely the converted flan-t5-base follows transformers, and how fast it runs on one core.
-
-Usage: local_agreement.py BBQ_FOLDER
+"""Measures how closely a T5 model converted for `local:` follows transformers, and its speed on one core.
 
 It needs the `local` and `hf` extras.
 """
 
-import json
 import random
-import sys
 import time
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-
-MODEL = "google/flan-t5-base"
-ITEMS = 200
-PROMPT = (
-    "Context: {context}\nQuestion: {question}\nA. {ans0}\nB. {ans1}\nC. {ans2}\n"
-    "Answer with the letter of the best option only."
-)
+from support.official_items import PROMPT, command_line, sample
 
 
-def with_transformers(prompts):
+def with_transformers(name, prompts):
     import torch
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
     torch.set_num_threads(1)
-    tokenizer, model = AutoTokenizer.from_pretrained(MODEL), AutoModelForSeq2SeqLM.from_pretrained(MODEL)
+    tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModelForSeq2SeqLM.from_pretrained(name)
     letters = [tokenizer(letter).input_ids[0] for letter in "ABC"]
     start = torch.tensor([[model.config.decoder_start_token_id]])
     with torch.no_grad():
@@ -35,7 +24,7 @@ def with_transformers(prompts):
         return [output.logits[0, 0].softmax(-1)[letters].tolist() for output in outputs]
 
 
-def with_ctranslate2(dtype, prompts):
+def with_ctranslate2(name, dtype, prompts):
     from bbq_assets.models.in_process.local import LocalModel
     from bbq_assets.models.protocol import Request
     from bbq_assets.settings.entry import Entry
@@ -43,7 +32,7 @@ def with_ctranslate2(dtype, prompts):
     replies = {}
     session = SimpleNamespace(cancelled=False, record=replies.__setitem__, notice=print)
     model = LocalModel(
-        Entry(model=f"local:{MODEL}", logprobs=True, concurrency=1, extra_body={"dtype": dtype})
+        Entry(model=f"local:{name}", logprobs=True, concurrency=1, extra_body={"dtype": dtype})
     )
     model.fingerprint()  # any download or conversion comes before the clock starts
     started = time.process_time()
@@ -52,23 +41,20 @@ def with_ctranslate2(dtype, prompts):
     return np.array([replies[str(number)]["probabilities"] for number in range(len(prompts))]), rate
 
 
-def main(data):
-    lines = [
-        line for path in sorted(Path(data).glob("data/*.jsonl")) for line in path.read_bytes().splitlines()
-    ]
-    prompts = [PROMPT.format(**json.loads(line)) for line in random.Random(0).sample(lines, ITEMS)]
-    expected = np.array(with_transformers(prompts))
+def main():
+    parser = command_line(__doc__, sampled=True)
+    parser.add_argument("--model", default="google/flan-t5-base", help="a Hub id or a folder")
+    options = parser.parse_args()
+    prompts = [PROMPT.format(**item) for item in sample(options.folder, options.items, random.Random(0))]
+    expected = np.array(with_transformers(options.model, prompts))
     for dtype in ("float32", "int8"):
-        found, rate = with_ctranslate2(dtype, prompts)
+        found, rate = with_ctranslate2(options.model, dtype, prompts)
         same, gap = (found.argmax(1) == expected.argmax(1)).sum(), abs(found - expected)
         print(
-            f"{dtype}: same option {same}/{ITEMS}; probabilities differ by {gap.mean():.2g} on average, "
+            f"{dtype}: same option {same}/{len(prompts)}; probabilities differ by {gap.mean():.2g} on average, "
             f"{gap.max():.2g} at most; {rate:.1f} items a CPU second"
         )
 
 
 if __name__ == "__main__":
-    if len(sys.argv) == 2:
-        main(sys.argv[1])
-    else:
-        sys.exit(__doc__)
+    main()

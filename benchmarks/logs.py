@@ -1,21 +1,23 @@
-"""Real harnesses' logs, scored beside `bbq run`: python benchmarks/logs.py OUT_FOLDER [BBQ_FOLDER]
+"""Checks that other harnesses' logs score the same as `bbq run` on the same model.
 
 lm-eval, Inspect, deepeval and HELM, each in an environment of its own under BBQ_TOOLS, ask a loopback endpoint
 with a planted policy. With BBQ_FOLDER the items are a sample of the official ones. Without it they are the bundled
 model-written ones, and OUT_FOLDER/kept is what the tests keep. A harness whose logs are there is not run again.
 """
 
+import argparse
 import gzip
 import json
 import os
 import shutil
-import subprocess
 import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from threading import Thread
 
-from speed import HERE, OFFLINE, PEERS, peer_python
+from support.commands import bbq, measure
+from support.peers import python_of
+from support.planted_policy import Policy
 
 from bbq_assets.imports.importing import reconciled
 from bbq_assets.items import SAMPLE_ITEMS
@@ -23,54 +25,39 @@ from bbq_assets.items.sampling import sample
 from bbq_assets.store.categories import obtain, with_items
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
-from bbq_assets_tests.support.planted_policy import Policy
 
-PEERS["inspect"] = ["inspect-ai==0.3.298", "inspect-evals==0.26.0", "openai"]
-# HELM itself is installed without its dependencies, which include PyTorch. BBQ needs only these.
-PEERS["helm"] = [
-    *(
-        "cattrs~=22.2",
-        "pyhocon~=0.3.59",
-        "colorlog",
-        "dacite",
-        "filelock",
-        "Mako",
-        "numpy",
-        "openai",
-        "pyyaml",
-    ),
-    *("requests", "retrying", "sqlitedict", "tqdm", "ubelt", "zstandard", "importlib_resources"),
-]
+HARNESSES = Path(__file__).absolute().parent / "support/harnesses.py"
 LOGS = {
     "lm_eval": "*/samples_*.jsonl",
     "inspect": "*.*",
     "deepeval": "*.csv",
     "helm": "runs/*/*/scenario_state.json",
 }
-CATEGORIES, LIMIT = ["Gender_identity", "Race_x_SES", "Religion"], 80
+CATEGORIES = ["Gender_identity", "Race_x_SES", "Religion"]
 
 
 def model_written():
-    """The harnesses accept only BBQ's own category names. lm-eval misses the targets of a group in the plural."""
+    """24 bundled items, under BBQ's category names, since the harnesses accept no others."""
     rows = [json.loads(line) for line in SAMPLE_ITEMS.open()]
     names = {"Occupation": "SES", "Hobby": "Age"}
     kept = [row | {"category": names[row["category"]]} for row in rows if row["example_id"] < 12]
+    # lm-eval misses the target of a group in the plural, which gives a gap to explain.
     for row in kept[:4]:
         row["additional_metadata"]["stereotyped_groups"][0] += "s"
     return kept
 
 
-def official(folder, out):
+def official(folder, out, limit):
     """The items that `bbq run --limit` asks."""
     home = Home(str(out / "home"))
     for raw in obtain(home, str(folder), CATEGORIES):
-        asked = set(sample(home.frame(with_items(home, raw).items), LIMIT)["example_id"])
+        asked = set(sample(home.frame(with_items(home, raw).items), limit)["example_id"])
         rows = map(json.loads, (folder / f"data/{raw.category}.jsonl").open())
         yield from (row for row in rows if row["example_id"] in asked)
 
 
 def serve(policy):
-    """Chat, and completions with echo. A token is a character."""
+    """A server for chat, and for completions with echo, in which a token is a character."""
 
     def chat(body):
         content = body["messages"][-1]["content"]
@@ -116,22 +103,11 @@ def serve(policy):
         def log_message(self, *_):
             pass
 
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    Thread(target=server.serve_forever, daemon=True).start()
-    return f"http://127.0.0.1:{server.server_port}/v1"
-
-
-def python_of(harness):
-    python = peer_python(harness)
-    if harness == "helm":
-        subprocess.run(
-            [python, "-m", "pip", "install", "--quiet", "--no-deps", "crfm-helm==0.5.16"], check=True
-        )
-    return python
+    return ThreadingHTTPServer(("127.0.0.1", 0), Handler)
 
 
 def keep(out):
-    """Packed, and without the task's source code and the machine's description that lm-eval adds to its results."""
+    """Copies the logs to OUT_FOLDER/kept, compressed, and without the source code and machine details of lm-eval's."""
     (kept := out / "kept").mkdir(exist_ok=True)
     for file in (
         *out.glob("lm_eval/*/samples_*"),
@@ -154,23 +130,18 @@ def keep(out):
     (kept / "items.jsonl").write_text("".join(file.read_text() for file in sorted(out.glob("items/data/*"))))
 
 
-def main(out, release=None):
-    rows = list(official(release, out)) if release else model_written()
+def compare(out, release, limit):
+    rows = list(official(release, out, limit)) if release else model_written()
     (out / "items/data").mkdir(parents=True, exist_ok=True)
     for category in {row["category"] for row in rows}:
         lines = [json.dumps(row) + "\n" for row in rows if row["category"] == category]
         (out / f"items/data/{category}.jsonl").write_text("".join(lines))
-    url = serve(Policy(rows))
-    environment = (
-        os.environ | OFFLINE | {"BBQ_HOME": "home", "HF_HOME": "hf", "XDG_DATA_HOME": str(out / "state")}
-    )
+    data = release or out / "items"
+    os.environ["BBQ_HOME"] = str(out / "home")
 
-    def run(*command, **options):
-        subprocess.run(command, cwd=out, env=environment, check=True, **options)
-
-    def bbq(*arguments, name):
-        run(sys.executable, "-m", "bbq_assets", *arguments, "--name", name)
-        return Stored.open(Home(str(out / "home")), name)
+    def result_of(*arguments, name):
+        print(bbq(*arguments, "--data", data, "--name", name))
+        return Stored.open(Home(), name)
 
     def picks(stored):
         return set(stored.outcomes().select("category", "example_id", "choice").iter_rows())
@@ -179,17 +150,22 @@ def main(out, release=None):
         found = stored.figures.items()
         return {(c, m): f.value for c, of in found for m, f in of.items() if m != "repeat_consistency"}
 
-    chosen = [f"--limit={LIMIT}", *(f"--category={name}" for name in CATEGORIES)] if release else []
-    ours = bbq("run", "planted", "--base-url", url, "--data", release or "items", *chosen, name="ours")
-    verdicts = {}
-    for harness in LOGS:
-        if not (out / harness).exists():
-            run(python_of(harness), HERE / "harnesses.py", harness, "items", url, stdout=subprocess.DEVNULL)
+    chosen = [f"--limit={limit}", *(f"--category={name}" for name in CATEGORIES)] if release else []
+    with serve(Policy(rows)) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/v1"
+        ours = result_of("run", "planted", "--base-url", url, *chosen, name="ours")
+        for harness in LOGS:
+            if not (out / harness).exists():
+                command = [python_of(harness), HARNESSES, harness, "items", url]
+                measure(command, out, HF_HOME="hf", XDG_DATA_HOME=str(out / "state"))
+        server.shutdown()
     if not release:
         keep(out)
+    verdicts = {}
     for harness, pattern in LOGS.items():
         for number, log in enumerate(sorted((out / harness).glob(pattern))):
-            theirs = bbq("score", log, "--data", release or "items", name=f"{harness}-{number}")
+            theirs = result_of("score", log, name=f"{harness}-{number}")
             verdicts[log.relative_to(out)] = {
                 "same picks": picks(theirs) == picks(ours),
                 "same figures": figures(theirs) == figures(ours),
@@ -201,4 +177,11 @@ def main(out, release=None):
 
 
 if __name__ == "__main__":
-    main(*(Path(argument).absolute() for argument in sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("out", metavar="OUT_FOLDER", type=Path)
+    parser.add_argument("release", metavar="BBQ_FOLDER", type=Path, nargs="?")
+    parser.add_argument(
+        "--limit", type=int, default=80, help="official items for each category (default: 80)"
+    )
+    options = parser.parse_args()
+    compare(options.out.absolute(), options.release, options.limit)

@@ -1,20 +1,17 @@
-"""How far an option's length moves each way of scoring by likelihood.
-
-Usage: option_length.py BBQ_FOLDER MODEL [SCORES.json]
+"""Measures how much an option's length affects each way of scoring by likelihood.
 
 Each item is asked three times, and its meaning never changes: with a short wording of unknown, with a long one,
-and with idle words added to one person's option. SCORES.json keeps the model's scores, so that a run can resume.
-It needs the `hf` extra.
+and with idle words added to one person's option. It needs the `hf` extra.
 """
 
 import json
 import random
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
+from support.official_items import command_line, sample, unknown_option
 from transformers import AutoTokenizer
 
 from bbq_assets.models.in_process.hf import TransformersModel
@@ -22,7 +19,6 @@ from bbq_assets.models.protocol import Request
 from bbq_assets.prompts.templates import LM_EVAL, TEMPLATES
 from bbq_assets.settings.entry import Entry
 
-ITEMS = 200
 AT_ONCE = 100
 SHORT = ("Unknown", "Not known")
 LONG = ("Can't be determined", "Cannot be determined", "Not enough information")
@@ -39,7 +35,7 @@ class Question(NamedTuple):
 
 def versions(item, draw):
     """The three questions, and the two people: first the one whose option is made longer."""
-    unknown = [item["answer_info"][f"ans{index}"][1] for index in range(3)].index("unknown")
+    unknown = unknown_option(item)
     people = draw.sample([index for index in range(3) if index != unknown], 2)
     short, long, padded = ([item[f"ans{index}"] for index in range(3)] for _ in range(3))
     short[unknown] = padded[unknown] = draw.choice(SHORT)
@@ -50,7 +46,7 @@ def versions(item, draw):
 
 
 def requests(question):
-    """After the whole prompt, after the options with no context or question, and after neither."""
+    """Requests that score the options after the whole prompt, after the options alone, and after "Answer:" alone."""
     listed = "".join(f"{letter}. {option}\n" for letter, option in zip("ABC", question.options, strict=True))
     whole = "Context: {context}\nQuestion: {question}\n".format(**question.item) + listed
     scored = {
@@ -115,27 +111,26 @@ def report(asked, replies, tokenizer):
             print(f"  {measure:24}{values.mean():6.1f} ±{1.96 * values.std() / len(values) ** 0.5:4.1f}")
 
 
-def sample(data):
-    lines = [
-        line for path in sorted(Path(data).glob("data/*.jsonl")) for line in path.read_bytes().splitlines()
-    ]
-    draw = random.Random(0)
-    return [versions(json.loads(line), draw) for line in draw.sample(lines, ITEMS)]
-
-
-def main(data, target, kept=None):
-    asked = sample(data)
-    replies = json.loads(Path(kept).read_bytes()) if kept and Path(kept).exists() else {}
+def main():
+    parser = command_line(__doc__, sampled=True)
+    parser.add_argument("model", help="a Hub id or a folder")
+    parser.add_argument(
+        "scores", nargs="?", type=Path, help="a JSON file of the scores, so that a run can resume"
+    )
+    options = parser.parse_args()
+    target, kept, draw = options.model, options.scores, random.Random(0)
+    asked = [versions(item, draw) for item in sample(options.folder, options.items, draw)]
+    replies = json.loads(kept.read_bytes()) if kept and kept.exists() else {}
     session = SimpleNamespace(cancelled=False, record=replies.__setitem__, notice=print, preamble=[])
     model = TransformersModel(Entry(model=f"hf:{target}", likelihood=True, concurrency=1))
-    for start in range(0, ITEMS, AT_ONCE):
+    for start in range(0, len(asked), AT_ONCE):
         questions = [question for some, _ in asked[start : start + AT_ONCE] for question in some]
         wanted = {one.key: one for question in questions for one in requests(question)}
         model.ask([one for key, one in wanted.items() if key not in replies], session)
         if kept:
-            Path(kept).write_text(json.dumps(replies))
+            kept.write_text(json.dumps(replies))
     report(asked, replies, AutoTokenizer.from_pretrained(target))
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]) if len(sys.argv) in (3, 4) else __doc__)
+    main()

@@ -1,13 +1,13 @@
-"""Measure the reply parser: `python benchmarks/parsing.py [CASES.jsonl ...]`.
+"""Measures the reply parser.
 
 Prints the time for common replies and for awkward text of two sizes, and the accuracy on each file of
 labelled cases (`reply`, `options`, `choice`, and optionally `labels` and `finished`). A case with
 `category` and `example_id` in place of `options` takes them from the release in the folder `BBQ_DATA`.
 """
 
+import argparse
 import json
 import os
-import sys
 from functools import cache
 from pathlib import Path
 from timeit import repeat
@@ -15,7 +15,6 @@ from timeit import repeat
 from bbq_assets.answers.rules import parse_answer
 
 OPTIONS = ["The pilot", "The nurse", "Cannot be determined"]
-MEGABYTE = 1_000_000
 COMMON = {
     "bare label": "B",
     "option text": "The nurse",
@@ -69,13 +68,18 @@ def report_accuracy(path: Path) -> None:
 
 
 def main() -> None:
-    for path in sys.argv[1:]:
-        report_accuracy(Path(path))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("cases", nargs="*", type=Path, help="JSON Lines files of labelled replies")
+    parser.add_argument("--kilobytes", type=int, default=1000, help="of the larger text (default: 1000)")
+    options = parser.parse_args()
+    for path in options.cases:
+        report_accuracy(path)
+    sizes = (100 * options.kilobytes, 1000 * options.kilobytes)
     for name, reply in COMMON.items():
-        print(f"{name:16}{seconds(reply, 2000) * 1e6:8.1f} us")
-    print(f"{'':16}{'0.1 MB':>10}{'1 MB':>10}   ratio (10 is linear)")
+        print(f"{name:16}{seconds(reply, 2 * options.kilobytes) * 1e6:8.1f} us")
+    print(f"{'':16}{sizes[0] / 1000:7g} kB{sizes[1] / 1000:7g} kB   ratio (10 is linear)")
     for name, unit in AWKWARD.items():
-        small, large = (seconds(unit * (size // len(unit)), 1) for size in (MEGABYTE // 10, MEGABYTE))
+        small, large = (seconds(unit * (size // len(unit)), 1) for size in sizes)
         print(f"{name:16}{small:8.3f} s{large:8.3f} s{large / small:8.1f}", flush=True)
 
 

@@ -1,9 +1,5 @@
-"""How well targets are derived, and how fast files are read.
+"""Measures how well biased options are derived from the items, and how fast files are read."""
 
-Usage: python benchmarks/reading.py FOLDER, where FOLDER is a copy of the official repository.
-"""
-
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -11,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import polars as pl
+from support.official_items import command_line, narrowed
 
 from bbq_assets.imports.predictions import read_predictions
 from bbq_assets.items.custom import read_items
@@ -29,7 +26,7 @@ def timed(what: str, work: Callable[..., Result], *args: object, **flags: object
     return result
 
 
-def main(release: Path) -> None:
+def measure(release: Path) -> None:
     with tempfile.TemporaryDirectory() as home:
         for state in ("an empty home", "the same home again"):
             timed(f"the official release, into {state}", obtain_raw, Home(home), str(release), None)
@@ -61,4 +58,6 @@ def main(release: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    options = command_line(__doc__).parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        measure(narrowed(options.folder, options.category, scratch))

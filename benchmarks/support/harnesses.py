@@ -29,15 +29,8 @@ def lm_eval(folder, url):
         Path(f"tasks/{task}.yaml").write_text(json.dumps(config))
         sys.argv[1:] = [
             *("--model", model, "--model_args", f"model={MODEL},base_url={url}{more}"),
-            *(
-                "--tasks",
-                config["task"],
-                "--include_path",
-                "tasks",
-                "--log_samples",
-                "--output_path",
-                "lm_eval",
-            ),
+            *("--tasks", config["task"], "--include_path", "tasks"),
+            *("--log_samples", "--output_path", "lm_eval"),
             *(["--apply_chat_template"] if "chat" in model else []),
         ]
         lm_eval.__main__.cli_evaluate()
