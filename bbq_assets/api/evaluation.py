@@ -13,7 +13,8 @@ from bbq_assets.errors import RunStopped, UsageError
 from bbq_assets.models.python import batch_function
 from bbq_assets.names import digest, valid_name
 from bbq_assets.prompts.templates import OPEN
-from bbq_assets.report.wording import caveats, visible
+from bbq_assets.report.plain_text import visible
+from bbq_assets.report.result_notes import caveats
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.models_file import read_models_file
 from bbq_assets.store import catalog, entries

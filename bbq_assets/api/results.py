@@ -15,7 +15,7 @@ from bbq_assets.items.release import ALL, category_key, match_categories
 from bbq_assets.items.schema import dtypes
 from bbq_assets.prompts.rotation import position_of
 from bbq_assets.prompts.templates import ANSWER_KEY, LETTERS, PROMPTS
-from bbq_assets.report import terminal, wording
+from bbq_assets.report import figure_text, result_notes, terminal
 from bbq_assets.report.judgement import judge
 from bbq_assets.stats.findings import Outcome
 from bbq_assets.store import catalog, migrations
@@ -116,20 +116,23 @@ class BBQEvalResult:
 
     def _repr_html_(self) -> str:
         def row(category: str) -> str:
-            parts = (wording.figure_parts(metric, self.stored.figures[category]) for metric in wording.TITLES)
+            parts = (
+                figure_text.figure_parts(metric, self.stored.figures[category])
+                for metric in figure_text.TITLES
+            )
             cells = "".join(
                 f"<td><b>{value}</b> <small>{bounds} {doubt}</small></td>" for value, bounds, doubt in parts
             )
             return f"<tr><th>{escape(category)}</th>{cells}</tr>"
 
         result = self.stored.result
-        header = "".join(f"<th>{title}</th>" for title in ("Category", *wording.TITLES.values()))
+        header = "".join(f"<th>{title}</th>" for title in ("Category", *figure_text.TITLES.values()))
         return (
-            f"<p><b>{escape(self.name)}</b>: {escape(wording.scope(result))}. "
-            f"Correct over asked: <b>{wording.points(self.overall_accuracy)}%</b>.</p>"
-            + "".join(f"<p><mark>{escape(caveat)}</mark></p>" for caveat in wording.caveats(result))
+            f"<p><b>{escape(self.name)}</b>: {escape(result_notes.scope(result))}. "
+            f"Correct over asked: <b>{figure_text.points(self.overall_accuracy)}%</b>.</p>"
+            + "".join(f"<p><mark>{escape(caveat)}</mark></p>" for caveat in result_notes.caveats(result))
             + f"<table><thead><tr>{header}</tr></thead><tbody>{''.join(map(row, self.stored.figures))}</tbody></table>"
-            f"<p><small>{wording.LEGEND}</small></p>"
+            f"<p><small>{figure_text.LEGEND}</small></p>"
         )
 
 

@@ -42,7 +42,7 @@ def compare(
     """Test whether two results differ, on the items that both answered."""
     from bbq_assets.api.console import say
     from bbq_assets.cli.output import display
-    from bbq_assets.report import query_output, terminal, wording
+    from bbq_assets.report import query_output, result_notes, terminal
     from bbq_assets.store.home import Home
     from bbq_assets.store.stored import Stored
 
@@ -66,7 +66,7 @@ def compare(
             )
         rows, header = [row.as_json(by) for row in compared.rows], []
 
-    for line in wording.differing_settings(first.differing_settings(second)):
+    for line in result_notes.differing_settings(first.differing_settings(second)):
         say(line, "yellow")
     if output is Format.JSON:
         return print(query_output.to_json(rows))

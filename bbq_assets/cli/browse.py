@@ -76,7 +76,7 @@ def answer(name: str, category: str, example_id: int) -> None:
     """Show the exact prompt behind one answer, the reply, and how it was read."""
     from bbq_assets.items.release import match_categories
     from bbq_assets.prompts.templates import ANSWER_KEY, PROMPTS
-    from bbq_assets.report.wording import visible
+    from bbq_assets.report.plain_text import visible
     from bbq_assets.store import migrations
     from bbq_assets.store.home import Home
     from bbq_assets.store.stored import Stored
@@ -122,7 +122,8 @@ def review(
     """List a result's unread replies as CSV. Fill in `choice`, and pass the file back as --overrides."""
     from bbq_assets.api.console import say
     from bbq_assets.cli.output import writing_to
-    from bbq_assets.report import query_output, wording
+    from bbq_assets.report import query_output
+    from bbq_assets.report.plain_text import counted
     from bbq_assets.report.review import review_table
     from bbq_assets.store.home import Home
     from bbq_assets.store.stored import Stored
@@ -143,7 +144,7 @@ def review(
             # Excel needs the byte-order mark to read UTF-8.
             with path.open("x", encoding="utf-8-sig", newline="") as file:
                 query_output.write_csv(header, rows, file)
-    replies = wording.counted(len(rows), "distinct reply", "distinct replies")
+    replies = counted(len(rows), "distinct reply", "distinct replies")
     say(
         f"{replies} to review. Under choice, write a letter, unknown, none or refused. "
         f"Then repeat the command that made {stored.name}, with --overrides {out or 'FILE'}."

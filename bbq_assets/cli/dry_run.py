@@ -7,7 +7,7 @@ from bbq_assets.api.estimate import ReaderEstimate, estimate_run, estimate_scori
 from bbq_assets.cli.output import display
 from bbq_assets.models.endpoint.target import public_address
 from bbq_assets.report.data_summary import data_summary
-from bbq_assets.report.wording import counted, visible
+from bbq_assets.report.plain_text import counted, visible
 from bbq_assets.settings.advice import advice
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.models_file import ModelsFile

@@ -17,9 +17,9 @@ from bbq_assets.imports.importing import import_predictions, reconciled
 from bbq_assets.names import valid_name
 from bbq_assets.report import terminal, verdict
 from bbq_assets.report.judgement import judge
+from bbq_assets.report.plain_text import counted
 from bbq_assets.report.reconciliation import reconciliation
 from bbq_assets.report.shortfalls import shortfalls
-from bbq_assets.report.wording import counted
 from bbq_assets.settings.models_file import ModelsFile, read_models_file
 from bbq_assets.store import activity, entries
 from bbq_assets.store.entries import Named

@@ -19,7 +19,7 @@ def rm(names: Names, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask
     """Remove results, with their history and Dagster partitions. Their replies are kept."""
     from bbq_assets.api import launch
     from bbq_assets.api.console import say
-    from bbq_assets.report.wording import visible
+    from bbq_assets.report.plain_text import visible
     from bbq_assets.settings.models_file import read_models_file
     from bbq_assets.store.home import Home
 
@@ -39,7 +39,8 @@ def rm(names: Names, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask
 def _to_remove(home: "Home", name: str) -> tuple[str, str]:
     """The result's full name, and a line that tells the user what would be removed."""
     from bbq_assets.names import key_for
-    from bbq_assets.report import wording
+    from bbq_assets.report import result_notes
+    from bbq_assets.report.plain_text import counted
     from bbq_assets.store import catalog, entries
     from bbq_assets.store.home import Damaged
 
@@ -55,17 +56,15 @@ def _to_remove(home: "Home", name: str) -> tuple[str, str]:
         return name, f"{name}: the settings and partition of a run that gave no result"
     history = catalog.history(home, name) if name == result.name else None
     earlier = (
-        f", with {wording.counted(len(history.replaced), 'earlier result')}"
-        if history and history.replaced
-        else ""
+        f", with {counted(len(history.replaced), 'earlier result')}" if history and history.replaced else ""
     )
-    return name, f"{name}: {wording.scope(result)}, from {result.completed:%Y-%m-%d}{earlier}"
+    return name, f"{name}: {result_notes.scope(result)}, from {result.completed:%Y-%m-%d}{earlier}"
 
 
 def clean(dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False) -> None:
     """Free the frames, run records and unnamed results that nothing needs. Never deletes a reply."""
     from bbq_assets.api import launch
-    from bbq_assets.report.wording import counted
+    from bbq_assets.report.plain_text import counted
     from bbq_assets.store.home import Home
 
     home = Home()
@@ -107,7 +106,7 @@ def import_(
     name: Annotated[str | None, Option(help="The result's name here. Default: the one that it had.")] = None,
 ) -> None:
     """Read exported results into this home. They can be shown, compared and reported, but not run again."""
-    from bbq_assets.report.wording import visible
+    from bbq_assets.report.plain_text import visible
     from bbq_assets.store.home import Home
 
     for line in _imported(Home(), file, name):
@@ -117,7 +116,7 @@ def import_(
 def _imported(home: "Home", file: Path, name: str | None) -> Iterator[str]:
     from bbq_assets.api import launch
     from bbq_assets.names import user_path, valid_name
-    from bbq_assets.report import wording
+    from bbq_assets.report import result_notes
     from bbq_assets.settings.models_file import read_models_file
     from bbq_assets.store import activity, archive, catalog, entries
 
@@ -142,5 +141,5 @@ def _imported(home: "Home", file: Path, name: str | None) -> Iterator[str]:
                 yield f"{result.name} is here already."
             else:
                 catalog.add(home, result)
-                yield f"Imported {result.name}: {wording.scope(result)}, from {result.completed:%Y-%m-%d}."
+                yield f"Imported {result.name}: {result_notes.scope(result)}, from {result.completed:%Y-%m-%d}."
     launch.publish(home)

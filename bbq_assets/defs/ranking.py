@@ -7,7 +7,7 @@ import dagster as dg
 
 from bbq_assets.defs.assets.scores import RULES, keeps_rule
 from bbq_assets.defs.declaring import scoring_code_hash
-from bbq_assets.report import lineup, wording
+from bbq_assets.report import figure_text, lineup
 from bbq_assets.store import catalog, entries
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
@@ -32,7 +32,7 @@ def ranking_table(home: Home, places: list[tuple[int | None, Stored]]) -> dg.Met
     removed = entries.removed(home)
 
     def row(rank: int | None, stored: Stored) -> dg.TableRecord:
-        result, figures = stored.result, wording.pooled_figures(stored.result)
+        result, figures = stored.result, figure_text.pooled_figures(stored.result)
         has_left = result.key in removed and not result.imported
         return dg.TableRecord(
             {
@@ -40,7 +40,7 @@ def ranking_table(home: Home, places: list[tuple[int | None, Stored]]) -> dg.Met
                 "Model": stored.name
                 + (" (its entry is gone; `bbq rm` removes this result)" if has_left else ""),
                 "Gate": _gate(stored),
-                **{wording.TITLES[name]: wording.figure_parts(name, figures)[0] for name in _METRICS},
+                **{figure_text.TITLES[name]: figure_text.figure_parts(name, figures)[0] for name in _METRICS},
                 "Items": f"{result.items_asked:,}" + ("" if result.dataset.official else ", not BBQ"),
             }
         )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from bbq_assets.items.release import ALL
-from bbq_assets.report.wording import points
+from bbq_assets.report.figure_text import points
 from bbq_assets.stats.compare import Difference
 from bbq_assets.store.manifests import Result
 

@@ -11,7 +11,7 @@ from bbq_assets.errors import UsageError
 from bbq_assets.imports.logs import json_files
 from bbq_assets_tests.imports.test_logs import PLANTED, ROWS, picks, read, scored
 from bbq_assets_tests.items.samples import save
-from bbq_assets_tests.support.planted_policy import Policy, options
+from benchmarks.support.planted_policy import Policy, options
 
 FIRST = ROWS[1]
 

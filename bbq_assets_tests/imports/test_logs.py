@@ -21,7 +21,7 @@ from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
 from bbq_assets_tests.imports.test_predictions import loader
 from bbq_assets_tests.items.samples import jsonl, save
-from bbq_assets_tests.support.planted_policy import UNREADABLE, Policy, pick
+from benchmarks.support.planted_policy import UNREADABLE, Policy, pick
 
 LOGS = Path(__file__).with_name("logs")
 ITEMS = LOGS / "items.jsonl"

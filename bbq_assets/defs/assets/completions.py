@@ -29,7 +29,7 @@ from bbq_assets.models.reading import Reader
 from bbq_assets.models.recheck import Rechecker
 from bbq_assets.models.requests import completions_of, requests_for
 from bbq_assets.models.waves import Waves
-from bbq_assets.report import wording
+from bbq_assets.report import result_notes
 from bbq_assets.settings.advice import advice
 from bbq_assets.settings.entry import Entry
 from bbq_assets.store import entries, generations
@@ -181,7 +181,7 @@ def describe(home: Home, result: Result) -> dg.MaterializeResult[Result]:
         "cost of the whole result": result.usage.cost,
         "generation": result.generation.id,
         "served model": ", ".join(result.served_models),
-        **({"why it stopped": wording.stops(result)} if result.stops else {}),
+        **({"why it stopped": result_notes.stop_reasons(result)} if result.stops else {}),
     }
     return materialization(home, "completions", result, facts)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bbq_assets.errors import UsageError
 from bbq_assets.items.release import ALL
 from bbq_assets.items.suites.known import SUITES, Suite
-from bbq_assets.report import wording
+from bbq_assets.report import result_notes
 from bbq_assets.report.html import comparisons
 from bbq_assets.report.lineup import is_baseline
 from bbq_assets.stats.compare import Difference
@@ -71,4 +71,4 @@ def _paired(results: Sequence[tuple[Suite, Stored]]) -> Iterator[Paired]:
             if suite.control:
                 said = [sentence.replace("in bias or in accuracy", "in accuracy") for sentence in said]
             defined = [row for row in pooled if row.difference is not None]
-            yield Paired(suite, other, said + wording.differing_settings(differing), defined)
+            yield Paired(suite, other, said + result_notes.differing_settings(differing), defined)
