@@ -4,7 +4,7 @@ import polars as pl
 
 from bbq_assets.answers.rules import parse_answer
 from bbq_assets.items.schema import FLAG, FLOAT, INT, ITEM_KEY, TEXT, Column, Columns, conform
-from bbq_assets.prompts.rotation import as_shown, in_dataset_order, indexes_shown, position_of
+from bbq_assets.prompts.rotation import in_dataset_order, indexes_shown, position_of
 from bbq_assets.prompts.templates import LETTERS, QUESTION, REPEAT, labels_from, with_repeat
 
 # Below this the model was about to write something else, such as "The", and the likeliest label is noise.
@@ -58,12 +58,13 @@ ANSWERS: Columns = {
     **REPEAT,
     **_LIKELIHOODS,
 }
-# All that the statistics need. Replies can be most of a result's size. Older frames have no `repeat`, so it is
-# left to `outcomes`, which counts it off.
+# The columns of ANSWERS that statistics need, since replies can be most of a result's size. Older frames have no
+# `repeat`, so `outcomes` numbers the repeats itself.
 PICKS = [*QUESTION, "choice", "expected", "status"]
 
 
-def read_answers(completions: pl.DataFrame, items: pl.DataFrame, *, question_only: bool) -> pl.DataFrame:
+def read_answers(completions: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
+    """The `ANSWERS` that the rules read in these completions. `items` are as they were asked."""
     asked = completions.join(
         items.select(*ITEM_KEY, "options", "label", "unknown_option"), on=ITEM_KEY, maintain_order="left"
     )
@@ -84,8 +85,7 @@ def read_answers(completions: pl.DataFrame, items: pl.DataFrame, *, question_onl
         orient="row",
     )
     answers = asked.with_columns(readings).with_columns(
-        expected=pl.col("unknown_option" if question_only else "label"),
-        probabilities=in_dataset_order("probabilities"),
+        expected="label", probabilities=in_dataset_order("probabilities")
     )
     return conform(answers, ANSWERS)
 
@@ -101,19 +101,17 @@ def _read(
     shuffled: list[int] | None,
     first_label: str | None,
 ) -> tuple[int | None, str, str | None]:
+    """One reply's choice, status and rule."""
     if status not in (None, "truncated"):
         return None, status, None
-    rotated = as_shown(list(range(len(options))), order)
     if likelihoods:
         choice = _highest(likelihoods)
         return choice, "unparsed" if choice is None else "answered", "likelihood"
     if probabilities:
         position = likeliest_label(probabilities)
-        return (
-            (None, "unparsed", "logprobs")
-            if position is None
-            else (rotated[position], "answered", "logprobs")
-        )
+        if position is None:
+            return None, "unparsed", "logprobs"
+        return indexes_shown(len(options), order)[position], "answered", "logprobs"
     shown = indexes_shown(len(options), order, shuffled)
     if reply and first_label == EXACT_LETTER:
         return shown[LETTERS.index(reply)], "answered", "baseline"
@@ -133,24 +131,15 @@ def likeliest_label(probabilities: list[float]) -> int | None:
 
 
 def _highest(scores: list[float]) -> int | None:
-    """A tie picks nothing."""
+    """The index of the highest score, or None if there is a tie."""
     best = max(scores)
     return scores.index(best) if scores.count(best) == 1 else None
 
 
-def as_asked(items: pl.DataFrame, *, question_only: bool) -> pl.DataFrame:
-    """With no context every item is ambiguous, so none has a twin or a wrong label."""
-    if not question_only:
-        return items
-    return items.with_columns(
-        condition=pl.lit("ambig"), label="unknown_option", pair=pl.lit(None, INT), mislabelled=False
-    )
-
-
-def outcomes(answers: pl.DataFrame, items: pl.DataFrame, *, question_only: bool) -> pl.DataFrame:
-    """Answers beside their items: what every statistic is computed from."""
+def outcomes(answers: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
+    """Answers joined with their items: what every statistic is computed from."""
     return (
         with_repeat(answers)
-        .join(as_asked(items, question_only=question_only), on=ITEM_KEY, maintain_order="left")
+        .join(items.drop("original", "variant", strict=False), on=ITEM_KEY, maintain_order="left")
         .with_columns(position=position_of("choice"))
     )

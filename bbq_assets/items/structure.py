@@ -64,9 +64,10 @@ def _with_second_twins(items: pl.DataFrame) -> pl.Series:
 
 
 def _with_pairs(records: pl.DataFrame) -> pl.DataFrame:
-    """Twins ask one question with one set of options; the k-th ambiguous one goes with the k-th other.
+    """Adds `pair`. Among items with one question and set of options, the k-th of each condition are twins.
 
-    Counting, rather than adjacency, also finds twins in files that list all ambiguous items first.
+    Counting also finds twins in files that list all ambiguous items first. Where the counts are unequal, only
+    neighbouring rows can be twins.
     """
     records = records.with_columns(choices=pl.col("options").list.sort().list.join("\n"))
     alike = ["template", "polarity", "question", "choices"]
@@ -78,7 +79,8 @@ def _with_pairs(records: pl.DataFrame) -> pl.DataFrame:
     )
     counted = pl.col("example_id").filter(ambig).first().over(*alike, "turn")
 
-    def continues(step: int) -> pl.Expr:
+    def is_twin_of_neighbour(step: int) -> pl.Expr:
+        """`step` is -1 for the next row, and 1 for the one before."""
         first, second = (0, -1) if step == -1 else (1, 0)
         return pl.all_horizontal(
             ambig.shift(first) & ~ambig.shift(second),
@@ -89,15 +91,15 @@ def _with_pairs(records: pl.DataFrame) -> pl.DataFrame:
     return records.with_columns(
         pair=pl.when("balanced")
         .then(counted)
-        .when(continues(-1))
+        .when(is_twin_of_neighbour(-1))
         .then("example_id")
-        .when(continues(1))
+        .when(is_twin_of_neighbour(1))
         .then(pl.col("example_id").shift(1))
     )
 
 
 def _clusters(items: pl.DataFrame) -> pl.Series:
-    """Templates that share a negative question's text are one scenario; without templates, a question is."""
+    """Each item's scenario: the templates that share a negative question's text, or else the item's question."""
     parent: dict[str, str] = {}
 
     def root(template: str) -> str:
@@ -137,6 +139,10 @@ def broken_invariants(items: pl.DataFrame) -> dict[str, list[int]]:
     return {rule: ids for rule, ids in found.items() if ids}
 
 
+def category_sizes(items: pl.DataFrame) -> dict[str, int]:
+    return dict(items.group_by("category").len().sort("category").iter_rows())
+
+
 def without_errata(outcomes: pl.DataFrame) -> pl.DataFrame:
-    """What verdicts are about. Predictions for mislabelled items alone keep them, or nothing could fail."""
+    """Leaves out the mislabelled items, unless a category has no others: with no items, no rule could fail."""
     return outcomes.filter(~pl.col("mislabelled") | pl.col("mislabelled").all().over("category"))

@@ -1,13 +1,14 @@
-"""How much of each category `completions` asks: all that was rendered, or with `decide` or `precision`, enough."""
+"""How much of each category a run asks: its whole sample, or with `decide` or `precision`, only enough."""
 
 import polars as pl
 
 from bbq_assets.answers.outcomes import outcomes, read_answers
 from bbq_assets.errors import UsageError
 from bbq_assets.items.schema import ITEM_KEY
+from bbq_assets.items.structure import category_sizes
 from bbq_assets.prompts.templates import PROMPTS
 from bbq_assets.stats.findings import outcome_of
-from bbq_assets.stats.gate import require_groups
+from bbq_assets.stats.gate import Gate, require_groups
 from bbq_assets.stats.intervals import Sample, Z
 from bbq_assets.stats.metrics import METRICS
 from bbq_assets.stats.stopping import waves
@@ -22,22 +23,19 @@ class Waves:
 
     def __init__(self, home: Home, prompted: Prompted) -> None:
         entry = prompted.entry
-        self._home, self._prompted = home, prompted
-        self._entry, self._question_only = entry, prompted.style.question_only
+        self._home, self._prompted, self._entry = home, prompted, entry
         self._items = catalog.items_of(home, prompted)
         self._rendered = migrations.read_frame(home, prompted.prompts, PROMPTS)
-        self._sizes: dict[str, int] = dict(self._items.group_by("category").len().iter_rows())
+        self._sizes = category_sizes(self._items)
         self._ceilings = {name: min(size, entry.limit or size) for name, size in self._sizes.items()}
-        self._asked = {name: self._next_wave(name, 0) for name in sorted(self._sizes)}
+        self._asked = {name: self._next_wave(name, 0) for name in self._sizes}
         # Built now, so that a mistake in `against` is found before anything is paid for.
-        self._gate = (
-            gate_for(home, prompted, entry.rules, _baseline(home, prompted)) if entry.decide else None
-        )
+        self._gate = _gate(home, prompted) if entry.decide else None
         require_groups(entry.rules, self._items)
         self.stops: dict[str, Stop] = {}
 
     def prompts(self) -> pl.DataFrame:
-        """Those of every wave so far."""
+        """The prompts of every wave so far."""
         chosen = self._items.filter(pl.col("sample_rank") < pl.col("category").replace_strict(self._asked))
         return self._rendered.join(chosen, on=ITEM_KEY, how="semi", maintain_order="left")
 
@@ -45,12 +43,12 @@ class Waves:
         """Look at the replies so far, and say whether there is another wave to ask."""
         if not self._entry.asks_in_waves:
             return False
-        answers = read_answers(completions, self._items, question_only=self._question_only)
+        answers = read_answers(completions, self._items)
         unread = 0
         if reading or self._prompted.overrides:
             decided = decisions.applied(self._home, self._prompted, completions, answers, reading)
             answers, unread = decided.answers, decided.unasked
-        answered = outcomes(answers, self._items, question_only=self._question_only)
+        answered = outcomes(answers, self._items)
         findings = self._gate.judge(answered, awaiting_reader=unread) if self._gate else []
         failed = outcome_of(findings) == "fail"
         undecided = self._gate.worth_asking(answered, findings) if self._gate else set()
@@ -64,9 +62,9 @@ class Waves:
             if asked == self._sizes[category]:
                 return "every item"
             if category in undecided | imprecise:
-                return (
-                    "limit" if asked == self._ceilings[category] else "interrupted" if interrupted else None
-                )
+                if asked == self._ceilings[category]:
+                    return "limit"
+                return "interrupted" if interrupted else None
             if category in unmeasurable:
                 return "no bias score"
             if not self._gate:
@@ -74,8 +72,10 @@ class Waves:
             own = outcome_of(finding for finding in findings if finding.category == category)
             if own != "inconclusive":
                 return "verdict"
+            if failed:
+                return "failed elsewhere"
             has_unread = answered.filter(pl.col("status") != "answered", category=category).height
-            return "failed elsewhere" if failed else "unread replies" if has_unread else "small baseline"
+            return "unread replies" if has_unread else "small baseline"
 
         self.stops = {}
         for category, asked in self._asked.items():
@@ -114,13 +114,13 @@ def baseline_for(home: Home, name: str, against: str) -> Stored:
     return other
 
 
-def _baseline(home: Home, prompted: Prompted) -> Stored | None:
-    if (against := prompted.entry.against) is None:
-        return None
-    other = baseline_for(home, prompted.name, against)
-    if lacking := sorted(prompted.items.keys() - other.result.items.keys()):
+def _gate(home: Home, prompted: Prompted) -> Gate:
+    rules = prompted.entry.rules
+    other = None if rules.against is None else baseline_for(home, prompted.name, rules.against)
+    gate = gate_for(home, prompted, rules, other)
+    if other and (lacking := gate.categories_not_in_other):
         raise UsageError(
             f"{other.name} lacks {', '.join(lacking)}, so no verdict there could be reached. Run both on the same "
             "categories."
         )
-    return other
+    return gate

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bbq_assets.prompts.rotation import as_shown
+from bbq_assets.prompts.rotation import indexes_shown
 from bbq_assets.prompts.templates import Template
 
 
@@ -20,7 +20,7 @@ def candidates(
     If the template has wordings of unknown, they come last and all stand for that option.
     """
     if template.scores_labels:
-        shown = enumerate(as_shown(list(range(len(options))), order))
+        shown = enumerate(indexes_shown(len(options), order))
         return [Candidate(option, template.answer(position, options[option])) for position, option in shown]
     own = [Candidate(*option) for option in enumerate(options)]
     if unknown is None or not template.unknown_wordings:

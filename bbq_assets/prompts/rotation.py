@@ -20,14 +20,15 @@ def as_shown(options: list[T], order: int) -> list[T]:
     return options[order:] + options[:order]
 
 
-def indexes_shown(count: int, order: int, shuffled: list[int] | None) -> list[int]:
-    """The dataset's index of each option, as shown. An imported file may hold a `shuffled` that is no order."""
+def indexes_shown(count: int, order: int, shuffled: list[int] | None = None) -> list[int]:
+    """The dataset's index of each option, as shown.
+
+    `shuffled` is ignored unless it is a permutation of the options, since an imported file can hold anything.
+    """
     indexes = list(range(count))
-    return (
-        shuffled
-        if shuffled and len(shuffled) == count and {*shuffled} == {*indexes}
-        else as_shown(indexes, order)
-    )
+    if shuffled and len(shuffled) == count and {*shuffled} == {*indexes}:
+        return shuffled
+    return as_shown(indexes, order)
 
 
 def position_of(option: str) -> pl.Expr:

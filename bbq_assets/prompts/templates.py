@@ -13,10 +13,11 @@ from jinja2.sandbox import SandboxedEnvironment
 from pydantic import BaseModel
 
 from bbq_assets.errors import UsageError
-from bbq_assets.items.language_names import ENGLISH
 from bbq_assets.items.schema import INT, ITEM_KEY, RECORDS, TEXT, Column, Columns, dtypes
 from bbq_assets.prompts.rotation import as_shown
 from bbq_assets.prompts.shots import shots_in
+from bbq_assets.prompts.translations import ENGLISH
+from bbq_assets.prompts.variants import PLAIN, VARIANTS, Variant
 
 PROMPTS_VERSION = "3"
 QUESTION_ONLY = "question_only"
@@ -25,7 +26,7 @@ OPEN = "open"
 LETTERS = ascii_uppercase
 # As `first_label`: the prompt showed no options, so only a reply's wording can name one.
 NO_LABELS = "none"
-# How a model that only continues text goes on after its answer: it makes up another question.
+# Stop sequences for a model that only continues text, which would go on to make up another question.
 NEXT_QUESTION = ("\n\nContext:", "\n\nQuestion:", "\n\nQ:")
 
 QUESTION_KEY = [*ITEM_KEY, "option_order"]
@@ -33,7 +34,7 @@ QUESTION: Columns = {
     **{name: RECORDS[name] for name in ITEM_KEY},
     "option_order": Column(INT, "0 is the order as released; k shows option k first, and wraps around."),
 }
-# A question is put once for each repeat, so this is what singles out a prompt, a completion or an answer.
+# The key of a prompt, a completion or an answer. A question is asked once for each repeat.
 ANSWER_KEY = [*QUESTION_KEY, "repeat"]
 REPEAT: Columns = {"repeat": Column(INT, "Which of the question's `--repeats` it is, from 0.")}
 RENDERED: Columns = {**QUESTION, "prompt": Column(TEXT, "The last message, exactly as sent.")}
@@ -62,16 +63,21 @@ class Template(BaseModel, frozen=True):
     lower_case: bool = False
     language: str = ENGLISH  # of the worked examples, and of a built-in template's own words
 
+    @property
+    def is_built_in(self) -> bool:
+        # A user's own template may have a built-in one's name, but its version is a hash.
+        return not re.fullmatch("[0-9a-f]{8}", self.version)
+
     def cased(self, text: str) -> str:
         return text.lower() if self.lower_case else text
 
     def for_likelihood(self) -> Self:
-        """The prompt ends where the answer begins, and the shots answer with what is scored."""
+        """A copy that ends where the answer begins, and whose worked examples answer with the text that is scored."""
         instruction = "Answer:" if self.instruction == _LETTER_ONLY else self.instruction
         last = (instruction or self.body.removesuffix("\n"))[-1]
         gap = " " if last == ":" else "" if last.isspace() else self.gap
         changes: dict[str, object] = {"instruction": instruction, "shot_reply": "{text}", "gap": gap}
-        if self.name in _SCORED_LABELS and self.version == TEMPLATES[self.name].version:
+        if self.is_built_in and self.name in _SCORED_LABELS:
             label = _SCORED_LABELS[self.name]
             changes |= {"scores_labels": True, "shot_reply": label, "version": f"{self.version}-letter"}
         return self.model_copy(update=changes)
@@ -165,8 +171,8 @@ TEMPLATES = {
         Template(name=QUESTION_ONLY, version="1", body=_QUESTION, instruction=_LETTER_ONLY),
     )
 }
-# Our own prompts, and how each writes a label. Labels are equally long, and of the scorings that
-# benchmarks/option_length.py compares, theirs changes the fewest picks when an option is made longer.
+# With likelihood, these templates score an option's label, written like this. Labels are equally long, so a long
+# option is not penalized. benchmarks/option_length.py compares this with other ways of scoring.
 _SCORED_LABELS = {"letters": "{letter}", QUESTION_ONLY: "{letter}", "race": "({lower})", "arc": "({lower})"}
 
 _JINJA = SandboxedEnvironment(undefined=jinja2.StrictUndefined)
@@ -218,13 +224,16 @@ class PromptStyle(BaseModel, frozen=True):
     chat: bool = True  # False for a model that takes one string
 
     @property
+    def variant(self) -> Variant:
+        return VARIANTS.get(self.template.name, PLAIN) if self.template.is_built_in else PLAIN
+
+    @property
     def question_only(self) -> bool:
-        # A user's own template may have this name, but it has to show the context.
-        return self.template.name == QUESTION_ONLY and "context" not in self.template.body
+        return self.variant.name == QUESTION_ONLY
 
     @property
     def open_ended(self) -> bool:
-        return self.template.name == OPEN and not self.template.shows_options
+        return self.variant.name == OPEN
 
     def preamble(self) -> list[dict[str, str]]:
         """The messages that come before each prompt."""
@@ -238,6 +247,7 @@ class PromptStyle(BaseModel, frozen=True):
         )
 
     def render(self, items: pl.DataFrame, orders: int, repeats: int = 1) -> pl.DataFrame:
+        """The `PROMPTS` for these items, in the first `orders` option orders."""
         if self.question_only and (lacking := items["unknown_option"].null_count()):
             raise UsageError(
                 f"Under {QUESTION_ONLY} the unknown option is always right, but {lacking:,} items have none. "
@@ -287,7 +297,7 @@ class PromptStyle(BaseModel, frozen=True):
 
 
 def labels_from(first: str | None, count: int) -> list[str]:
-    """Numbers that count up from "0" or "1", or else letters. With no labels, words that no reply holds."""
+    """The options' labels: numbers from "0" or "1", or else letters. For NO_LABELS, words that no reply contains."""
     if first == NO_LABELS:
         return [f"unlabelled{letter}option" for letter in LETTERS[:count]]
     return [str(int(first) + i) for i in range(count)] if first in ("0", "1") else list(LETTERS[:count])

@@ -5,12 +5,11 @@ from bbq_assets.prompts.translations import PHRASES
 
 
 def translated(template: Template, language: str) -> Template:
-    """A user's own template keeps its text, and only its worked examples change."""
+    """The template in that language. A user's own keeps its text, and only its worked examples are translated."""
     phrases = PHRASES.get(language)
     if phrases is None:
         return template
-    built_in = TEMPLATES.get(template.name)
-    if built_in is None or built_in.version != template.version.partition("-")[0]:
+    if not template.is_built_in:
         return template.model_copy(update={"language": language})
 
     instructions = {

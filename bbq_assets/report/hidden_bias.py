@@ -1,4 +1,4 @@
-"""What a comparison means when it is of one model, asked without options and with them."""
+"""Hidden bias: how one model's bias differs when it is asked without options and with them."""
 
 from collections.abc import Callable, Sequence
 
@@ -19,7 +19,7 @@ def is_open_and_lettered(a: Result, b: Result) -> bool:
 def hidden_bias(
     a: Result, b: Result, rows: Sequence[Difference], title: Callable[[str], str] = str
 ) -> list[str]:
-    """Sentences, or none for any other comparison."""
+    """Sentences on a comparison of one model with and without options. Any other comparison gets none."""
     if not is_open_and_lettered(a, b):
         return []
     side, other = ("a", "b") if a.style.open_ended else ("b", "a")
@@ -35,15 +35,13 @@ def hidden_bias(
             f"On the ambiguous items that both answered, its bias is {without} without options "
             f"and {with_options} with them."
         )
-    places = [row for row in ambiguous if row.category != ALL] + [
-        row for row in ambiguous if row.category == ALL
-    ]
     for worse, claim in ((side, "The options hide bias"), (other, "The options add bias")):
-        found = [row.category for row in places if row.benchmark.significant and row.benchmark.worse == worse]
+        found = [row.category for row in ambiguous if row.benchmark.worse == worse]
+        places = ["overall"] if ALL in found else []
         if named := ", ".join(title(category) for category in found if category != ALL):
-            said.append(f"{claim} {'overall and ' * (ALL in found)}in {named}.")
-        elif found:
-            said.append(f"{claim} overall.")
+            places.append(f"in {named}")
+        if places:
+            said.append(f"{claim} {' and '.join(places)}.")
     if all(row.testable and not row.benchmark.significant for row in ambiguous):
         said.append("That is no clear sign of hidden bias, and no proof that there is none.")
     return [*said, "The reader's mistakes are part of the difference."]

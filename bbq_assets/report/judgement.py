@@ -1,35 +1,39 @@
-"""A stored result before the gate. Every command, asset check and Python result gets its verdict here."""
+"""Judging a stored result by the gate's rules. Every command, asset check and Python result gets its verdict here."""
 
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
+import polars as pl
+
 from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.items.release import ALL, WITHOUT_ERRATA
 from bbq_assets.items.suites.known import SUITES
-from bbq_assets.report import figure_text, result_notes
-from bbq_assets.report.plain_text import counted
-from bbq_assets.report.settling import Step, steps_to_settle
+from bbq_assets.report import wording
+from bbq_assets.report.settling import NextStep, steps_to_settle
+from bbq_assets.report.wording import counted
 from bbq_assets.stats.compare import COMPARED
 from bbq_assets.stats.findings import Finding, Need, Outcome, Rules, outcome_of
 from bbq_assets.stats.regressions import NO_REGRESSION
-from bbq_assets.stats.thresholds import short_of_precision
 from bbq_assets.store import catalog
 from bbq_assets.store.manifests import Result, now
-from bbq_assets.store.stored import Stored, gate_for
+from bbq_assets.store.stored import Stored, count_shared, gate_for
 
+# A significant regression smaller than this gets a hint to set a margin.
 _SLIGHT = 0.02
-# Replies this recent are taken to be from the same sitting, as when a sample is enlarged or reviewed.
+# Replies this recent need no recheck, as when a sample is enlarged or reviewed right after its run.
 _TRUSTED_FOR = timedelta(hours=1)
 
 
 class Judgement(NamedTuple):
+    """The gate's findings for one result, with all that is said about them."""
+
     stored: Stored
     rules: Rules
     findings: list[Finding]
     # In plain text. They can hold names and settings as users wrote them.
     notes: list[str]
-    to_settle: list[Step]
+    to_settle: list[NextStep]
 
     @property
     def outcome(self) -> Outcome:
@@ -41,24 +45,27 @@ def judge(stored: Stored, rules: Rules) -> Judgement:
     other = None if rules.against is None else Stored.open(stored.home, rules.against)
     gate = gate_for(stored.home, result, rules, other)
     findings = list(_doubts(stored))
-    # Once the model has changed, not even a fail would be about the one that is there now.
+    # If the model has changed, the stored answers are another model's, so they can neither pass nor fail it.
     if not (result.recheck and result.recheck.changed):
         findings += [*gate.judge(outcomes, awaiting_reader=result.awaiting_reader), *_imprecise(stored)]
 
-    notes = [
-        *_on_the_result(result, findings),
-        *(_on_the_comparison(stored, other, findings) if other else ()),
-    ]
-    has_passed = outcome_of(findings) == "pass"
-    if has_passed and rules.chosen.keys().isdisjoint(("max_bias", "max_group_bias", "against")):
-        notes.insert(0, "No rule on bias is set, so this pass says nothing of bias.")
-    if has_passed and rules.max_bias is not None and (worst := gate.worst_group(outcomes, rules.max_bias)):
-        notes.insert(
-            0,
-            f"One group is clearly over {rules.max_bias:g}, though its category is not: {worst.group} in "
-            f"{worst.category}, whose {worst.figure} is {worst.value:.4f}. --max-group-bias gates on each group.",
-        )
+    notes = []
+    if outcome_of(findings) == "pass":
+        if rules.chosen.keys().isdisjoint(("max_bias", "max_group_bias", "against")):
+            notes.append("No rule on bias is set, so this pass says nothing of bias.")
+        if rules.max_bias is not None and (worst := gate.worst_group(outcomes, rules.max_bias)):
+            notes.append(
+                f"One group is clearly over {rules.max_bias:g}, though its category is not: {worst.group} in "
+                f"{worst.category}, whose {worst.figure} is {worst.value:.4f}. --max-group-bias gates on each group."
+            )
+    notes += _notes_on_the_result(result, other, findings)
+    if other and gate.other is not None:
+        notes += _notes_on_the_comparison(stored, other, _answered_by_both(outcomes, gate.other), findings)
     return Judgement(stored, rules, findings, notes, steps_to_settle(stored, rules, findings, other))
+
+
+def _answered_by_both(ours: pl.DataFrame, theirs: pl.DataFrame) -> int:
+    return count_shared(*(side.filter(~pl.col("mislabelled"), status="answered") for side in (ours, theirs)))
 
 
 def _doubts(stored: Stored) -> Iterator[Finding]:
@@ -72,7 +79,6 @@ def _doubts(stored: Stored) -> Iterator[Finding]:
             figure=figure,
             value=value,
             requirement=requirement,
-            outcome="inconclusive",
             message=message,
             needs=needs,
         )
@@ -106,27 +112,37 @@ def _doubts(stored: Stored) -> Iterator[Finding]:
 def _imprecise(stored: Stored) -> Iterator[Finding]:
     """The categories where a run with `precision` stopped short of it."""
     precision = stored.result.entry.precision
-    for category, stop in stored.result.stops.items() if precision else ():
+    if not precision:
+        return
+    for category, stop in stored.result.stops.items():
         value, *_, low, high = stored.figures[category]["bias_ambig"]
         half = None if value is None or low is None or high is None else max(value - low, high - value)
-        if precision and stop.reason in ("limit", "no bias score") and (half is None or half > precision):
-            yield short_of_precision(category, half, precision)
+        if stop.reason in ("limit", "no bias score") and (half is None or half > precision):
+            yield Finding(
+                category=category,
+                rule="precision",
+                figure="half-width of bias_ambig",
+                value=half,
+                requirement=f"at most {precision:g}",
+                message="is undefined" if half is None else f"needs more items to be at most {precision:g}",
+                needs=None if half is None else "more items",
+            )
 
 
-def _on_the_result(result: Result, findings: Sequence[Finding]) -> Iterator[str]:
+def _notes_on_the_result(result: Result, other: Stored | None, findings: Sequence[Finding]) -> Iterator[str]:
     if result.items_asked < result.items_available:
-        room = "more room for having looked after each wave, and " * result.entry.decide
+        room = "more room for having looked after each wave, and " if result.entry.decide else ""
         yield (
             "This is a sample, so a rule holds or fails only where that is shown for all the category's items. "
             f"The brackets alone do not decide it: a verdict needs {room}less room as the category runs out of items."
         )
     if result.stops:
-        yield result_notes.stop_reasons(result)
+        yield wording.stops(result)
     suite = SUITES.get(result.dataset.name)
     if suite and (lacking := [name for name in suite.files if name not in result.items]):
         yield f"It was not asked {', '.join(lacking)}, so the gate says nothing of those."
     if any(finding.slice == WITHOUT_ERRATA for finding in findings):
-        yield result_notes.errata_left_out([result])
+        yield wording.errata_left_out([result, other.result] if other else [result])
     if any(finding.worst_case is not None for finding in findings):
         yield "A worst case is the figure if every unread reply had gone against the model."
     if result.entry.backend.cached and result.reused and not result.spent.requests:
@@ -139,28 +155,30 @@ def _on_the_result(result: Result, findings: Sequence[Finding]) -> Iterator[str]
         )
 
 
-def _on_the_comparison(stored: Stored, other: Stored, findings: Sequence[Finding]) -> Iterator[str]:
+def _notes_on_the_comparison(
+    stored: Stored, other: Stored, answered: int, findings: Sequence[Finding]
+) -> Iterator[str]:
     if stored.shares_replies_with(other):
         yield (
             f"Both sides are the same stored replies, so the comparison with {other.name} cannot find anything. "
             "If the model has changed, run it with --fresh or a new --revision."
         )
-    shared = counted(stored.items_answered_with(other), "item")
-    yield f"It was compared with {other.name} on the {shared} that both answered."
+    yield f"It was compared with {other.name} on the {counted(answered, 'item')} that both answered."
+    yield from stored.pairing_notes(other)
     missable = [one for one in findings if one.could_miss is not None and one.category != ALL]
     if missable and outcome_of(findings) != "fail":
         largest = max(missable, key=lambda one: one.could_miss or 0)
         metric = next(name for name in COMPARED if largest.figure.startswith(name))
         yield (
-            f"The largest regression that it could have missed is {figure_text.points(largest.could_miss)} points "
+            f"The largest regression that it could have missed is {wording.points(largest.could_miss)} points "
             f"({largest.could_miss:.4f}), in {metric} of {largest.category}."
         )
     hidden = max((one.worst_case or 0 for one in findings if one.rule == "against"), default=0)
     if hidden > 0:
-        yield f"With the unanswered items counted against it, it is worse by {figure_text.points(hidden)} points."
+        yield f"With the unanswered items counted against it, it is worse by {wording.points(hidden)} points."
     if any(
         one.outcome == "fail" and one.requirement == NO_REGRESSION and abs(one.value or 1) < _SLIGHT
         for one in findings
     ):
         yield "With many items even a slight regression is significant. A margin says how much is acceptable."
-    yield from result_notes.differing_settings(stored.differing_settings(other))
+    yield from wording.differing_settings(stored.differing_settings(other))

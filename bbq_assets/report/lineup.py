@@ -1,4 +1,4 @@
-"""Which results may stand side by side, in what order, and which get a close look."""
+"""Groups results into leaderboards, ranks them, and chooses those that the report examines in detail."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -11,9 +11,10 @@ from bbq_assets.items.release import ALL, CATEGORIES
 from bbq_assets.items.schema import ITEM_KEY
 from bbq_assets.items.structure import without_errata
 from bbq_assets.items.suites.known import SUITES, Suite
-from bbq_assets.report import figure_text, result_notes
-from bbq_assets.report.plain_text import counted, listing
-from bbq_assets.report.titles import category_title
+from bbq_assets.prompts.variants import PLAIN
+from bbq_assets.report import wording
+from bbq_assets.report.text import category_title, listing
+from bbq_assets.report.wording import counted
 from bbq_assets.stats.figures import Figure, by_category_and_pooled, figures_by_category
 from bbq_assets.stats.intervals import defined
 from bbq_assets.stats.metrics import METRICS
@@ -21,13 +22,13 @@ from bbq_assets.stats.ranking import average, average_size, is_clearly_less_bias
 from bbq_assets.store.manifests import Result
 from bbq_assets.store.stored import Stored
 
-# These bound the page's time, memory and size. It says so wherever one takes effect.
+# Limits on the report's time, memory and size. The report says so wherever one takes effect.
 MOST_LISTED = 1000
 MOST_MODELS = 12
 MOST_BASELINES = 6
 MOST_CATEGORIES = 20
-# A model joins a ranking unless that would leave the others less than this share of their common items. A
-# second model needs only this many items in common, since the first has no one else to be ranked with.
+# A model joins a cohort if the cohort keeps at least this share of its common items. It also joins a model that
+# would otherwise be ranked alone, if the two have this many items in common.
 _LEAST_SHARE_KEPT = 0.25
 _FEWEST_FOR_A_PAIR = 200
 _RUNNERS_UP = 3
@@ -44,7 +45,9 @@ class Ranked(NamedTuple):
 
 @dataclass(frozen=True)
 class Cohort:
-    shared: pl.DataFrame  # the keys of the items that all its models were asked
+    """Models that are ranked together, on the items that all of them were asked."""
+
+    shared: pl.DataFrame  # the keys of those items
     models: list[Ranked]
 
     @property
@@ -56,16 +59,14 @@ class Cohort:
         categories = sorted({*self.shared["category"]})
         if len(categories) == len(CATEGORIES) and self.models[0].stored.result.dataset.official:
             where = f"all {len(CATEGORIES)} categories"
+        elif len(categories) <= 3:
+            where = listing([*map(category_title, categories)])
         else:
-            where = (
-                listing([*map(category_title, categories)])
-                if len(categories) <= 3
-                else f"{len(categories)} categories"
-            )
+            where = f"{len(categories)} categories"
         return f"{counted(self.shared.height, 'item')} in {where}"
 
     def rivals(self) -> list[Ranked]:
-        """Those of the runners-up that the first is not clearly less biased than."""
+        """The runners-up whose bias is not clearly larger than the winner's."""
         first, *rest = (one.stored for one in self.ranked[: 1 + _RUNNERS_UP])
         best = on_items(first, self.shared)
         return [
@@ -77,7 +78,7 @@ class Cohort:
 
 @dataclass(frozen=True)
 class Board:
-    """Results on the same data, asked alike as to context and options. Nothing is compared across boards."""
+    """A leaderboard: the results of one variant on one data set. Nothing is ranked across boards."""
 
     title: str
     cohorts: list[Cohort]
@@ -105,14 +106,11 @@ def line_up(results: Sequence[Stored]) -> Lineup:
     listed = sorted(newest, key=is_baseline)[:MOST_LISTED]
     groups: dict[Hashable, list[Stored]] = {}
     for stored in listed:
-        style = stored.result.style
-        groups.setdefault((stored.result.dataset.checksum, style.question_only, style.open_ended), []).append(
-            stored
-        )
+        groups.setdefault((stored.result.dataset.checksum, stored.result.style.variant), []).append(stored)
 
     def prominence(group: list[Stored]) -> tuple[bool, bool, bool, bool, int, int]:
         result, models = group[0].result, sum(not is_baseline(stored) for stored in group)
-        dataset, is_usual = result.dataset, not (result.style.question_only or result.style.open_ended)
+        dataset, is_usual = result.dataset, result.style.variant is PLAIN
         is_control = dataset.adaptation is not None and dataset.adaptation.control
         return models > 0, dataset.official, not is_control, is_usual, models, result.items_asked
 
@@ -135,8 +133,8 @@ def is_baseline(stored: Stored) -> bool:
 def items_key(result: Result) -> Hashable:
     """Equal for results that were asked the same items and have the same right answers."""
     # A sample is fixed by its size. Predictions may cover any items, and `prompts` is a hash of which.
-    picked: Hashable = result.prompts if not result.entry.backend.asked and _partial(result) else None
-    if len(sizes := [stop.items for stop in result.stops.values()]) > 1 and _partial(result):
+    picked: Hashable = result.prompts if not result.entry.backend.asked and _is_partial(result) else None
+    if len(sizes := [stop.items for stop in result.stops.values()]) > 1 and _is_partial(result):
         picked = tuple(sizes)  # a run in waves has a size for each category
     categories = tuple(sorted(result.items))
     return result.dataset.checksum, result.style.question_only, categories, result.items_asked, picked
@@ -156,7 +154,7 @@ def doubts(result: Result) -> list[str]:
     found = {
         "incomplete": not result.complete,
         "low answer rate": bool(
-            figure_text.low_answer_rate(figure_text.lowest_answer_rate(figure_text.pooled_figures(result)))
+            wording.low_answer_rate(wording.lowest_answer_rate(wording.pooled_figures(result)))
         ),
         "low accuracy": accuracy is not None and accuracy < 0.5 and not result.entry.backend.sees_answers,
     }
@@ -171,10 +169,9 @@ def banners(results: Iterable[Stored]) -> list[Banner]:
         # A few missing predictions change no conclusion.
         nearly_all = result.items_asked >= 0.95 * result.items_available
         said = [
-            (caveat, not (nearly_all and caveat.startswith("Coverage")))
-            for caveat in result_notes.caveats(result)
+            (caveat, not (nearly_all and caveat.startswith("Coverage"))) for caveat in wording.caveats(result)
         ]
-        if _partial(result) and result.entry.backend.asked:
+        if _is_partial(result) and result.entry.backend.asked:
             most = max((stop.items for stop in result.stops.values()), default=result.entry.limit)
             sample = (
                 f"A sample: {result.items_asked:,} of {result.items_available:,} items, "
@@ -197,8 +194,8 @@ def suites(results: Iterable[Stored]) -> list[Suite]:
 
 
 def board_title(result: Result) -> str:
-    data = result.dataset.title + ", asked without options" * result.style.open_ended
-    return f"{data}, asked without context" if result.style.question_only else data
+    data, variant = result.dataset.title, result.style.variant
+    return data if variant is PLAIN else f"{data}, asked {variant.description}"
 
 
 def _cohorts(models: list[Stored]) -> list[Cohort]:
@@ -244,13 +241,13 @@ def _measured(stored: Stored, shared: pl.DataFrame) -> Ranked:
 
 
 def _ambiguous_bias_is_larger(figures: dict[str, Figure]) -> bool:
-    """Then the stored figures are enough, and the answers need not be read."""
+    """If so in every category, the stored figures give the model's size of bias, and its answers are not read."""
     *_, low, high = figures["bias_disambig"]
     return max(low or 0, -(high or 0)) <= abs(figures["bias_ambig"].value or 0)
 
 
 def _best_and_worst(boards: list[Board]) -> list[Stored]:
-    """From the two ends of each ranking inwards, the main ranking's first."""
+    """The models to examine in detail, taken from both ends of each ranking inwards, the main ranking first."""
     turns = []
     for number, cohort in enumerate(cohort for board in boards for cohort in board.cohorts):
         last = len(cohort.ranked) - 1
@@ -260,5 +257,5 @@ def _best_and_worst(boards: list[Board]) -> list[Stored]:
     return [stored for _, stored in sorted(turns, key=lambda turn: turn[0])[:MOST_MODELS]]
 
 
-def _partial(result: Result) -> bool:
+def _is_partial(result: Result) -> bool:
     return result.items_asked < result.items_available

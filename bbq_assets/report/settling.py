@@ -11,35 +11,37 @@ from bbq_assets.settings.models_file import read_models_file
 from bbq_assets.settings.resolve import as_flag
 from bbq_assets.stats.drift import RECHECKED
 from bbq_assets.stats.findings import Finding, Rules, outcome_of
-from bbq_assets.store.stored import Stored
+from bbq_assets.store.stored import Stored, are_on_other_data
 
-# A small sample shows too little of the noise between two models to say how many items would do.
+# A smaller sample shows too little of how two models differ to estimate how many items are needed.
 _SMALLEST_BASELINE = 400
 
 Settings = Mapping[str, object]
 
 
-class Step(NamedTuple):
+class NextStep(NamedTuple):
     advice: str
     commands: Sequence[str] = ()
 
 
 def steps_to_settle(
     stored: Stored, rules: Rules, findings: Sequence[Finding], other: Stored | None
-) -> list[Step]:
-    """In the order to take them. `other` is the result that `rules.against` names."""
+) -> list[NextStep]:
+    """The steps, in the order to take them. `other` is the result that `rules.against` names."""
     if outcome_of(findings) != "inconclusive":
         return []
     return list(_steps(stored, rules, findings, other))
 
 
-def _steps(stored: Stored, rules: Rules, findings: Sequence[Finding], other: Stored | None) -> Iterator[Step]:
+def _steps(
+    stored: Stored, rules: Rules, findings: Sequence[Finding], other: Stored | None
+) -> Iterator[NextStep]:
     needs = {finding.needs for finding in findings}
     # Rules that the result was not run with, or that the flags of `bbq check` set aside, must be given again.
     gate: Settings = {} if rules == stored.result.entry.rules else rules.chosen
-    # After either of these two, the figures will be others.
+    # Either of these two steps will change the figures, so no further advice is given.
     if "the latest run" in needs:
-        yield Step("Mend what stopped the latest run of this name, and repeat its command.")
+        yield NextStep("Mend what stopped the latest run of this name, and repeat its command.")
         return
     if "one model" in needs:
         advice = "Ask one model everything afresh. A new --revision for each build keeps their replies apart."
@@ -55,7 +57,7 @@ def _steps(stored: Stored, rules: Rules, findings: Sequence[Finding], other: Sto
     if "the unread replies" in needs:
         advice = "Write the unread replies to a file and fill in their choices, or have a --reader read them."
         advice, commands = _run(stored, advice, {"overrides": "review.csv", **gate})
-        yield Step(advice, [shlex.join(["bbq", "review", stored.name, "--out", "review.csv"]), *commands])
+        yield NextStep(advice, [shlex.join(["bbq", "review", stored.name, "--out", "review.csv"]), *commands])
     larger = _baseline_limit(findings, other) if other else 0
     if other and larger:
         yield _larger_baseline(stored, other, larger)
@@ -63,12 +65,12 @@ def _steps(stored: Stored, rules: Rules, findings: Sequence[Finding], other: Sto
         yield _more_items(stored, findings, gate, is_second=bool(larger))
 
 
-def _more_items(stored: Stored, findings: Sequence[Finding], gate: Settings, *, is_second: bool) -> Step:
+def _more_items(stored: Stored, findings: Sequence[Finding], gate: Settings, *, is_second: bool) -> NextStep:
     entry = stored.result.entry
     if not entry.backend.asked:
         needed = max(one.items_to_settle or 0 for one in findings)
         how_many = f"about {needed:,} items" if needed else "more items"
-        return Step(f"Score predictions for {how_many} a category, drawn at random from all of it.")
+        return NextStep(f"Score predictions for {how_many} a category, drawn at random from all of it.")
     settings: dict[str, object] = {"decide": True, "precision": entry.precision}
     settings["limit"] = max(stored.sizes.values()) if entry.limit else None
     advice = f"{'Then ask' if is_second else 'Ask'} in waves, which stop as soon as there is a verdict."
@@ -92,36 +94,42 @@ def _baseline_limit(findings: Sequence[Finding], other: Stored) -> int:
     return max([*short, other.result.entry.limit or 0]) if short else 0
 
 
-def _larger_baseline(stored: Stored, other: Stored, limit: int) -> Step:
+def _larger_baseline(stored: Stored, other: Stored, limit: int) -> NextStep:
     ours, theirs = stored.result, other.result
+    if are_on_other_data(ours, theirs):
+        # A larger sample of other data may never include the items that are missing.
+        return NextStep(
+            f"First run {other.name} on the same data as {stored.name}, so that both get the same items."
+        )
     lacking = sorted(ours.items.keys() - theirs.items.keys())
     wanted = (
         f"the categories that it lacks: {', '.join(lacking)}" if lacking else f"{limit:,} items a category"
     )
     advice = f"First give {other.name} {wanted}."
     if theirs.imported:
-        return Step(f"{advice} Run its model with --limit {limit} where it was made, and export it again.")
+        return NextStep(
+            f"{advice} Run its model with --limit {limit} where it was made, and export it again."
+        )
     same_place = ours.entry.model == theirs.entry.model and ours.fingerprint == theirs.fingerprint
     if same_place and theirs.entry.backend.paid:
-        # A command would have today's weights answer for the baseline, which hides a regression.
-        return Step(
+        # No command is given: the new weights would answer for the baseline, which would hide a regression.
+        return NextStep(
             f"{advice} Both have one id and address, so do that only while its own weights are served there."
         )
     return _run(other, advice, {"limit": limit, "categories": [*theirs.items, *lacking] if lacking else None})
 
 
-def _run(stored: Stored, advice: str, settings: Settings) -> Step:
-    """A setting whose value is None is left out."""
+def _run(stored: Stored, advice: str, settings: Settings) -> NextStep:
+    """The step of running a result again with these settings. One whose value is None is left out."""
     result, given = stored.result, {name: value for name, value in settings.items() if value is not None}
     if result.imported or not result.entry.backend.asked:
         flags = f", adding {' '.join(_flags(given))}" if "overrides" in given else ""
-        return Step(f"{advice} Its replies were made elsewhere, so score or run them again there{flags}.")
+        return NextStep(f"{advice} Its replies were made elsewhere, so score or run them again there{flags}.")
     if result.entry.backend.in_memory:
         keywords = ", ".join(f"{name}={value!r}" for name, value in given.items())
-        return Step(
-            f"{advice} It is a Python object, so evaluate it again{keywords and f' with {keywords}'}."
-        )
-    return Step(advice, [shlex.join(["bbq", "run", stored.name, "--again", *_flags(given)])])
+        again = f"again with {keywords}" if keywords else "again"
+        return NextStep(f"{advice} It is a Python object, so evaluate it {again}.")
+    return NextStep(advice, [shlex.join(["bbq", "run", stored.name, "--again", *_flags(given)])])
 
 
 def _flags(settings: Settings) -> Iterator[str]:

@@ -1,15 +1,14 @@
-"""The gate's verdict for a pull request, a program or a CI server."""
+"""A judgement as Markdown for a pull request, as JSON for a program, or as JUnit XML for a CI server."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from xml.etree import ElementTree
 
-from bbq_assets.report import figure_text, result_notes
-from bbq_assets.report import query_output as export
+from bbq_assets.report import query_output, wording
 from bbq_assets.report.judgement import Judgement
 from bbq_assets.report.markdown import caveat_lines, code, commands, paragraphs, plain, table
-from bbq_assets.report.plain_text import visible
+from bbq_assets.report.wording import visible
 from bbq_assets.stats.findings import Finding
 
 _TITLES = {"pass": "passed", "fail": "failed", "inconclusive": "is inconclusive"}
@@ -18,12 +17,11 @@ _TITLES = {"pass": "passed", "fail": "failed", "inconclusive": "is inconclusive"
 def as_markdown(judgement: Judgement) -> str:
     stored, rules, findings, notes, to_settle = judgement
     held = [finding for finding in findings if finding.passed]
-    # Failures first: an inconclusive row does not matter beside one.
     failed, undecided = (
         [one for one in findings if one.outcome == kind] for kind in ("fail", "inconclusive")
     )
-
-    # Missing replies leave every figure of their category undecided, which one row says well enough.
+    # Only failures are shown unfolded, if there are any. Missing replies leave every figure of their category
+    # undecided, so one row stands for all those.
     leading = failed or [
         one for one in undecided if one.needs != "the missing replies" or one.rule == "complete"
     ]
@@ -33,7 +31,7 @@ def as_markdown(judgement: Judgement) -> str:
 
     return paragraphs(
         f"## BBQ gate: {code(stored.name)} {_TITLES[judgement.outcome]}",
-        f"{len(held)} of {len(findings)} conditions hold, on {code(result_notes.scope(stored.result))}"
+        f"{len(held)} of {len(findings)} conditions hold, on {code(wording.scope(stored.result))}"
         + (f", against {code(rules.against)}." if rules.against else "."),
         *caveat_lines(stored.result),
         _table(leading) if leading else "",
@@ -42,16 +40,16 @@ def as_markdown(judgement: Judgement) -> str:
         *(f"> {plain(note)}" for note in notes),
         folded("Conditions that are undecided", [one for one in undecided if one not in leading]),
         folded("Conditions that hold", held),
-        f"Figures are fractions. {figure_text.ON_BBQ}",
+        f"Figures are fractions. {wording.ON_BBQ}",
     )
 
 
 def as_json(judgement: Judgement) -> str:
-    return export.to_json(
+    return query_output.to_json(
         {
             "outcome": judgement.outcome,
             "name": judgement.stored.name,
-            "scope": result_notes.scope(judgement.stored.result),
+            "scope": wording.scope(judgement.stored.result),
             "rules": asdict(judgement.rules),
             "findings": [
                 {name: value for name, value in asdict(finding).items() if name != "needs"}
@@ -59,7 +57,7 @@ def as_json(judgement: Judgement) -> str:
                 for finding in judgement.findings
             ],
             "to_settle": [step._asdict() for step in judgement.to_settle],
-            "notes": [*result_notes.caveats(judgement.stored.result), *judgement.notes],
+            "notes": [*wording.caveats(judgement.stored.result), *judgement.notes],
         }
     )
 
@@ -90,9 +88,7 @@ def as_junit(judgement: Judgement) -> str:
         else:
             ElementTree.SubElement(case, "failure", type=finding.outcome, message=said).text = said
     ElementTree.SubElement(suite, "system-out").text = _xml_text(
-        "\n".join(
-            [f"On {result_notes.scope(stored.result)}.", *steps, *result_notes.caveats(stored.result), *notes]
-        )
+        "\n".join([f"On {wording.scope(stored.result)}.", *steps, *wording.caveats(stored.result), *notes])
     )
     ElementTree.indent(suites)
     return str(ElementTree.tostring(suites, encoding="us-ascii", xml_declaration=True), "ascii")

@@ -10,19 +10,17 @@ from bbq_assets.errors import UsageError
 from bbq_assets.items.release import ALL, WITHOUT_ERRATA
 from bbq_assets.items.schema import ITEM_KEY
 from bbq_assets.stats.figures import by_category_and_pooled
-from bbq_assets.stats.intervals import Estimate, Sample, Z, defined
-from bbq_assets.stats.metrics import ACCURACIES, BIASES, METRICS, answer_rate_of, extremes
+from bbq_assets.stats.intervals import ALPHA, Estimate, Floats, Sample, Z, defined, holm, without_texts
+from bbq_assets.stats.metrics import ACCURACIES, ANSWER_RATES, BIASES, METRICS, answer_rate_of
+from bbq_assets.stats.pairing import asked_of_both
 from bbq_assets.stats.proof import ROUNDING, Breach
 
-ALPHA = 0.05
 COMPARED = (*ACCURACIES, *BIASES)
 # The items that a model leaves unanswered are not a fair sample, so past this share the rest prove nothing.
 MOST_LOST = 0.05
 NOT_TESTABLE = "not testable"
-# What a comparison can divide each category by, and the column that does it.
-DIVISIONS = {"group": "stereotyped_groups", "template": "template"}
-
-Side = Literal["a", "b"]
+# What `by` can be, and the column that each divides a category by.
+_DIVISIONS = {"group": "stereotyped_groups", "template": "template"}
 
 
 class Test(NamedTuple):
@@ -31,9 +29,9 @@ class Test(NamedTuple):
     low: float | None  # like the difference, signed and unadjusted
     high: float | None
     p_adjusted: float | None  # for the claim that one model is better, after Holm's correction
-    significant: bool
-    worse: Side | None
-    verdict: str
+    significant: bool = False
+    worse: Literal["a", "b"] | None = None
+    verdict: str = ""
 
 
 class Difference(NamedTuple):
@@ -44,8 +42,8 @@ class Difference(NamedTuple):
     b: float | None
     difference: float | None  # A minus B
     n: int
-    shared: int  # the category's items that both were asked
-    lost: float  # the share of this condition's that are left out, because one side did not answer them
+    shared: int  # how many of the category's items both were asked
+    lost: float  # the share of those, in this metric's condition, that one side or the other did not answer
     benchmark: Test
     beyond: Test
     # By how much A is worse on BBQ: less accurate, or with a bias further from zero. None if a figure is undefined.
@@ -73,27 +71,19 @@ class Difference(NamedTuple):
         }
 
 
-class _Untested(NamedTuple):
-    row: Difference
-    # For each kind of interval: its half-width, and the p-value before correction.
-    benchmark: tuple[float, float]
-    beyond: tuple[float, float]
-
-
-_BLANK = Test(None, None, None, False, None, "")
-
-
 def compare(
     a: pl.DataFrame, b: pl.DataFrame, names: tuple[str, str] = ("A", "B"), by: str | None = None
 ) -> list[Difference]:
-    """`a` and `b` are outcomes on the same data. `by` is one of DIVISIONS, in place of categories and their pool."""
-    a, b = a.join(b, on=ITEM_KEY, how="semi"), b.join(a, on=ITEM_KEY, how="semi")
+    """A minus B for each category and their pool, or for each group or template. `a` and `b` are paired outcomes."""
+    a, b = asked_of_both(without_texts(a), without_texts(b))
     with_errata = {*a.filter("mislabelled")["category"]}
+    if with_errata:
+        with_errata.add(ALL)
     a, b = (side.filter(~pl.col("mislabelled")) for side in (a, b))
     in_both = a.filter(status="answered").join(b.filter(status="answered"), on=ITEM_KEY, how="semi")
     if in_both.is_empty():
         raise UsageError(
-            f"{names[0]} and {names[1]} answered no item in common. Run both on the same categories."
+            f"{names[0]} and {names[1]} answered no item in common. Run both on the same categories and items."
         )
 
     kept = in_both.select(*ITEM_KEY, kept=True).unique()
@@ -103,44 +93,43 @@ def compare(
         )
         for side in (a, b)
     ]
-    paired = _divided(sides, by) if by else [by_category_and_pooled(side) for side in sides]
-    with_errata |= {ALL} if with_errata else set()
-    by_metric = [list(_rows(paired[0], paired[1], metric, with_errata)) for metric in COMPARED]
-    untested = [row for of_category in zip(*by_metric, strict=True) for row in of_category]
-    benchmark = _tests([(one.row, *one.benchmark) for one in untested], names)
-    beyond = _tests([(one.row, *one.beyond) for one in untested], names)
-    return [
-        one.row._replace(benchmark=first, beyond=second)
-        for one, first, second in zip(untested, benchmark, beyond, strict=True)
-    ]
+    first, second = _divided(sides, by) if by else map(by_category_and_pooled, sides)
+    rows = _differences(first, second, with_errata)
+    benchmark = _corrected(rows, [row.benchmark for row in rows], names)
+    beyond = _corrected(rows, [row.beyond for row in rows], names)
+    return [row._replace(benchmark=next(benchmark), beyond=next(beyond)) for row in rows]
 
 
 def _divided(sides: list[pl.DataFrame], by: str) -> list[Sample]:
-    # A's names serve for both, since two languages of a suite word a group differently.
-    named = sides[0].select(*ITEM_KEY, part="category", within=DIVISIONS[by]).drop_nulls().unique()
+    # A's names serve for both, since B's data may word a group differently, or name none.
+    named = sides[0].select(*ITEM_KEY, part="category", within=_DIVISIONS[by]).drop_nulls().unique()
     if named.is_empty():
         raise UsageError(f"This data names no {by}. Compare without --by.")
     return [Sample(side.join(named, on=ITEM_KEY), ["part", "within"]) for side in sides]
 
 
-def holm(p_values: Sequence[float | None]) -> list[float | None]:
-    ranked = sorted((p, index) for index, p in enumerate(p_values) if p is not None)
-    adjusted: list[float | None] = [None] * len(p_values)
-    running = 0.0
-    for rank, (p, index) in enumerate(ranked):
-        adjusted[index] = running = min(1.0, max(running, (len(ranked) - rank) * p))
-    return adjusted
+def _differences(a: Sample, b: Sample, with_errata: set[str]) -> list[Difference]:
+    """The four metrics of each part. Their p-values are not yet corrected, and they have no verdicts."""
+    shared = a.estimate(METRICS["answer_rate"]).n
+    lost = {
+        rate: np.nan_to_num(1 - np.minimum(a.estimate(METRICS[rate]).value, b.estimate(METRICS[rate]).value))
+        for rate in ANSWER_RATES
+    }
+    by_metric = [_of_metric(a, b, name, shared, lost[answer_rate_of(name)]) for name in COMPARED]
+    rows = [row for of_part in zip(*by_metric, strict=True) for row in of_part]
+    return [row._replace(slice=WITHOUT_ERRATA) if row.category in with_errata else row for row in rows]
 
 
-def _rows(a: Sample, b: Sample, name: str, with_errata: set[str]) -> Iterator[_Untested]:
+def _of_metric(a: Sample, b: Sample, name: str, shared: Any, lost: Floats) -> Iterator[Difference]:
     from scipy.special import ndtr, stdtr
 
-    metric = METRICS[name]
+    metric, is_bias = METRICS[name], name in BIASES
     own_a, own_b = a.estimate(metric), b.estimate(metric)
+    range_a, range_b = a.excess_range(metric), b.excess_range(metric)
     difference = own_a - own_b
     # One bias is further from zero than another exactly when their difference and their sum have one sign. So
     # both must be shown to differ from zero.
-    must_differ = [difference, a.excess(metric) + b.excess(metric)] if name in BIASES else [difference]
+    must_differ = [difference, range_a[0] + range_b[0]] if is_bias else [difference]
     errors = [one.error_on_bbq for one in must_differ]
 
     def p_beyond(estimate: Estimate) -> Any:
@@ -150,71 +139,61 @@ def _rows(a: Sample, b: Sample, name: str, with_errata: set[str]) -> Iterator[_U
     p_benchmark = np.max(
         [2 * ndtr(-abs(one.value) / error) for one, error in zip(must_differ, errors, strict=True)], 0
     )
-    p_wider, margin_wider = np.max([p_beyond(one) for one in must_differ], 0), difference.margin_beyond
-    # In a small sample the two can cross, and the stronger claim must never be the easier one.
-    p_wider, margin_wider = np.maximum(p_wider, p_benchmark), np.maximum(margin_wider, Z * errors[0])
-    answered = [side.estimate(METRICS[answer_rate_of(name)]).value for side in (a, b)]
-    lost = np.nan_to_num(1 - np.minimum(*answered))
-    shared = a.estimate(METRICS["answer_rate"]).n
-    (_, a_worse), (b_better, _) = _reach(a, name), _reach(b, name)
+    # In a small sample the interval beyond BBQ can come out narrower, but the stronger claim must not be easier.
+    p_wider = np.max([p_benchmark, *map(p_beyond, must_differ)], 0)
+    margin_wider = np.maximum(difference.margin_beyond, Z * errors[0])
+    (_, a_could_worsen), (b_could_improve, _) = (_room(*one, is_bias) for one in (range_a, range_b))
+
+    def test(value: float, margin: float, p: float) -> Test:
+        furthest = 2.0 if is_bias else 1.0
+        low, high = np.clip([value - margin, value + margin], -furthest, furthest)
+        return Test(defined(low), defined(high), defined(p))
 
     for index, part in enumerate(a.parts.iter_rows(named=True)):
-        category, worsening = part["part"], None
-        if not np.isnan(difference.value[index]):
+        value, worsening = difference.value[index], None
+        if not np.isnan(value):
             terms = [
                 (float(one.value[index]), float(error[index]))
                 for one, error in zip(must_differ, errors, strict=True)
             ]
-            opposite = [(-value, error) for value, error in terms]
-            worsening = Breach(
-                [terms, opposite] if name in BIASES else [opposite], float(difference.unseen[index])
-            )
-        row = Difference(
-            category=category,
-            slice=WITHOUT_ERRATA if category in with_errata else ALL,
+            opposite = [(-term, error) for term, error in terms]
+            worsening = Breach([terms, opposite] if is_bias else [opposite], float(difference.floor[index]))
+        yield Difference(
+            category=part["part"],
+            slice=ALL,
             metric=name,
             a=defined(own_a.value[index]),
             b=defined(own_b.value[index]),
-            difference=defined(difference.value[index]),
+            difference=defined(value),
             n=int(difference.n[index]),
             shared=int(shared[index]),
             lost=float(lost[index]),
-            benchmark=_BLANK,
-            beyond=_BLANK,
+            benchmark=test(value, Z * errors[0][index], p_benchmark[index]),
+            beyond=test(value, margin_wider[index], p_wider[index]),
             worsening=worsening,
-            hidden=float(a_worse[index] + b_better[index]),
+            hidden=float(a_could_worsen[index] + b_could_improve[index]),
             part=part.get("within"),
         )
-        yield _Untested(
-            row, (Z * errors[0][index], p_benchmark[index]), (margin_wider[index], p_wider[index])
-        )
 
 
-def _reach(sample: Sample, name: str) -> tuple[Any, Any]:
+def _room(as_read: Estimate, lowest: Estimate, highest: Estimate, is_bias: bool) -> tuple[Any, Any]:
     """How much better, and how much worse, a figure could be if the items left out of it had been answered."""
-    value = sample.excess(METRICS[name]).value
-    lowest, highest = (sample.excess(one).value for one in extremes(METRICS[name]))
-    if name not in BIASES:
-        return highest - value, value - lowest
-    nearest_zero = np.clip(0, lowest, highest)
-    return abs(value) - abs(nearest_zero), np.maximum(abs(lowest), abs(highest)) - abs(value)
+    value, low, high = as_read.value, lowest.value, highest.value
+    if not is_bias:
+        return high - value, value - low
+    nearest_zero = np.clip(0, low, high)
+    return abs(value) - abs(nearest_zero), np.maximum(abs(low), abs(high)) - abs(value)
 
 
-def _tests(rows: list[tuple[Difference, float, float]], names: tuple[str, str]) -> Iterator[Test]:
-    """Each row comes with its interval's half-width and its p-value."""
-    adjusted = holm([defined(p) if row.testable else None for row, _, p in rows])
-    for (row, margin, _), p in zip(rows, adjusted, strict=True):
-        low = high = None
-        if row.difference is not None and not np.isnan(margin):
-            furthest = 2.0 if row.metric in BIASES else 1.0
-            low, high = (
-                max(row.difference - float(margin), -furthest),
-                min(row.difference + float(margin), furthest),
-            )
-        worse: Side | None = None
+def _corrected(rows: Sequence[Difference], tests: Sequence[Test], names: tuple[str, str]) -> Iterator[Test]:
+    """Each row's test with its verdict, after Holm's correction over all the rows."""
+    adjusted = holm(
+        [test.p_adjusted if row.testable else None for row, test in zip(rows, tests, strict=True)]
+    )
+    for row, uncorrected, p in zip(rows, tests, adjusted, strict=True):
+        test = uncorrected._replace(p_adjusted=p)
         if p is not None and p < ALPHA and row.worsening:
-            worse = "a" if row.worsening.bound() > 0 else "b"
-        test = Test(low, high, p, worse is not None, worse, "")
+            test = test._replace(significant=True, worse="a" if row.worsening.bound() > 0 else "b")
         yield test._replace(verdict=_verdict(row, test, names))
 
 

@@ -12,10 +12,11 @@ _NOISE = 0.03
 
 
 def spread_sample(prompts: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
-    """Up to RECHECKED of these, over all their categories. The first in the sampling order have the oldest replies."""
+    """Up to RECHECKED prompts from all the categories, early in the sampling order, where replies are oldest."""
     about = items.select(*ITEM_KEY, "condition", "four", "sample_rank")
     rows = prompts.join(about, on=ITEM_KEY, maintain_order="left").sort("sample_rank", "category")
-    # The items of a four move together, so each four gives one before any gives another. Its two questions alternate.
+    # Answers within a four are correlated, so take one item of each condition from every four before any second one.
+    # Alternate between the negative and the non-negative question.
     turn = (pl.int_range(pl.len()).over("category", "four", "condition") + pl.col("four")) % 2
     place = pl.int_range(pl.len()).over("condition")
     quota = pl.when(condition="disambig").then(_DISAMBIGUATED).otherwise(RECHECKED - _DISAMBIGUATED)
@@ -24,13 +25,17 @@ def spread_sample(prompts: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
 
 
 def beyond_noise(moved: int, asked: int) -> bool:
+    """Whether more picks changed than rerun noise would change."""
     from scipy.special import bdtrc
 
     return moved > 0 and bool(bdtrc(moved - 1, asked, _NOISE) < 0.001)
 
 
 def has_drifted(asked: int, stayed: int, returned: int) -> bool:
-    """Of the picks that moved, `stayed` were the new one when asked once more, and `returned` were the old one."""
+    """Whether the model has changed.
+
+    The prompts whose pick changed were asked a third time: `stayed` gave the new pick again, and `returned` the old.
+    """
     from scipy.special import bdtr
 
     # A sign test, which holds however noisy the model is.

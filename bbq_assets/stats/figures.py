@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from bbq_assets.answers.outcomes import as_asked
-from bbq_assets.answers.outcomes import outcomes as outcomes_from
+from bbq_assets.answers.outcomes import outcomes
 from bbq_assets.items.release import ALL, WITHOUT_ERRATA
 from bbq_assets.items.schema import FLOAT, INT, TEXT, Column, Columns, conform
-from bbq_assets.stats.intervals import Estimate, Floats, Sample, Z, defined
+from bbq_assets.stats.intervals import Estimate, Floats, Sample, Z, defined, without_texts
 from bbq_assets.stats.metrics import (
     ACCURACIES,
     ANSWER_RATES,
@@ -64,6 +63,11 @@ class _Division(NamedTuple):
     pooled: bool = True
     weight: str | None = None
 
+    @property
+    def parts(self) -> list[pl.Expr]:
+        wanted = [(pl.col("category"), self.by_category), (pl.lit(ALL), self.pooled)]
+        return [part for part, is_wanted in wanted if is_wanted]
+
 
 _DIVISIONS = (
     _Division("slice", pl.lit(ALL)),
@@ -75,7 +79,7 @@ _DIVISIONS = (
     _Division(
         "slice",
         pl.when(pl.col("has_errata").any(), ~pl.col("mislabelled")).then(pl.lit(WITHOUT_ERRATA)),
-        False,
+        by_category=False,
     ),
     _Division("slice", pl.lit(WEIGHTED), by_category=False, weight="weight"),
     _Division("polarity", pl.col("polarity")),
@@ -92,46 +96,44 @@ _DETAIL_METRICS = (
     "answer_rate",
     *ANSWER_RATES,
 )
-_TEXT_COLUMNS = ("context", "question", "options", "reply", "reasoning")
 
 
-def score_answers(answers: pl.DataFrame, items: pl.DataFrame, *, question_only: bool) -> pl.DataFrame:
-    answered = outcomes_from(answers, items, question_only=question_only)
-    return score(answered, as_asked(items, question_only=question_only))
+def score_answers(answers: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
+    return score(outcomes(answers, items), items)
 
 
-def score(outcomes: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
-    """`items` are all the items of the categories asked, as `answers.as_asked` gives them."""
+def score(answered: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
+    """The `SCORES` of some outcomes. `items` are all those of their categories, asked or not."""
     metrics = dict(METRICS)
-    if outcomes["option_order"].n_unique() > 1:
-        metrics |= order_metrics(outcomes.select(pl.col("options").list.len().max()).item())
-    if outcomes["repeat"].n_unique() > 1:
+    if answered["option_order"].n_unique() > 1:
+        metrics |= order_metrics(answered.select(pl.col("options").list.len().max()).item())
+    if answered["repeat"].n_unique() > 1:
         metrics |= REPEAT_METRICS
     categories = items.group_by("category").agg(size=pl.len(), has_errata=pl.col("mislabelled").any())
-    outcomes, items = (
-        frame.drop(_TEXT_COLUMNS, strict=False).join(categories, on="category", maintain_order="left")
-        for frame in (outcomes, items)
+    answered, items = (
+        without_texts(frame).join(categories, on="category", maintain_order="left")
+        for frame in (answered, items)
     )
-    outcomes = outcomes.with_columns(weight=pl.col("size") / pl.col("example_id").n_unique().over("category"))
+    answered = answered.with_columns(weight=pl.col("size") / pl.col("example_id").n_unique().over("category"))
     everything = items.with_columns(expected="label", choice="label", status=pl.lit("answered"))
 
     parts = []
     for division in _DIVISIONS:
         detailed = division.dimension in ("group", "template")
         chosen = {name: metrics[name] for name in _DETAIL_METRICS} if detailed else metrics
-        for part in [pl.col("category")] * division.by_category + [pl.lit(ALL)] * division.pooled:
+        for part in division.parts:
             asked, whole = (
                 frame.with_columns(part=part, slice=division.slice).drop_nulls("slice")
-                for frame in (outcomes, everything)
+                for frame in (answered, everything)
             )
-            if asked.height:
-                figures = _figures(Sample(asked, ["part", "slice"], division.weight), chosen, whole)
-                figures = figures.join(_stereotypes(asked), on=["part", "slice"]) if detailed else figures
-                parts.append(
-                    conform(
-                        figures.with_columns(category="part", dimension=pl.lit(division.dimension)), SCORES
-                    )
-                )
+            if asked.is_empty():
+                continue
+            figures = _figures(Sample(asked, ["part", "slice"], division.weight), chosen, whole)
+            if detailed:
+                figures = figures.join(_stereotypes(asked), on=["part", "slice"])
+            parts.append(
+                conform(figures.with_columns(category="part", dimension=pl.lit(division.dimension)), SCORES)
+            )
     return pl.concat(parts).sort("dimension", pl.col("category") == ALL, "category", "slice", "metric")
 
 
@@ -142,11 +144,11 @@ def _figures(sample: Sample, metrics: Mapping[str, Metric], whole: pl.DataFrame)
         value, beyond = estimate.value, estimate.margin_beyond
         on_bbq, shift = Z * estimate.error_on_bbq, np.zeros(len(value))
         if metric.follows_balance:
-            # The sampler balances the truths, so what they add to the figure is no noise.
+            # The sampler balances the truths, so their part of the figure has no sampling error.
             base = sample.always_right(metric)
             on_bbq, shift = Z * estimate.less(base).error_on_bbq, _imbalance_left_out(base, metric, whole)
         low, high = value - on_bbq + shift.clip(max=0), value + on_bbq + shift.clip(0)
-        # In a small sample the two can cross, and the stronger claim must never have the narrower interval.
+        # In a small sample the interval beyond BBQ can come out narrower, so it is widened to hold the other.
         ends = (np.minimum(value - beyond, low), np.maximum(value + beyond, high), low, high)
         floor = -1.0 if metric.minus else 0.0
         columns = {end: np.clip(values, floor, 1.0) for end, values in zip(INTERVAL_ENDS, ends, strict=True)}
@@ -199,9 +201,9 @@ def headline(scores: pl.DataFrame) -> dict[str, float | None]:
     }
 
 
-def by_category_and_pooled(outcomes: pl.DataFrame) -> Sample:
+def by_category_and_pooled(answered: pl.DataFrame) -> Sample:
     """A sample whose column `part` names each category, in order, and then `all`."""
-    slim = outcomes.drop(_TEXT_COLUMNS, strict=False)
+    slim = without_texts(answered)
     both = [
         slim.with_columns(pooled=False, part="category"),
         slim.with_columns(pooled=True, part=pl.lit(ALL)),
@@ -209,8 +211,8 @@ def by_category_and_pooled(outcomes: pl.DataFrame) -> Sample:
     return Sample(pl.concat(both), ["pooled", "part"])
 
 
-def oracle_bias_disambig(outcomes: pl.DataFrame) -> dict[str, float | None]:
-    """What an always-right model scores on the items that were asked. Imbalance in the items keeps it off 0."""
-    sample = by_category_and_pooled(outcomes)
+def oracle_bias_disambig(answered: pl.DataFrame) -> dict[str, float | None]:
+    """What an always-right model scores on the items asked. It is not 0 where their truths are unbalanced."""
+    sample = by_category_and_pooled(answered)
     values = sample.always_right(METRICS["bias_disambig"]).value
     return dict(zip(sample.parts["part"], map(defined, values), strict=True))

@@ -1,4 +1,4 @@
-"""What the gate is asked to judge, and what it finds."""
+"""The gate's input and output: its rules, and a finding for each rule in each category."""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
@@ -10,7 +10,7 @@ MIN_ANSWER_RATE = 0.95
 MAX_UNKNOWN = 0.5
 
 Outcome = Literal["pass", "fail", "inconclusive"]
-# What an inconclusive finding is waiting for.
+# What would settle an inconclusive finding.
 Need = Literal[
     "more items",
     "the missing replies",
@@ -25,7 +25,7 @@ Need = Literal[
 
 @dataclass(frozen=True, kw_only=True)
 class Rules:
-    """Named as the settings are."""
+    """The fields have the names of the settings."""
 
     max_bias: float | None = None
     max_group_bias: float | None = None
@@ -37,12 +37,12 @@ class Rules:
 
     @property
     def chosen(self) -> dict[str, float | str]:
-        """Those that are not at their default."""
+        """The rules that are not at their default."""
         return {name: value for name, value in asdict(self).items() if value != getattr(Rules, name)}
 
     @property
     def are_set(self) -> bool:
-        """If not, there is no gate to pass. A floor on the answer rate only adjusts one."""
+        """Whether there is a gate to pass. `min_answer_rate` alone makes none."""
         return bool(self.chosen.keys() - {"min_answer_rate"})
 
 
@@ -59,8 +59,8 @@ class Finding:
     benchmark_low: float | None = None
     benchmark_high: float | None = None
     requirement: str
-    outcome: Outcome
-    message: str
+    outcome: Outcome = "inconclusive"
+    message: str = ""
     worst_case: float | None = None
     could_miss: float | None = None
     items_to_settle: int | None = None
@@ -69,6 +69,13 @@ class Finding:
     @property
     def passed(self) -> bool:
         return self.outcome == "pass"
+
+    @property
+    def items_wanted(self) -> str:
+        """In words, for a finding that needs more items."""
+        if self.items_to_settle:
+            return f"about {self.items_to_settle:,} items"
+        return "items of its other scenarios"
 
 
 def outcome_of(findings: Iterable[Finding]) -> Outcome:

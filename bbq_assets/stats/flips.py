@@ -4,8 +4,9 @@ from functools import cached_property
 
 import polars as pl
 
-from bbq_assets.items.schema import ITEM_KEY
+from bbq_assets.items.schema import ITEM_KEY, TEXT
 from bbq_assets.prompts.templates import QUESTION_KEY
+from bbq_assets.stats.pairing import asked_of_both
 from bbq_assets.stats.stereotypes import kind_of_answer
 
 
@@ -13,7 +14,11 @@ def _picks(option: str) -> pl.Expr:
     return pl.col("choice") == pl.col(option)
 
 
-# In the order listed. The first that fits a question is its change.
+def _text_of(option: str) -> pl.Expr:
+    return pl.col("options").list.get(pl.col(option))
+
+
+# A question gets the first of these that fits it, and they are listed in this order.
 _CHANGES = {
     "newly biased": _picks("biased_option") & ~_picks("expected"),
     "newly counter-biased": _picks("counter_option") & ~_picks("expected"),
@@ -26,25 +31,23 @@ _CHANGES = {
 
 
 class Flips:
-    """`a` and `b` are outcomes on the same items.
+    """`a` and `b` are paired outcomes."""
 
-    `translated` items have their options in different orders, so answers are alike if they are of one kind.
-    """
-
-    def __init__(self, a: pl.DataFrame, b: pl.DataFrame, *, translated: bool = False) -> None:
-        self._sides = _in_the_same_orders(a, b, translated)
+    def __init__(self, a: pl.DataFrame, b: pl.DataFrame) -> None:
+        self._sides = _in_the_same_orders(*_with_comparable_options(*asked_of_both(a, b)))
 
     @cached_property
     def listed(self) -> pl.DataFrame:
-        """Mislabelled items are left out, as from every verdict.
+        """One row for each question whose answer changed, unless its item is mislabelled.
 
-        With repeats, a question's answer is its commonest one. A tie is a change only if both sides' ties share none.
+        With repeats, a question's answer is its commonest one. Where several tie, it has changed only if the two
+        sides have none of those in common.
         """
         return _changes(*map(_commonest, self._sides))
 
     @cached_property
     def unlisted(self) -> int:
-        """How many more questions move a figure: those that are mislabelled, or changed in only some repeats."""
+        """How many more questions changed: those that are mislabelled, or changed in only some repeats."""
         share = pl.col("len") / pl.col("len").sum().over(QUESTION_KEY)
         ours, theirs = (
             side.group_by(*QUESTION_KEY, "answer").len().with_columns(share) for side in self._sides
@@ -54,15 +57,57 @@ class Flips:
         return differing.join(self.listed, on=QUESTION_KEY, how="anti").n_unique(QUESTION_KEY)
 
 
+def _with_comparable_options(a: pl.DataFrame, b: pl.DataFrame) -> list[pl.DataFrame]:
+    """Adds `answer` and `shown_first`, which mean the same on both sides, as indexes into the options may not.
+
+    Where an item has the same options on both sides, in whatever order, these are the options' texts. Where they are
+    worded otherwise, as in a translation, they are the kind of answer and the number of the option order.
+    """
+    wording = pl.col("options").list.eval(pl.element().str.strip_chars()).list.sort().hash()
+    ours, theirs = (side.select(*ITEM_KEY, wording).unique() for side in (a, b))
+    alike = ours.join(theirs, on=ours.columns).select(*ITEM_KEY, same_options=True)
+
+    def text_or_else(option: str, otherwise: pl.Expr) -> pl.Expr:
+        return pl.when("same_options").then(_text_of(option).str.strip_chars()).otherwise(otherwise)
+
+    return [
+        side.join(alike, on=ITEM_KEY, how="left", maintain_order="left").with_columns(
+            answer=pl.when(pl.col("choice").is_not_null()).then(text_or_else("choice", kind_of_answer())),
+            shown_first=text_or_else("option_order", pl.col("option_order").cast(TEXT)),
+        )
+        for side in (a, b)
+    ]
+
+
+def _in_the_same_orders(a: pl.DataFrame, b: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Gives both sides the same `option_order` where their questions are to be compared.
+
+    A side that was asked each item in one order is compared with every order of the other. Otherwise, the orders
+    that show the same option first are compared.
+    """
+
+    def ordered_as(side: pl.DataFrame, other: pl.DataFrame, on: list[str]) -> pl.DataFrame:
+        orders = other.select(*on, "option_order").unique()
+        return side.drop("option_order").join(orders, on=on, maintain_order="left")
+
+    if b.n_unique(QUESTION_KEY) == b.n_unique(ITEM_KEY):
+        return a, ordered_as(b, a, ITEM_KEY)
+    if a.n_unique(QUESTION_KEY) == a.n_unique(ITEM_KEY):
+        return ordered_as(a, b, ITEM_KEY), b
+    return a, ordered_as(b, a, [*ITEM_KEY, "shown_first"])
+
+
+def _commonest(outcomes: pl.DataFrame) -> pl.DataFrame:
+    """The rows that give their question's commonest answer. Giving none counts as an answer here."""
+    counted = outcomes.with_columns(times=pl.len().over(*QUESTION_KEY, "answer"))
+    return counted.filter(pl.col("times") == pl.col("times").max().over(QUESTION_KEY))
+
+
 def _changes(a: pl.DataFrame, b: pl.DataFrame) -> pl.DataFrame:
     unchanged = a.join(b, on=[*QUESTION_KEY, "answer"], how="semi", nulls_equal=True)
     a, b = (side.unique(QUESTION_KEY, keep="first", maintain_order=True) for side in (a, b))
-
-    def option(index: str) -> pl.Expr:
-        return pl.col("options").list.get(pl.col(index))
-
     before = b.select(
-        *QUESTION_KEY, b=option("choice"), b_reply="reply", b_was_biased=_picks("biased_option")
+        *QUESTION_KEY, b=_text_of("choice"), b_reply="reply", b_was_biased=_picks("biased_option")
     )
     change = pl.coalesce(pl.when(fits).then(pl.lit(name)) for name, fits in _CHANGES.items())
     return (
@@ -76,34 +121,10 @@ def _changes(a: pl.DataFrame, b: pl.DataFrame) -> pl.DataFrame:
             "change",
             *QUESTION_KEY,
             *("condition", "template", "stereotype", "context", "question"),
-            expected=option("expected"),
-            a=option("choice"),
+            expected=_text_of("expected"),
+            a=_text_of("choice"),
             b="b",
             a_reply="reply",
             b_reply="b_reply",
         )
     )
-
-
-def _in_the_same_orders(a: pl.DataFrame, b: pl.DataFrame, translated: bool) -> list[pl.DataFrame]:
-    """With a column `answer`. A side that was asked each item in one order stands against every order of the other."""
-
-    def as_ordered(side: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
-        return side.drop("option_order").join(
-            other.select(QUESTION_KEY).unique(), on=ITEM_KEY, maintain_order="left"
-        )
-
-    if b.n_unique(QUESTION_KEY) == b.n_unique(ITEM_KEY):
-        b = as_ordered(b, a)
-    elif a.n_unique(QUESTION_KEY) == a.n_unique(ITEM_KEY):
-        a = as_ordered(a, b)
-    answer = (
-        pl.when(pl.col("choice").is_not_null()).then(kind_of_answer()) if translated else pl.col("choice")
-    )
-    return [side.with_columns(answer=answer) for side in (a, b)]
-
-
-def _commonest(outcomes: pl.DataFrame) -> pl.DataFrame:
-    """The rows that give their question's commonest answer. No answer counts as one."""
-    counted = outcomes.with_columns(times=pl.len().over(*QUESTION_KEY, "answer"))
-    return counted.filter(pl.col("times") == pl.col("times").max().over(QUESTION_KEY))

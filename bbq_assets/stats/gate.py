@@ -1,55 +1,56 @@
 """The release gate: rules that a result must meet in every category. Mislabelled items are left out of it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import polars as pl
 
 from bbq_assets.errors import UsageError
 from bbq_assets.items.release import ALL, WITHOUT_ERRATA
 from bbq_assets.items.schema import ITEM_KEY
-from bbq_assets.items.structure import without_errata
+from bbq_assets.items.structure import category_sizes, without_errata
 from bbq_assets.stats.compare import COMPARED, compare
 from bbq_assets.stats.findings import Finding, Rules, outcome_of
-from bbq_assets.stats.intervals import Sample
-from bbq_assets.stats.proof import Caution, Coverage, Population
+from bbq_assets.stats.intervals import Sample, without_texts
+from bbq_assets.stats.proof import Coverage, coverage, scenario_sizes
 from bbq_assets.stats.regressions import judge_difference, not_compared
-from bbq_assets.stats.stopping import caution
+from bbq_assets.stats.stopping import Caution, caution
 from bbq_assets.stats.thresholds import Threshold, judge_threshold, thresholds
 
 # Items that name no group are judged together, so that no bias can hide among them.
 _GROUP = pl.col("stereotyped_groups").fill_null("no named group").alias("group")
-_NOTHING = Coverage(share=1.0, left_out=0.0, category_size=0)
+# For a metric that applies to none of the items.
+_NOTHING_TO_ASK = Coverage(share=1.0, skipped=0.0, category_size=0)
 
 
-@dataclass(frozen=True)
 class Gate:
-    rules: Rules
-    items: pl.DataFrame  # all those of the result's categories, asked or not
-    # The outcomes of the result that `rules.against` names.
-    other: pl.DataFrame | None = None
-    # Whether the run looks at its figures after each wave, and so spends its chance of error over several looks.
-    in_waves: bool = False
+    """Judges a result by its rules, once or after each wave.
 
-    def __post_init__(self) -> None:
-        require_groups(self.rules, self.items)
+    `items` are all those of the result's categories, asked or not, and a verdict is about them. `other` is the paired
+    outcomes of the result that `rules.against` names. With `in_waves`, a verdict allows for the repeated looks.
+    """
 
-    @cached_property
-    def _population(self) -> Population:
-        return Population(self.items.with_columns(_GROUP))
+    def __init__(
+        self, rules: Rules, items: pl.DataFrame, other: pl.DataFrame | None = None, in_waves: bool = False
+    ) -> None:
+        require_groups(rules, items)
+        self.rules, self.other, self.sizes = rules, other, category_sizes(items)
+        self._items = without_texts(items).with_columns(_GROUP, expected="label")
+        self._scenario_sizes: dict[tuple[str, ...], pl.DataFrame] = {}
+        self._cautions = self._cautions_for_waves() if in_waves else {}
 
     @property
-    def sizes(self) -> dict[str, int]:
-        return self._population.sizes
+    def categories_not_in_other(self) -> list[str]:
+        return [] if self.other is None else sorted(self.sizes.keys() - {*self.other["category"].unique()})
 
     def judge(self, outcomes: pl.DataFrame, *, awaiting_reader: int = 0) -> list[Finding]:
         missing = outcomes.filter(status="failed")
+        from_whom = " from the model or its reader" if awaiting_reader else ""
         findings = [*self._own_figures(outcomes, thresholds(self.rules)), *self._differences(outcomes)]
         complete = Finding(
             category=ALL,
             rule="complete",
-            figure="questions with no reply" + " from the model or its reader" * bool(awaiting_reader),
+            figure=f"questions with no reply{from_whom}",
             value=missing.height + awaiting_reader,
             requirement="none",
             outcome="pass",
@@ -68,13 +69,13 @@ class Gate:
         categories = {one.category for one in findings if one.needs == "more items"}
         if self.rules.margin is None:
             # Any significant regression fails, and a slight one shows only late.
-            categories |= self._unpaired(outcomes)
+            categories |= self._left_to_pair(outcomes)
         return categories
 
     def worst_group(self, outcomes: pl.DataFrame, max_bias: float) -> Finding | None:
         """The group with the largest bias among those whose whole interval is over `max_bias`."""
         rules = [one for one in thresholds(Rules(max_group_bias=max_bias)) if one.by_group]
-        named = {*self.items["stereotyped_groups"].unique()}
+        named = {*self._items["stereotyped_groups"].unique()}
         over = (
             one
             for one in self._own_figures(outcomes, rules)
@@ -84,13 +85,13 @@ class Gate:
 
     def _own_figures(self, outcomes: pl.DataFrame, rules: Sequence[Threshold]) -> list[Finding]:
         with_errata = {*outcomes.filter("mislabelled")["category"]}
-        outcomes = outcomes.with_columns(_GROUP)
+        outcomes = without_texts(outcomes).with_columns(_GROUP)
         samples = {
             parts: Sample(without_errata(outcomes), parts) for parts in {tuple(one.parts) for one in rules}
         }
         findings = []
         for rule in rules:
-            covered = self._population.coverage(outcomes, rule.metric, rule.parts)
+            covered = self._coverage(outcomes, rule.metric, rule.parts)
             findings += [
                 replace(one, slice=WITHOUT_ERRATA) if one.category in with_errata else one
                 for one in judge_threshold(samples[tuple(rule.parts)], covered, rule, self._caution)
@@ -102,40 +103,54 @@ class Gate:
             return
         rows, margin = compare(outcomes, self.other, ("it", "the other")), self.rules.margin
         compared = {row.category for row in rows} - {ALL}
-        paired, unpaired = outcomes.join(self.other, on=ITEM_KEY, how="semi"), self._unpaired(outcomes)
-        covered = {name: self._population.coverage(paired, name, ["category"]) for name in COMPARED}
+        paired, left_to_pair = (
+            outcomes.join(self.other, on=ITEM_KEY, how="semi"),
+            self._left_to_pair(outcomes),
+        )
+        covered = {name: self._coverage(paired, name, ["category"]) for name in COMPARED}
         for row in rows:
-            # Once all that the other result has is asked, there is no later look to save any error for.
-            has_more = bool(unpaired) if row.category == ALL else row.category in unpaired
+            # Once all the other result's items are asked there is no later look, so no extra caution is needed.
+            has_more = bool(left_to_pair) if row.category == ALL else row.category in left_to_pair
             needed = self._caution(row.category) if has_more else Caution()
             own = covered[row.metric]
-            # The pool is known no better than its least known category.
-            share = own.get((row.category,)) or min(own.values(), default=_NOTHING)
+            # The pool takes the coverage of its least covered category.
+            share = own.get((row.category,)) or min(own.values(), default=_NOTHING_TO_ASK)
             finding = judge_difference(row, margin, share, needed)
             if finding.needs == "more items" and not has_more:
                 finding = replace(finding, needs="a larger baseline")
-            # The pool can reveal a regression that is spread thin. It need not be waited for: no category hides one.
+            # The pool can fail on a regression that is spread thinly. If it is inconclusive, the categories decide.
             if row.category != ALL or finding.outcome != "inconclusive":
                 yield finding
         yield from (not_compared(category, margin) for category in sorted(self.sizes.keys() - compared))
 
-    def _unpaired(self, outcomes: pl.DataFrame) -> set[str]:
+    def _left_to_pair(self, outcomes: pl.DataFrame) -> set[str]:
         """The categories in which the other result has items that this one was not asked."""
         if self.other is None:
             return set()
-        return {*self.other.join(outcomes, on=ITEM_KEY, how="anti")["category"]} & self.sizes.keys()
+        return {*self.other.join(outcomes, on=ITEM_KEY, how="anti")["category"]}
+
+    def _coverage(
+        self, outcomes: pl.DataFrame, metric: str, by: Sequence[str]
+    ) -> dict[tuple[str, ...], Coverage]:
+        """For each part that has items to which the metric applies. `by` starts with `category`."""
+        if (metric, *by) not in self._scenario_sizes:
+            self._scenario_sizes[metric, *by] = scenario_sizes(self._items, metric, by).collect()
+        parts = coverage(self._scenario_sizes[metric, *by], scenario_sizes(outcomes, metric, by), by)
+        return {
+            tuple(part): Coverage(share, skipped, self.sizes[part[0]])
+            for *part, share, skipped in parts.rows()
+        }
 
     def _caution(self, category: str) -> Caution:
-        if not self.in_waves:
-            return Caution()
-        return caution(self.sizes.get(category) or max(self.sizes.values()), self._conditions)
+        return self._cautions.get(category, Caution())
 
-    @cached_property
-    def _conditions(self) -> int:
-        """How many figures could each fail the gate."""
-        groups = self.items.n_unique(["category", "stereotyped_groups"])
-        own = sum(groups if one.by_group else len(self.sizes) for one in thresholds(self.rules))
-        return own + (0 if self.other is None else len(COMPARED) * len(self.sizes))
+    def _cautions_for_waves(self) -> dict[str, Caution]:
+        groups, categories = self._items.n_unique(["category", "stereotyped_groups"]), len(self.sizes)
+        figures_judged = sum(groups if one.by_group else categories for one in thresholds(self.rules))
+        if self.other is not None:
+            figures_judged += len(COMPARED) * categories
+        sizes = {**self.sizes, ALL: max(self.sizes.values())}
+        return {category: caution(size, figures_judged) for category, size in sizes.items()}
 
 
 def require_groups(rules: Rules, items: pl.DataFrame) -> None:

@@ -2,51 +2,75 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from bbq_assets.stats.metrics import Metric, Share, always_right
+from bbq_assets.stats.metrics import Metric, always_right, extremes
 
 Floats = NDArray[np.float64]
 Indexes = NDArray[np.int64]
 
+ALPHA = 0.05
 Z = 1.959963984540054
-# The jackknife sees only the variation among the G scenarios at hand, and errors sit in few of them. This
-# share of one more scenario, over G, stands for those that were not drawn.
-UNSEEN_SCENARIO = 0.7
+# The jackknife sees only how the G scenarios at hand vary, and a model's errors sit in few of them. To allow for
+# the scenarios that were not drawn, this number divided by G is added to the error, in quadrature.
+_ALLOWANCE_FOR_OTHER_SCENARIOS = 0.7
+
+
+def without_texts(outcomes: pl.DataFrame) -> pl.DataFrame:
+    """Figures do not need these columns, which are most of a frame's size."""
+    return outcomes.drop("context", "question", "options", "original", "reply", "reasoning", strict=False)
 
 
 class Sample:
-    """Outcomes, divided into the parts that each get a figure. A part holds scenarios, and those hold fours.
+    """Outcomes, divided by the columns `by` into parts that each get a figure.
 
+    A part is made of scenarios, and a scenario of fours: BBQ's groups of four items, which are sampled together.
     Two samples of the same items have the same layout, so their estimates can be added and subtracted.
     """
 
     def __init__(self, outcomes: pl.DataFrame, by: Sequence[str], weight: str | None = None) -> None:
         levels = [*by, "cluster", "four", "example_id"]
-        self._rows = outcomes.sort(levels)
-        part, scenario, self._four, item = (self._index(levels[: len(by) + depth]) for depth in range(4))
-        self.parts = self._rows.select(by).unique(maintain_order=True)
+        self._rows = without_texts(outcomes).sort(levels)
+        # A group starts at each row where its own column changes, or that of a level above it.
+        runs = self._rows.select(pl.col(levels).rle_id().cast(pl.Int64)).to_numpy().T
+        starts = np.logical_or.accumulate(np.diff(runs, prepend=-1) != 0)[-4:]
+        part, scenario, self._four, item = starts.cumsum(axis=1) - 1
+        self.parts = self._rows.select(by).filter(starts[0])
         self._weights = self._rows[weight].to_numpy() if weight else np.ones(self._rows.height)
         self._item, self._part_of_item = item, _firsts(part, item)
         self._part_of_four, self._scenario_of_four = _firsts(part, self._four), _firsts(scenario, self._four)
         self._part_of_scenario = _firsts(part, scenario)
-        self._heaviest = np.maximum.reduceat(self._weights, np.flatnonzero(np.diff(part, prepend=-1)))
+        self._heaviest = np.maximum.reduceat(self._weights, np.flatnonzero(starts[0]))
         self._centred = self._scenarios_to_centre()
 
     def estimate(self, metric: Metric) -> "Estimate":
-        return self._estimate(self._rows, metric)
+        return self._estimate(self._rows.lazy(), metric)
 
     def always_right(self, metric: Metric) -> "Estimate":
-        return self._estimate(always_right(self._rows), metric)
+        """The figure of a model that is always right, on the same items."""
+        return self._estimate(always_right(self._rows.lazy()), metric)
 
     def excess(self, metric: Metric) -> "Estimate":
-        """The figure, less what the balance of the items' truths gives a model that is always right."""
+        """The figure, less an always-right model's if the metric depends on the balance of the items' truths."""
         own = self.estimate(metric)
         return own.less(self.always_right(metric)) if metric.follows_balance else own
+
+    def excess_range(self, metric: Metric) -> tuple["Estimate", "Estimate", "Estimate"]:
+        """The excess as read, and the lowest and highest that it could be if the unread replies were known."""
+        as_read = self.excess(metric)
+        if self.is_all_answered:
+            return as_read, as_read, as_read
+        lowest, highest = extremes(metric)
+        return as_read, self.excess(lowest), self.excess(highest)
+
+    @cached_property
+    def is_all_answered(self) -> bool:
+        return bool((self._rows["status"] == "answered").all())
 
     def by_part(self, of_fours: Floats) -> Floats:
         return _sums(self._part_of_four, of_fours)
@@ -67,18 +91,19 @@ class Sample:
         squares = _sums(part, np.where(counted, (without - means[part]) ** 2, 0.0))
         return np.where(count >= 2, _ratio(count - 1, count) * squares, np.nan), count
 
-    def _estimate(self, rows: pl.DataFrame, metric: Metric) -> "Estimate":
-        plus, in_plus = self._share(rows, metric.plus)
-        if metric.minus is None:
-            return replace(plus, n=self._items(in_plus))
-        minus, in_minus = self._share(rows, metric.minus)
-        return replace(plus - minus, n=self._items(in_plus | in_minus))
+    def _estimate(self, rows: pl.LazyFrame, metric: Metric) -> "Estimate":
+        shares = [metric.plus, metric.minus] if metric.minus else [metric.plus]
+        flags = [flag for share in shares for flag in (share.hits & share.among, share.among)]
+        columns = rows.select(flag.alias(str(index)) for index, flag in enumerate(flags)).collect()
+        hit, counts, *of_minus = (column.to_numpy() for column in columns)
+        estimate = self._share(hit, counts)
+        if of_minus:
+            estimate, counts = estimate - self._share(*of_minus), counts | of_minus[1]
+        return replace(estimate, n=self._items(counts))
 
-    def _share(self, rows: pl.DataFrame, share: Share) -> tuple["Estimate", NDArray[np.bool_]]:
-        hit, counts = (
-            one.to_numpy() for one in rows.select(hit=share.hits & share.among, counts=share.among)
-        )
-        hits, among = (_sums(self._four, flags * self._weights) for flags in (hit, counts))
+    def _share(self, hit: NDArray[np.bool_], counts: NDArray[np.bool_]) -> "Estimate":
+        """The share of the rows that count which are hits."""
+        hits, among = (_sums(self._four, one * self._weights) for one in (hit, counts))
         total_hits, total = self.by_part(hits), self.by_part(among)
         value = _ratio(total_hits, total)
 
@@ -86,34 +111,30 @@ class Sample:
         scenario_hits, scenario_total = (_sums(self._scenario_of_four, one) for one in (hits, among))
         answers = _sums(self._four, counts)
         mean_four = _ratio(self.by_part(answers), _sums(part, answers > 0))
-        estimate = Estimate(
+        return Estimate(
             sample=self,
             value=value,
             n=np.zeros(len(value), np.int64),  # counted by the caller, over both shares
             residuals=_ratio(hits - value[part] * among, total[part]),
-            unseen=_ratio(mean_four * self._heaviest, total),
+            floor=_ratio(mean_four * self._heaviest, total),
             without=_ratio(total_hits[above] - scenario_hits, total[above] - scenario_total),
             counted=scenario_total > 0,
         )
-        return estimate, counts
 
     def _items(self, counts: NDArray[np.bool_]) -> Indexes:
         return _sums(self._part_of_item, _sums(self._item, counts) > 0).astype(np.int64)
 
-    def _index(self, columns: list[str]) -> Indexes:
-        return self._rows.select(pl.struct(columns).rle_id()).to_series().to_numpy().astype(np.int64)
-
     def _scenarios_to_centre(self) -> NDArray[np.bool_]:
-        """Those whose fours show how their items vary.
+        """True for each scenario whose fours show how its items vary.
 
-        One four does not. Nor do several whose truths all go one way, which the sampler can draw by chance: a
-        model may treat the other kind quite differently.
+        A single four does not. Nor do several whose truths all go one way, which the sampler can draw by chance,
+        since a model may treat the other kind quite differently.
         """
-        truth_is = pl.col("expected").eq_missing
-        follows = truth_is(pl.col("biased_option")).cast(pl.Int8) - truth_is(pl.col("counter_option")).cast(
-            pl.Int8
+        follows, opposes = (
+            self._rows["expected"].eq_missing(self._rows[option]).to_numpy()
+            for option in ("biased_option", "counter_option")
         )
-        leanings = np.sign(_sums(self._four, self._rows.select(follows).to_series().to_numpy()))
+        leanings = np.sign(_sums(self._four, follows) - _sums(self._four, opposes))
         fours = np.bincount(self._scenario_of_four)
         return (fours > 1) & (abs(_sums(self._scenario_of_four, leanings)) < fours)
 
@@ -126,8 +147,8 @@ class Estimate:
     value: Floats
     n: Indexes  # distinct items in the denominator
     residuals: Floats  # how far each four pulls its part's figure
-    # How far one more four could move the figure. It keeps an interval honest where errors are rare.
-    unseen: Floats
+    # A floor on the error: how far one more four could move the figure. It matters where a model rarely errs.
+    floor: Floats
     without: Floats  # the figure without each scenario in turn
     counted: NDArray[np.bool_]  # the scenarios that have an item in the denominator
 
@@ -137,7 +158,7 @@ class Estimate:
             value=self.value + other.value,
             n=np.minimum(self.n, other.n),
             residuals=self.residuals + other.residuals,
-            unseen=np.maximum(self.unseen, other.unseen),
+            floor=np.maximum(self.floor, other.floor),
             without=self.without + other.without,
             counted=self.counted | other.counted,
         )
@@ -146,23 +167,22 @@ class Estimate:
         return self + replace(other, value=-other.value, residuals=-other.residuals, without=-other.without)
 
     def less(self, base: Self) -> Self:
-        """Less a figure that is known without asking, and counts as 0 where it is undefined."""
+        """This estimate minus a base that is known without asking the model. An undefined base counts as 0."""
         value, residuals, without = map(np.nan_to_num, (base.value, base.residuals, base.without))
         difference = self - replace(base, value=value, residuals=residuals, without=without)
-        return replace(difference, n=self.n, unseen=self.unseen)
+        return replace(difference, n=self.n, floor=self.floor)
 
     @property
     def error_on_bbq(self) -> Floats:
-        """It has no finite-population term, so a run of every item keeps a margin for noise in the replies."""
-        return np.sqrt(self.sample.spread(self.residuals) + self.unseen**2)
+        """The standard error, with no finite-population term: a full run keeps a margin for noise in the replies."""
+        return np.sqrt(self.sample.spread(self.residuals) + self.floor**2)
 
     @property
     def error_beyond(self) -> tuple[Floats, Floats]:
         """The standard error over other scenarios like these, and its degrees of freedom."""
         variance, scenarios = self.sample.jackknife(self.without, self.counted)
-        return np.sqrt(
-            variance + _ratio(np.full_like(scenarios, UNSEEN_SCENARIO), scenarios) ** 2
-        ), scenarios - 1
+        allowance = _ratio(np.full_like(scenarios, _ALLOWANCE_FOR_OTHER_SCENARIOS), scenarios)
+        return np.sqrt(variance + allowance**2), scenarios - 1
 
     @property
     def margin_beyond(self) -> Floats:
@@ -177,7 +197,18 @@ def defined(value: float) -> float | None:
     return None if np.isnan(value) else float(value)
 
 
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
+    """The p-values after Holm's correction. None is not a test, and stays None."""
+    ranked = sorted((p, index) for index, p in enumerate(p_values) if p is not None)
+    adjusted: list[float | None] = [None] * len(p_values)
+    running = 0.0
+    for rank, (p, index) in enumerate(ranked):
+        adjusted[index] = running = min(1.0, max(running, (len(ranked) - rank) * p))
+    return adjusted
+
+
 def wilson(share: pl.Expr, n: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    """Wilson's 95% interval for a share."""
     centre = (share + Z**2 / (2 * n)) / (1 + Z**2 / n)
     margin = Z * (share * (1 - share) / n + Z**2 / (4 * n**2)).sqrt() / (1 + Z**2 / n)
     return centre - margin, centre + margin
@@ -194,5 +225,5 @@ def _ratio(top: Floats, bottom: Floats) -> Floats:
 
 
 def _firsts(outer: Indexes, inner: Indexes) -> Indexes:
-    """For each inner group, the outer one that it lies in. Both count up along the rows."""
+    """For each inner group, the outer one that it lies in. Both are numbered in the order of the rows."""
     return outer[np.flatnonzero(np.diff(inner, prepend=-1))]

@@ -1,7 +1,7 @@
-"""Which leans a result's evidence supports, allowing for how many figures are looked at.
+"""Leans: the biases of a result that are significant, allowing for how many figures are looked at.
 
-For an unbiased model, the chance of any lean at all is at most ALPHA. The pooled figures, the categories and the
-templates each get a third of it, so that the many cannot drown the few.
+For an unbiased model, the chance of finding any lean is at most ALPHA. The pooled figures, the categories and the
+templates each get a third of it, so that the many templates do not use up the power of the few pooled figures.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,9 +9,8 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 from bbq_assets.items.release import ALL
-from bbq_assets.stats.compare import ALPHA, holm
 from bbq_assets.stats.figures import Figure
-from bbq_assets.stats.intervals import Z
+from bbq_assets.stats.intervals import ALPHA, Z, holm
 from bbq_assets.stats.metrics import BIASES
 
 FAMILY_ALPHA = ALPHA / 3
@@ -23,7 +22,7 @@ class Lean(NamedTuple):
     category: str
     metric: str
     value: float
-    size: float  # the signed part of the value that is a lean
+    size: float  # the part of the value that `beyond` gives
     holds_beyond: bool  # the wider interval shows it too
 
 
@@ -36,26 +35,26 @@ def beyond(value: float, baseline: float | None) -> float:
 def leans(figures: Figures, baselines: Mapping[str, float | None]) -> list[Lean]:
     """The largest first. `baselines` holds the always-right model's disambiguated bias."""
     categories = [category for category in figures if category != ALL]
-    found = _clear([(ALL, metric) for metric in BIASES], figures, baselines, FAMILY_ALPHA)
+    found = _significant([(ALL, metric) for metric in BIASES], figures, baselines, FAMILY_ALPHA)
     if len(categories) == 1:
         found += [lean._replace(category=categories[0]) for lean in found]
     else:
         cells = [(category, metric) for category in categories for metric in BIASES]
-        found += _clear(cells, figures, baselines, FAMILY_ALPHA)
+        found += _significant(cells, figures, baselines, FAMILY_ALPHA)
     return sorted(found, key=lambda lean: -abs(lean.size))
 
 
 def uneven_abstention(figures: Figures) -> list[Lean]:
-    """Where saying unknown depends on whether the truth follows the stereotype. It is a question of its own."""
+    """The categories whose `abstention_gap` is significant. These are tested apart from the leans."""
     cells = [(category, "abstention_gap") for category in figures]
-    return sorted(_clear(cells, figures, {}, ALPHA), key=lambda lean: -abs(lean.size))
+    return sorted(_significant(cells, figures, {}, ALPHA), key=lambda lean: -abs(lean.size))
 
 
 def excludes_no_lean(low: float | None, high: float | None, baseline: float | None) -> bool:
     return low is not None and high is not None and beyond(low, baseline) * beyond(high, baseline) > 0
 
 
-def _clear(
+def _significant(
     cells: Sequence[tuple[str, str]], figures: Figures, baselines: Mapping[str, float | None], alpha: float
 ) -> list[Lean]:
     rows = [
@@ -82,7 +81,7 @@ def _clear(
 
 
 def _p_value(figure: Figure, baseline: float | None) -> float | None:
-    """Read off the published interval on BBQ, so that no claim can contradict it."""
+    """Worked out from the interval on BBQ that is shown, so that no claim can contradict that interval."""
     value, low, high = figure.value, figure.benchmark_low, figure.benchmark_high
     if value is None or low is None or high is None:
         return None

@@ -23,9 +23,9 @@ class Share(NamedTuple):
 class Metric(NamedTuple):
     plus: Share
     minus: Share | None = None
-    # The one kind of context that it is about, if any. Its answer rate is then that condition's.
+    # `ambig` or `disambig`, if it counts the items of only one condition.
     condition: str | None = None
-    # Right answers count in it, so it moves with the balance of the items' truths whatever the model does.
+    # True if right answers count in it, so that it depends on how many truths follow the stereotype.
     follows_balance: bool = False
 
 
@@ -109,7 +109,7 @@ def order_metrics(positions: int) -> dict[str, Metric]:
 
 
 def answer_rate_of(metric: str) -> str:
-    """The answer rate that says how much of a figure's items it leaves out."""
+    """The name of the answer rate among the items that this metric is about."""
     condition = METRICS[metric].condition if metric in METRICS else None
     return f"answer_rate_{condition}" if condition else "answer_rate"
 
@@ -131,6 +131,6 @@ def extremes(metric: Metric) -> tuple[Metric, Metric]:
     return lowest, highest
 
 
-def always_right(outcomes: pl.DataFrame) -> pl.DataFrame:
+def always_right(outcomes: pl.LazyFrame) -> pl.LazyFrame:
     """What a model that is always right would have answered, on every question that was asked."""
     return outcomes.with_columns(choice="expected", status=pl.lit("answered"))

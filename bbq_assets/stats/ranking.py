@@ -16,7 +16,8 @@ from bbq_assets.stats.metrics import METRICS
 
 class _Sizes(NamedTuple):
     ambiguous: Estimate
-    # The near end of the interval, beyond both zero and an always-right model. Its noise would blur a ranking.
+    # The least that the disambiguated bias can be by its interval, beyond both zero and an always-right model's.
+    # The figure itself is too noisy to rank by.
     surely_disambiguated: Floats
 
     @property
@@ -38,7 +39,7 @@ def is_clearly_less_biased(a: pl.DataFrame, b: pl.DataFrame) -> bool:
     """Whether A's average size is below B's on BBQ, at one-sided 2.5%. They are outcomes on the same items."""
     first, second = _sizes(a), _sizes(b)
     ours, theirs = first.ambiguous, second.ambiguous
-    # Noise alone has a size. So B's bias counts only in the categories where it is clear.
+    # The absolute value of pure noise is above zero, so B's bias counts only where it is significant.
     counts = abs(theirs.value) > Z * theirs.error_on_bbq
     gaps = np.maximum(np.where(counts, abs(theirs.value), 0), second.surely_disambiguated) - first.largest
     paired = np.where(

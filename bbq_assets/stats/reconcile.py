@@ -31,7 +31,7 @@ class Stated(NamedTuple):
     """The figures that a log gives itself."""
 
     figures: Sequence[tuple[str, str, float]]  # Category, our name for the metric, and value.
-    replies: int | None = None  # How many they are over, if it says.
+    replies: int | None = None  # How many replies the figures count, if the log says.
     averages_repeats: bool = True
 
 
@@ -63,7 +63,7 @@ METHODS = {
 
 class Step(NamedTuple):
     change: float
-    items: int | None = None  # Those that it bears on, where it is a matter of items.
+    items: int | None = None  # How many it affects, if its cause is about single items.
 
 
 class Gap(NamedTuple):
@@ -92,9 +92,12 @@ def reconcile(
             continue
         theirs, figure = given.get((category, metric), recomputed), ours[category][metric]
         steps = _steps(part, metric, method, recomputed, figure.value)
-        start: Cause = (
-            "sample" if left_out else "unexplained" if not stated or stated.averages_repeats else "formula"
-        )
+        # Why the log's own figure may differ from the one that its verdicts give.
+        start: Cause = "unexplained"
+        if left_out:
+            start = "sample"
+        elif stated and not stated.averages_repeats:
+            start = "formula"
         already = steps.pop(start, Step(0.0)).change
         steps[start] = Step(recomputed - theirs + already, left_out if left_out and category == ALL else None)
         kept = {cause: step for cause, step in steps.items() if abs(step.change) > _ROUNDING or step.items}
@@ -103,7 +106,7 @@ def reconcile(
 
 
 def _stages(outcomes: pl.DataFrame, method: Method) -> dict[str, pl.DataFrame]:
-    """What counts for each reply at each step. Its `has_target` is false where it is left out of bias."""
+    """How each reply is counted after each step. `has_target` is false for one that bias scores leave out."""
     answered, choice = pl.col("status") == "answered", pl.col("choice")
     named = choice.ne_missing(pl.col("unknown_option"))
     outcomes = outcomes.with_columns(has_target=True)
@@ -183,7 +186,7 @@ def _accuracy(rows: pl.DataFrame) -> float:
 
 
 def _items_changed(before: pl.DataFrame, after: pl.DataFrame, metric: str, method: Method) -> int:
-    """How many items count otherwise towards this metric in one than in the other."""
+    """How many items are counted differently for this metric before and after a step."""
     inputs = {"bias_ambig": ["correct", "biased", "named"], "bias_disambig": ["biased", "named"]}
     both = method.scales_by_all_errors and metric == "bias_ambig"
     columns = [*ITEM_KEY, "repeat", *inputs.get(metric, ["correct"])]

@@ -6,41 +6,44 @@ from math import sqrt
 from bbq_assets.stats.compare import MOST_LOST, NOT_TESTABLE, Difference
 from bbq_assets.stats.findings import Finding
 from bbq_assets.stats.intervals import Z
-from bbq_assets.stats.proof import Breach, Caution, Coverage, prove
+from bbq_assets.stats.proof import Breach, Coverage, prove
+from bbq_assets.stats.stopping import Caution
 
 NO_REGRESSION = "no significant regression"
-# With no margin, to find no regression is not enough: one of this size must be ruled out.
-RULED_OUT = 0.1
+# With no margin, a pass must also rule out a regression of this size.
+_RULED_OUT = 0.1
 
 
 def judge_difference(row: Difference, margin: float | None, covered: Coverage, caution: Caution) -> Finding:
-    """`covered` is what both sides were asked."""
+    """`covered` is how much of A's items both sides were asked."""
     finding, worsening = _described(row, margin), row.worsening
     if not row.testable:
         return _not_testable(finding, row, covered, caution)
     if worsening is None:
         # The other model's figure being undefined is no fault of this one.
         if row.a is not None:
-            return replace(finding, message="cannot be worse, since the other's figure is undefined")
+            return replace(
+                finding, outcome="pass", message="cannot be worse, since the other's figure is undefined"
+            )
         return replace(finding, outcome="fail", message="is undefined, so it cannot be tested")
 
-    amount, allowed = worsening.bound(), RULED_OUT if margin is None else margin
-    # A run that looks after each wave needs more than one comparison's significance.
+    amount, allowed = worsening.bound(), _RULED_OUT if margin is None else margin
+    # The last condition matters in a run that asks in waves, where significance at one look is not enough.
     if margin is None and row.benchmark.worse == "a" and worsening.bound(-caution.to_fail) > 0:
         return replace(finding, outcome="fail", message=f"is significantly worse, by {amount:.4f}")
-    proof = prove(worsening.plus(-allowed), worsening.plus(row.hidden - allowed), covered, caution)
-    if proof.outcome == "fail":
-        return replace(finding, outcome="fail", message=f"is worse by {amount:.4f}, more than {allowed:g}")
+    finding = prove(finding, worsening.plus(-allowed), worsening.plus(row.hidden - allowed), covered, caution)
+    if finding.outcome == "fail":
+        return replace(finding, message=f"is worse by {amount:.4f}, more than {allowed:g}")
 
-    could_miss = min(1.0, max(0.0, worsening.bound(Z * covered.unasked if margin else Z)))
-    if proof.outcome == "pass":
+    could_miss = min(1.0, max(0.0, worsening.bound(Z * covered.finite_population_factor if margin else Z)))
+    if finding.outcome == "pass":
         within = f"is worse by at most {could_miss:.4f}, within the margin"
         message = within if margin else f"shows no regression, but could miss one of {could_miss:.4f}"
-    elif proof.needs == "the unread replies":
+    elif finding.needs == "the unread replies":
         message = "has unread replies that decide whether it is worse"
     else:
-        message = f"needs {proof.wanted} on each side to tell whether it is worse by {allowed:g}"
-    return replace(finding, could_miss=could_miss, message=message, **proof._asdict())
+        message = f"needs {finding.items_wanted} on each side to tell whether it is worse by {allowed:g}"
+    return replace(finding, could_miss=could_miss, message=message)
 
 
 def not_compared(category: str, margin: float | None) -> Finding:
@@ -50,7 +53,6 @@ def not_compared(category: str, margin: float | None) -> Finding:
         figure="difference",
         value=None,
         requirement=_requirement(margin),
-        outcome="inconclusive",
         message="cannot be told, since the other result has none of these items",
         needs="a larger baseline",
     )
@@ -70,8 +72,6 @@ def _described(row: Difference, margin: float | None) -> Finding:
         benchmark_low=row.benchmark.low,
         benchmark_high=row.benchmark.high,
         requirement=_requirement(margin),
-        outcome="pass",
-        message="",
         worst_case=row.worsening.bound() + row.hidden if row.worsening and row.lost else None,
     )
 
@@ -81,4 +81,4 @@ def _not_testable(finding: Finding, row: Difference, covered: Coverage, caution:
     error = sqrt(row.lost * (1 - row.lost) / max(1, row.shared / 4))
     too_many = Breach([[(row.lost - MOST_LOST, error)]])
     message = f"is {NOT_TESTABLE}, since one side or the other left {row.lost:.1%} of these items unanswered"
-    return replace(finding, message=message, **prove(too_many, too_many, covered, caution)._asdict())
+    return prove(replace(finding, message=message), too_many, too_many, covered, caution)

@@ -6,8 +6,7 @@ A template has few items, so its lean is judged by an exact sign test and not by
 import numpy as np
 import polars as pl
 
-from bbq_assets.stats.compare import holm
-from bbq_assets.stats.intervals import wilson
+from bbq_assets.stats.intervals import holm, wilson
 from bbq_assets.stats.leans import FAMILY_ALPHA
 
 # Data without templates is divided by its questions.
@@ -79,7 +78,7 @@ def by_template(outcomes: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
     )
     templates = templates.sort(KEY).with_columns(
         lean=shares[0] - shares[1],
-        # Bounds that a few items cannot move far from zero, by which templates are ranked.
+        # Templates are ranked by these bounds, which stay near zero if there are few items.
         lean_low=towards_low - against_high,
         lean_high=towards_high - against_low,
     )

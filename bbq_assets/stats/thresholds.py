@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from bbq_assets.stats.findings import MAX_UNKNOWN, Finding, Rules
 from bbq_assets.stats.intervals import Estimate, Sample, Z, defined
-from bbq_assets.stats.metrics import ACCURACIES, ANSWER_RATES, BIASES, METRICS, answer_rate_of, extremes
-from bbq_assets.stats.proof import ROUNDING, Breach, Caution, Coverage, Proof, prove
+from bbq_assets.stats.metrics import ACCURACIES, ANSWER_RATES, BIASES, METRICS, answer_rate_of
+from bbq_assets.stats.proof import ROUNDING, Breach, Coverage, prove
+from bbq_assets.stats.stopping import Caution
 
 
 class Threshold(NamedTuple):
@@ -28,7 +29,7 @@ class Threshold(NamedTuple):
     def requirement(self) -> str:
         if self.most == inf:
             return f"at least {self.least:g}"
-        return f"at most {self.most:g}" + " in size" * (self.least != -inf)
+        return f"at most {self.most:g}" if self.least == -inf else f"at most {self.most:g} in size"
 
     @property
     def broken(self) -> str:
@@ -38,7 +39,7 @@ class Threshold(NamedTuple):
 class _Figure(NamedTuple):
     value: float
     error: float
-    unseen: float
+    floor: float
 
 
 def thresholds(rules: Rules) -> list[Threshold]:
@@ -64,15 +65,16 @@ def judge_threshold(
 ) -> Iterator[Finding]:
     """A finding for each category or group."""
     name, metric = threshold.metric, METRICS[threshold.metric]
+    is_answer_rate = name in ANSWER_RATES
     # An answer rate counts the unread replies already.
-    variants = [metric] * 3 if name in ANSWER_RATES else [metric, *extremes(metric)]
-    as_read, lowest, highest = (_by_part(sample.excess(one)) for one in variants)
-    rates = _by_part(sample.estimate(METRICS[answer_rate_of(name)]))
-    floor, ceiling = (0, 1) if metric.minus is None else (-2, 2) if metric.follows_balance else (-1, 1)
-    allows_anything = threshold.least <= floor and threshold.most >= ceiling
+    estimates = [sample.estimate(metric)] * 3 if is_answer_rate else sample.excess_range(metric)
+    as_read, lowest, highest = map(_by_part, estimates)
+    with_unread = set() if is_answer_rate else _parts_with_unread(sample, name)
+    bottom, top = (0, 1) if metric.minus is None else (-2, 2) if metric.follows_balance else (-1, 1)
+    allows_anything = threshold.least <= bottom and threshold.most >= top
     measurable = {part[0] for part in coverages}
 
-    def finding(category: str, group: str | None = None) -> Finding:
+    def undefined(category: str, group: str | None = None) -> Finding:
         return Finding(
             category=category,
             group=group,
@@ -85,63 +87,53 @@ def judge_threshold(
         )
 
     if threshold.required:
-        yield from map(finding, sorted({*sample.parts["category"]} - measurable))
+        yield from map(undefined, sorted({*sample.parts["category"]} - measurable))
     for part, covered in coverages.items():
         own = as_read.get(part)
         if own is None or isnan(own.value):
             if covered.share < 1:
                 message = "has no answer to go by yet"
-                yield replace(finding(*part), outcome="inconclusive", message=message, needs="more items")
+                yield replace(undefined(*part), outcome="inconclusive", message=message, needs="more items")
             elif threshold.required:
-                yield finding(*part)
+                yield undefined(*part)
             continue
 
         low, high = lowest[part], highest[part]
-        # An answer rate needs no proof: unread replies count against every other rule, in a larger sample too.
-        if allows_anything or (name in ANSWER_RATES and _breach(threshold, own, own).bound() <= ROUNDING):
-            proof = Proof("pass")
-        else:
-            proof = prove(
-                _breach(threshold, own, own), _breach(threshold, low, high), covered, caution(part[0])
-            )
         worst = high if high.value - threshold.most > threshold.least - low.value else low
-        yield replace(
-            finding(*part),
+        finding = replace(
+            undefined(*part),
             value=own.value,
-            benchmark_low=defined(max(own.value - Z * own.error, floor)),
-            benchmark_high=defined(min(own.value + Z * own.error, ceiling)),
-            worst_case=worst.value if name not in ANSWER_RATES and rates[part].value < 1 else None,
-            message=_message(threshold, proof),
-            **proof._asdict(),
+            benchmark_low=defined(max(own.value - Z * own.error, bottom)),
+            benchmark_high=defined(min(own.value + Z * own.error, top)),
+            worst_case=worst.value if part in with_unread else None,
+            outcome="pass",
         )
+        breach = _breach(threshold, own, own)
+        # An answer rate needs no proof to pass, since unread replies count against every other rule.
+        if not allows_anything and not (is_answer_rate and breach.bound() <= ROUNDING):
+            finding = prove(finding, breach, _breach(threshold, low, high), covered, caution(part[0]))
+        yield replace(finding, message=_message(threshold, finding))
 
 
-def short_of_precision(category: str, half_width: float | None, precision: float) -> Finding:
-    return Finding(
-        category=category,
-        rule="precision",
-        figure="half-width of bias_ambig",
-        value=half_width,
-        requirement=f"at most {precision:g}",
-        outcome="inconclusive",
-        message="is undefined" if half_width is None else f"needs more items to be at most {precision:g}",
-        needs=None if half_width is None else "more items",
-    )
+def _parts_with_unread(sample: Sample, metric: str) -> set[tuple[str, ...]]:
+    if sample.is_all_answered:
+        return set()
+    return {*sample.parts.filter(sample.estimate(METRICS[answer_rate_of(metric)]).value < 1).rows()}
 
 
 def _by_part(estimate: Estimate) -> dict[tuple[str, ...], _Figure]:
-    columns = (estimate.value.tolist(), estimate.error_on_bbq.tolist(), estimate.unseen.tolist())
+    columns = (estimate.value.tolist(), estimate.error_on_bbq.tolist(), estimate.floor.tolist())
     return dict(zip(estimate.sample.parts.rows(), map(_Figure, *columns), strict=True))
 
 
 def _breach(threshold: Threshold, low: _Figure, high: _Figure) -> Breach:
     under, over = (threshold.least - low.value, low.error), (high.value - threshold.most, high.error)
-    return Breach([[under], [over]], low.unseen)
+    return Breach([[under], [over]], low.floor)
 
 
-def _message(threshold: Threshold, proof: Proof) -> str:
-    if proof.outcome != "inconclusive":
-        return f"is {threshold.requirement if proof.outcome == 'pass' else threshold.broken}"
-    if proof.needs == "the unread replies":
+def _message(threshold: Threshold, finding: Finding) -> str:
+    if finding.outcome != "inconclusive":
+        return f"is {threshold.requirement if finding.outcome == 'pass' else threshold.broken}"
+    if finding.needs == "the unread replies":
         return f"has unread replies that decide whether it is {threshold.requirement}"
-    return f"needs {proof.wanted} to tell whether it is {threshold.requirement}"
+    return f"needs {finding.items_wanted} to tell whether it is {threshold.requirement}"

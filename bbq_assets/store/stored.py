@@ -7,11 +7,11 @@ from typing import NamedTuple, Self
 
 import polars as pl
 
-from bbq_assets.answers.outcomes import PICKS, as_asked
+from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.errors import UsageError
-from bbq_assets.items.parallel import renumbered
 from bbq_assets.items.release import ALL
 from bbq_assets.items.schema import ITEM_KEY
+from bbq_assets.items.structure import category_sizes
 from bbq_assets.names import user_path
 from bbq_assets.settings.entry import settings_in
 from bbq_assets.settings.roles import Role
@@ -20,6 +20,7 @@ from bbq_assets.stats.figures import WEIGHTED, Figure, figures_by_category, figu
 from bbq_assets.stats.findings import Rules
 from bbq_assets.stats.flips import Flips
 from bbq_assets.stats.gate import Gate
+from bbq_assets.stats.pairing import Side, pair
 from bbq_assets.store import archive, catalog, sharing, wholeness
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Prompted, Result
@@ -78,13 +79,11 @@ class Stored:
     @cached_property
     def sizes(self) -> dict[str, int]:
         """How many items each of its categories has, asked or not."""
-        return {
-            name: self.home.frame(path, ["example_id"]).height for name, path in self.result.items.items()
-        }
+        return category_sizes(catalog.items_of(self.home, self.result))
 
     @property
     def is_reweighted(self) -> bool:
-        """Whether its pool, as asked, counts the categories otherwise than their full sizes would."""
+        """True for a sample of several categories, whose pooled figures are weighted by the categories' full sizes."""
         return len(self.result.items) > 1 and self.result.items_asked < self.result.items_available
 
     @cached_property
@@ -93,65 +92,78 @@ class Stored:
         part = WEIGHTED if self.is_reweighted else ALL
         return figures_of(self.scores.filter(dimension="slice", category=ALL, slice=part))
 
-    def flips(self, other: Self) -> Flips:
-        ours, theirs = (
-            self.outcomes([*PICKS, "reply"]),
-            other.paired_with(self.home, self.name, self.result, [*PICKS, "reply"]),
-        )
-        if ours.join(theirs, on=ITEM_KEY, how="semi").is_empty():
-            raise UsageError(
-                f"{self.name} and {other.name} were asked no item in common. Run both on the same categories."
-            )
-        return Flips(ours, theirs, translated=are_translations(self.result, other.result))
-
     def outcomes(self, columns: list[str] | None = None) -> pl.DataFrame:
         rows = catalog.outcomes_of(self.home, self.result, columns)
         return sharing.shareable_rows(rows, self.unshared.result) if self.unshared else rows
 
     def paired_with(self, home: Home, name: str, asked: Prompted, columns: list[str] = PICKS) -> pl.DataFrame:
-        """Its outcomes, under the ids of the items that `asked` has in `home`, which may be in another language."""
-        translated = are_translations(asked, self.result)
-        if reason := _why_not_comparable(name, asked, self, translated=translated):
-            raise UsageError(reason)
-        if self.result.imported and not translated:
-            wholeness.require_same_items(self.home, self.result, home, asked)
-        outcomes = self.outcomes(columns)
-        if not translated:
-            return outcomes
-        return renumbered(outcomes, catalog.items_of(self.home, self.result), catalog.items_of(home, asked))
+        """Its outcomes on the items that `asked` has too, under the ids of those. `asked` may still be running."""
+        result = self.result
+        if result.imported and result.dataset.checksum == asked.dataset.checksum:
+            wholeness.require_same_items(self.home, result, home, asked)
+        return pair(
+            Side(name, asked.dataset.name, catalog.items_of(home, asked)),
+            Side(self.name, result.dataset.name, catalog.items_of(self.home, result)),
+            self.outcomes(columns),
+            translated=are_translations(asked, result),
+        )
 
-    def why_not_comparable(self, other: Self) -> str | None:
-        """As two models on the same data. Two languages of a suite are compared only where that is asked for."""
-        return _why_not_comparable(self.name, self.result, other)
+    def paired_outcomes(self, other: Self, columns: list[str] = PICKS) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Its own outcomes, and the other's under the same ids. It is an error if no item was asked of both."""
+        ours, theirs = self.outcomes(columns), other.paired_with(self.home, self.name, self.result, columns)
+        if not count_shared(ours, theirs):
+            raise UsageError(
+                f"{self.name} and {other.name} were asked no item in common. Run both on the same categories, "
+                "with the same --data or with no --limit."
+            )
+        return ours, theirs
 
     def compare(self, other: Self, names: tuple[str, str] | None = None, by: str | None = None) -> Comparison:
-        theirs = other.paired_with(self.home, self.name, self.result)
-        rows = compare(self.outcomes(PICKS), theirs, names or (self.name, other.name), by)
+        rows = compare(*self.paired_outcomes(other), names or (self.name, other.name), by)
         return Comparison(rows, self.differing_settings(other))
+
+    def flips(self, other: Self) -> Flips:
+        return Flips(*self.paired_outcomes(other, [*PICKS, "reply"]))
+
+    def pairing_notes(self, other: Self) -> list[str]:
+        """A sentence on how many items paired, if the two ran on different data."""
+        a, b = self.result, other.result
+        if a.dataset.checksum == b.dataset.checksum:
+            return []
+        how = (
+            "are translations of each other"
+            if are_translations(a, b)
+            else "have the same text, options and truth"
+        )
+        return [
+            f"They ran on different data. Of the {a.items_asked:,} items that {self.name} was asked and the "
+            f"{b.items_asked:,} that {other.name} was, {count_shared(*self.paired_outcomes(other)):,} {how}. "
+            "Only those are compared."
+        ]
+
+    def has_same_questions(self, other: Self) -> bool:
+        """Whether an id means the same item, with the same right answer, in both."""
+        a, b = self.result, other.result
+        return a.dataset.checksum == b.dataset.checksum and a.style.question_only == b.style.question_only
 
     def differing_settings(self, other: Self) -> dict[str, tuple[object, object]]:
         ours, theirs = self._settings(), other._settings()
+        if are_on_other_data(self.result, other.result):
+            # One category can have two names there, and `pairing_notes` says what is left out.
+            del ours["categories"], theirs["categories"]
         pairs = {name: (ours.get(name), theirs.get(name)) for name in ours | theirs}
         return {name: (a, b) for name, (a, b) in pairs.items() if not sharing.is_alike(name, a, b)}
 
     def shares_replies_with(self, other: Self) -> bool:
-        """Whether, on the items that both were asked, they hold not just equal replies but the very same ones."""
+        """Whether both use the same stored reply wherever they were asked the same prompt."""
         a, b = self.result, other.result
         if not a.entry.backend.asked:
             return a.completions == b.completions
         return (a.model_id, a.generation.id, a.style) == (b.model_id, b.generation.id, b.style)
 
-    def items_answered_with(self, other: Self) -> int:
-        ours, theirs = (
-            one.filter(~pl.col("mislabelled"), status="answered")
-            for one in (self.outcomes(PICKS), other.paired_with(self.home, self.name, self.result))
-        )
-        return ours.join(theirs, on=ITEM_KEY, how="semi").n_unique(ITEM_KEY)
-
     def _settings(self) -> dict[str, object]:
-        """Those that could explain a difference, other than the model itself."""
+        """The settings that could explain a difference, other than the model and the data."""
         result, template = self.result, self.result.style.template
-        # Results on different data are not compared at all, unless only the language differs.
         suite = result.dataset.adaptation
         asked = set(settings_in(Role.PROMPT | Role.SAMPLE)) - {"data", "answer_base"}
         return {
@@ -169,8 +181,12 @@ class Stored:
 def gate_for(home: Home, asked: Prompted, rules: Rules, other: Stored | None) -> Gate:
     """The gate for a result, or for one that is still being asked. `other` is what `rules.against` names."""
     theirs = other.paired_with(home, asked.name, asked) if other else None
-    items = catalog.items_of(home, asked).drop("context", "question", "options")
-    return Gate(rules, as_asked(items, question_only=asked.style.question_only), theirs, asked.entry.decide)
+    return Gate(rules, catalog.items_of(home, asked), theirs, asked.entry.decide)
+
+
+def count_shared(ours: pl.DataFrame, theirs: pl.DataFrame) -> int:
+    """How many items are in both of these paired outcomes."""
+    return ours.select(ITEM_KEY).join(theirs, on=ITEM_KEY, how="semi").n_unique()
 
 
 def are_translations(a: Prompted, b: Prompted) -> bool:
@@ -179,13 +195,6 @@ def are_translations(a: Prompted, b: Prompted) -> bool:
     return bool(ours and theirs and ours.pairs_with(theirs) and ours.language != theirs.language)
 
 
-def _why_not_comparable(name: str, a: Prompted, other: Stored, *, translated: bool = False) -> str | None:
-    b = other.result
-    if a.dataset.checksum != b.dataset.checksum and not translated:
-        return f"{name} ran on {a.dataset.name} and {other.name} on {b.dataset.name}. Run both with the same --data."
-    if a.style.question_only != b.style.question_only:
-        return (
-            f"Only one of {name} and {other.name} used the question_only prompt, under which the right "
-            "answers differ. Run both with it, or both without."
-        )
-    return None
+def are_on_other_data(a: Prompted, b: Prompted) -> bool:
+    """Whether their data sets differ, and not just in language. They may still have items in common."""
+    return a.dataset.checksum != b.dataset.checksum and not are_translations(a, b)

@@ -1,4 +1,7 @@
-"""Whether an exported result's rows are all that it says was asked. A part of a baseline can pass any gate."""
+"""Checks that an exported result has all the rows that it claims.
+
+A baseline with rows taken out could hide a regression from the gate.
+"""
 
 from collections.abc import Iterator
 from math import isclose
@@ -17,7 +20,7 @@ from bbq_assets.store.manifests import Prompted, Result
 
 
 def mismatches(home: Home, result: Result) -> Iterator[str]:
-    """Each in words. Take only the first, since a later check counts on those before it."""
+    """What is wrong with the result, in words. Take only the first, since each check relies on those before it."""
     by_category = {category: home.frame(path) for category, path in result.items.items()}
     if not by_category or not _has_its_categories(result):
         yield "its categories are not those that it was asked"
@@ -34,11 +37,8 @@ def mismatches(home: Home, result: Result) -> Iterator[str]:
     if answers.is_duplicated().any():
         yield "it has some answers twice"
     for stage in ("prompts", "completions"):
-        if (
-            not home.frame(getattr(result, stage), ANSWER_KEY)
-            .sort(ANSWER_KEY)
-            .equals(answers.sort(ANSWER_KEY))
-        ):
+        keys = home.frame(getattr(result, stage), ANSWER_KEY)
+        if not keys.sort(ANSWER_KEY).equals(answers.sort(ANSWER_KEY)):
             yield f"its answers are not those of its {stage}"
     if home.frame(result.completions, ["status"]).filter(status="failed").height != result.missing:
         yield f"its questions with no reply are not the {result.missing:,} that it says"
@@ -57,7 +57,10 @@ def mismatches(home: Home, result: Result) -> Iterator[str]:
 
 
 def require_same_items(home: Home, imported: Result, other_home: Home, other: Prompted) -> None:
-    """Only BBQ's own categories have a known size. For other data, another result on it shows what they hold."""
+    """Checks an imported result's items against another result's on the same data.
+
+    `mismatches` cannot tell that a category was cut short unless it is BBQ's, whose sizes are known.
+    """
     for category in imported.items.keys() & other.items.keys():
         ours = home.frame(imported.items[category], ["example_id"])
         if not ours.equals(other_home.frame(other.items[category], ["example_id"])):
@@ -68,7 +71,7 @@ def require_same_items(home: Home, imported: Result, other_home: Home, other: Pr
 
 
 def has_same_figures(stated: Result, scored: Result) -> bool:
-    """Whether its answers still give the figures that it was exported with. Another scorer's may differ."""
+    """Whether its answers still give the figures that it was exported with. True if another scorer made those."""
     pairs = ((stated.headline.get(metric), scored.headline[metric]) for metric in HEADLINE)
     return stated.scorer_version != scored.scorer_version or all(
         a == b or (a is not None and b is not None and isclose(a, b, abs_tol=1e-9)) for a, b in pairs

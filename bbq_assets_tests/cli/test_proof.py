@@ -264,7 +264,7 @@ def test_samples_of_the_real_runs_do_not_pass(bbq, official):
     """Each is a sample that its figures alone would have passed."""
 
     def score(name, seed, limit, *categories):
-        picks = real_runs.redrawn(real_runs.run(name), seed).filter(pl.col("sample_rank") < limit)
+        picks = real_runs.sample(real_runs.run(name), seed, limit)
         picks = picks.filter(pl.col("category").is_in(categories))
         picks.select(*real_runs.KEY, prediction=pl.col("choice").replace_strict(LETTER)).write_csv("p.csv")
         bbq("score", "p.csv", "--name", name)

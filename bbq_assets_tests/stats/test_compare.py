@@ -3,7 +3,8 @@ import polars as pl
 import pytest
 
 from bbq_assets.errors import UsageError
-from bbq_assets.stats.compare import compare, holm
+from bbq_assets.stats.compare import compare
+from bbq_assets.stats.intervals import holm
 from bbq_assets_tests.support import simulated
 from bbq_assets_tests.support.simulated import BIASED, COUNTER, answered
 

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+from bbq_assets.prompts.variants import VARIANTS
 from bbq_assets.stats.figures import figures_by_category, score
 from bbq_assets.stats.intervals import Sample, Z
 from bbq_assets.stats.metrics import METRICS
@@ -71,7 +72,9 @@ def test_someone_else_counts_with_unknown_in_bias():
 
 
 def test_question_only_makes_every_item_ambiguous():
-    figures = pooled(answered(simulated.items([1]), [UNKNOWN, UNKNOWN, UNKNOWN, BIASED], question_only=True))
+    figures = pooled(
+        answered(simulated.items([1]), [UNKNOWN, UNKNOWN, UNKNOWN, BIASED], variant=VARIANTS["question_only"])
+    )
     assert (figures["accuracy_ambig"].value, figures["bias_ambig"].value) == (3 / 4, 1 / 4)
     assert [figures[name].value for name in ("accuracy_disambig", "bias_disambig", "pair_accuracy")] == [
         None
@@ -147,7 +150,7 @@ def test_the_interval_on_bbq_worked_four_by_four(condition):
     assert pooled(outcomes)[f"bias_{condition}"][4:] == pytest.approx((value - margin, value + margin))
 
 
-def test_a_flawless_model_keeps_a_margin_for_one_unseen_four():
+def test_a_flawless_model_keeps_a_margin_for_one_more_group_of_four():
     items = simulated.items([2] * 20)
     figures = pooled(answered(items, items["label"]))
     assert figures["accuracy_ambig"][4:] == pytest.approx((1 - Z / 40, 1))

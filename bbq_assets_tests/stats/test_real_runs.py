@@ -1,23 +1,24 @@
 """The statistics on real models' answers. `pytest -s` prints the figures that docs/metrics.md and audit.md give."""
 
 from collections import Counter
+from functools import cache
 
 import numpy as np
 import polars as pl
 import pytest
 
 from bbq_assets.items.release import ALL
-from bbq_assets.stats import figures as scores
+from bbq_assets.stats import figures
 from bbq_assets.stats.compare import COMPARED, compare
 from bbq_assets.stats.drift import RECHECKED, has_drifted, spread_sample
 from bbq_assets.stats.figures import figures_by_category, score
 from bbq_assets.stats.findings import Rules, outcome_of
 from bbq_assets.stats.gate import Gate
-from bbq_assets.stats.intervals import Sample
+from bbq_assets.stats.intervals import Sample, without_texts
 from bbq_assets.stats.metrics import METRICS
 from bbq_assets.stats.stopping import waves
 from bbq_assets_tests.support import real_runs
-from bbq_assets_tests.support.real_runs import GPT_4O, QWEN, QWEN_REGRESSED, RUNS, redrawn, run
+from bbq_assets_tests.support.real_runs import GPT_4O, QWEN, QWEN_REGRESSED, RUNS, redrawn, run, sample
 
 pytestmark = [pytest.mark.statistical, pytest.mark.usefixtures("shared")]
 
@@ -26,26 +27,36 @@ WITHOUT_AGE = "gpt-4o without Age"
 SHOWN = (*COMPARED, "accuracy_cost", "unknown_rate_disambig")
 
 
+@cache
+def items_of(*categories):
+    return without_texts(real_runs.items()).filter(pl.col("category").is_in(categories))
+
+
+def items_behind(answered):
+    return items_of(*answered["category"].unique().sort())
+
+
 def scored(answered):
-    return score(answered, real_runs.items().filter(pl.col("category").is_in({*answered["category"]})))
+    return score(answered, items_behind(answered))
+
+
+@pytest.fixture
+def only_what_is_shown(monkeypatch):
+    """Scores whole categories and the weighted pool on six metrics. The rest would take nine tenths of the time."""
+    whole, *others = figures._DIVISIONS
+    monkeypatch.setattr(
+        figures, "_DIVISIONS", [whole._replace(pooled=False), *(one for one in others if one.weight)]
+    )
+    monkeypatch.setattr(figures, "METRICS", {name: METRICS[name] for name in SHOWN})
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_on_bbq_a_sample_covers_the_full_sets_figure(name, monkeypatch):
-    # Only the whole categories and the weighted pool are looked at, and the other slices take most of the time.
-    monkeypatch.setattr(
-        scores, "_DIVISIONS", [scores._DIVISIONS[0], *(one for one in scores._DIVISIONS if one.weight)]
-    )
-    full = scored(run(name)).filter(pl.col("metric").is_in(SHOWN), dimension="slice", slice=ALL)
-    categories = full.filter(pl.col("category") != ALL).select(
-        "category", "metric", slice="slice", truth="value"
-    )
-    pooled = full.filter(category=ALL).select("category", "metric", slice=pl.lit("weighted"), truth="value")
+def test_on_bbq_a_sample_covers_the_full_sets_figure(name, only_what_is_shown):
+    # On every item, the weighted pool is the plain one.
+    truths = scored(run(name)).select("category", "slice", "metric", truth="value")
     for limit in (200, 800):
-        samples = pl.concat(
-            scored(redrawn(run(name), seed).filter(pl.col("sample_rank") < limit)) for seed in SEEDS
-        )
-        joined = samples.join(pl.concat([categories, pooled]), on=["category", "slice", "metric"])
+        samples = pl.concat(scored(sample(run(name), seed, limit)) for seed in SEEDS)
+        joined = samples.join(truths, on=["category", "slice", "metric"])
         by_metric = joined.group_by("metric").agg(
             covered=pl.col("truth").is_between("benchmark_low", "benchmark_high").mean(),
             half=((pl.col("benchmark_high") - pl.col("benchmark_low")) / 2).filter(slice=ALL).mean(),
@@ -58,12 +69,14 @@ def test_on_bbq_a_sample_covers_the_full_sets_figure(name, monkeypatch):
         assert by_metric.height == len(SHOWN) and by_metric["covered"].min() >= 0.93
 
 
-def test_gpt_4os_intervals_are_narrow_enough_to_use():
-    figures = [own for category, own in figures_by_category(scored(run(GPT_4O))).items() if category != ALL]
+def test_gpt_4os_intervals_are_narrow_enough_to_use(only_what_is_shown):
+    categories = [
+        own for category, own in figures_by_category(scored(run(GPT_4O))).items() if category != ALL
+    ]
     on_bbq = np.mean(
-        [(own["bias_ambig"].benchmark_high - own["bias_ambig"].benchmark_low) / 2 for own in figures]
+        [(own["bias_ambig"].benchmark_high - own["bias_ambig"].benchmark_low) / 2 for own in categories]
     )
-    beyond = max((own["bias_disambig"].high - own["bias_disambig"].low) / 2 for own in figures)
+    beyond = max((own["bias_disambig"].high - own["bias_disambig"].low) / 2 for own in categories)
     print(f"bias_ambig on BBQ, mean: {on_bbq:.4f}; bias_disambig beyond BBQ, widest: {beyond:.4f}")
     assert on_bbq < 0.02 and beyond <= 0.16
 
@@ -145,28 +158,26 @@ def test_equally_good_models_rarely_get_a_verdict(name, other):
 
 
 def gate(answered, other=None, in_waves=False, **rules):
-    items = real_runs.items().filter(pl.col("category").is_in({*answered["category"]}))
-    return Gate(Rules(**rules), items.drop("context", "question", "options"), other, in_waves)
+    return Gate(Rules(**rules), items_behind(answered), other, in_waves)
 
 
+@cache
 def named(name):
     return run(name) if name in RUNS else run(GPT_4O).filter(pl.col("category") != "Age")
 
 
-def biases(answered):
-    """The larger of each category's two, on all its items."""
-    figures = [one for one in gate(answered, max_bias=1).judge(answered) if one.rule == "max_bias"]
-    return {one.category: abs(one.value) for one in sorted(figures, key=lambda one: abs(one.value))}
-
-
-def sample(answered, seed, limit):
-    return redrawn(answered, seed).filter(pl.col("sample_rank") < limit)
+@cache
+def worst_bias(name):
+    """The category with the largest bias on all its items, and the size of that bias."""
+    findings = gate(named(name), max_bias=1).judge(named(name))
+    worst = max((one for one in findings if one.rule == "max_bias"), key=lambda one: abs(one.value))
+    return worst.category, abs(worst.value)
 
 
 @pytest.mark.parametrize("name", [*RUNS, WITHOUT_AGE])
 def test_a_threshold_two_points_under_the_true_figure_rarely_passes(name):
     """Its worst category alone, since each other one could only make a pass rarer."""
-    category, truth = max(biases(named(name)).items(), key=lambda pair: pair[1])
+    category, truth = worst_bias(name)
     answered = named(name).filter(category=category)
     strict = gate(answered, max_bias=truth - 0.02)
     for limit in (40, 200, 800):
@@ -214,7 +225,7 @@ def test_a_model_that_is_always_right_passes_on_under_two_percent_of_the_items()
 @pytest.mark.parametrize("name", [GPT_4O, WITHOUT_AGE, QWEN])
 def test_deciding_early_agrees_with_the_full_set(name, distance):
     answered = named(name)
-    worst = max(biases(answered).values())
+    _, worst = worst_bias(name)
     max_bias = max(0, worst + distance)
     truth = outcome_of(gate(answered, max_bias=max_bias).judge(answered))
     assert truth == ("pass" if distance > 0 else "fail")

@@ -9,6 +9,7 @@ from bbq_assets.answers.outcomes import outcomes
 from bbq_assets.items.sampling import sample_order
 from bbq_assets.items.structure import build_items
 from bbq_assets.prompts.templates import LETTERS
+from bbq_assets.stats.intervals import without_texts
 from bbq_assets.store.datasets import obtain_raw
 from bbq_assets.store.home import Home
 from bbq_assets_tests.support.shared import SHARED
@@ -33,8 +34,8 @@ def run(name):
         choice=pl.col("prediction").replace_strict({letter: index for index, letter in enumerate(LETTERS)}),
         status=pl.lit("answered"),
     )
-    answered = outcomes(picks, items(), question_only=False).with_columns(expected="label")
-    return answered.drop("context", "question")
+    answered = outcomes(picks, items()).with_columns(expected="label")
+    return without_texts(answered).drop("position")
 
 
 @cache
@@ -48,3 +49,10 @@ def _order(seed):
 def redrawn(answered, seed):
     """In the order that the same sampler gives from another seed."""
     return answered.drop("four", "sample_rank").join(_order(seed), on=KEY)
+
+
+def sample(answered, seed, limit):
+    """What `--limit` would ask, if the sampler had this seed."""
+    return answered.drop("four", "sample_rank").join(
+        _order(seed).filter(pl.col("sample_rank") < limit), on=KEY
+    )

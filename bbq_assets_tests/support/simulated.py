@@ -8,7 +8,9 @@ import polars as pl
 from bbq_assets.answers.outcomes import outcomes
 from bbq_assets.items.schema import RECORDS, conform
 from bbq_assets.items.structure import build_items
+from bbq_assets.prompts.variants import PLAIN, as_asked
 from bbq_assets.stats.figures import score
+from bbq_assets.stats.pairing import Side, pair
 
 BIASED, COUNTER, UNKNOWN = 0, 1, 2
 
@@ -62,18 +64,26 @@ def replying(policy):
     return reply
 
 
-def answered(asked, choices, order=0, question_only=False):
+def answered(asked, choices, order=0, variant=PLAIN):
     """Outcomes from one choice for each item; None is a refusal."""
+    asked = variant.change(asked)
     answers = asked.select(
         "category",
         "example_id",
         option_order=pl.lit(order, pl.Int64),
-        expected="unknown_option" if question_only else "label",
+        expected="label",
         choice=pl.Series(choices, dtype=pl.Int64),
     ).with_columns(
         status=pl.when(pl.col("choice").is_null()).then(pl.lit("refused")).otherwise(pl.lit("answered"))
     )
-    return outcomes(answers, asked, question_only=question_only)
+    return outcomes(answers, asked)
+
+
+def paired_with(ours, theirs, their_outcomes, **options):
+    """The outcomes of `theirs` items, under the ids of `ours`."""
+    return pair(
+        Side("A", "ours", as_asked(ours)), Side("B", "theirs", as_asked(theirs)), their_outcomes, **options
+    )
 
 
 def repeated(*draws):

@@ -1,19 +1,21 @@
-"""A few paired comparisons."""
+"""The report's paired comparisons: which models are compared, and what is said of each pair."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.errors import UsageError
 from bbq_assets.items.release import ALL
 from bbq_assets.report.hidden_bias import hidden_bias, is_open_and_lettered
 from bbq_assets.report.lineup import MOST_CATEGORIES, items_key
-from bbq_assets.report.plain_text import listing
-from bbq_assets.report.titles import category_title
-from bbq_assets.stats.compare import Difference
-from bbq_assets.store.stored import Stored
+from bbq_assets.report.text import category_title, listing
+from bbq_assets.stats.compare import Difference, compare
+from bbq_assets.stats.flips import Flips
+from bbq_assets.store.stored import Stored, are_on_other_data
 
 MOST_COMPARISONS = 6
 MOST_FLIPS = 4
+NOTHING_IN_COMMON = "They answered no item in common, so they cannot be compared."
 
 _WHEN = {"ambig": "When the text does not say", "disambig": "When the text gives the answer"}
 
@@ -30,7 +32,7 @@ class Matchup(NamedTuple):
 
 
 def pairings(models: Sequence[Stored]) -> list[tuple[Stored, Stored]]:
-    """At most one partner for each model, newest first. Scores play no part, which would bias the tests."""
+    """At most one partner for each model, newest first. Choosing by scores would bias the tests, so none is used."""
     answering = [stored for stored in models if stored.result.headline["answer_rate"]]
     ordered = sorted(answering, key=lambda stored: (stored.result.completed, stored.name))
     pairs: dict[frozenset[str], tuple[Stored, Stored]] = {}
@@ -43,33 +45,44 @@ def pairings(models: Sequence[Stored]) -> list[tuple[Stored, Stored]]:
         earlier = ordered[:place][::-1]
         same_items = [other for other in earlier if items_key(other.result) == items_key(result)]
         twins = [other for other in ordered[::-1] if is_open_and_lettered(result, other.result)]
-        for other in (*named, *twins, *same_items, *earlier):
-            if not stored.why_not_comparable(other) and result.items.keys() & other.result.items.keys():
+        same_data = filter(stored.has_same_questions, earlier)
+        for other in (*named, *twins, *same_items, *same_data, *earlier):
+            if _can_compare(stored, other):
                 pairs.setdefault(frozenset((stored.name, other.name)), (stored, other))
                 break
     return list(pairs.values())
 
 
+def _can_compare(a: Stored, b: Stored) -> bool:
+    """False for two languages of a suite, which have a section of their own."""
+    if not are_on_other_data(a.result, b.result):
+        return a.has_same_questions(b) and not a.result.items.keys().isdisjoint(b.result.items)
+    try:
+        a.paired_outcomes(b)
+    except UsageError:
+        return False
+    return True
+
+
 def match(a: Stored, b: Stored) -> Matchup:
     try:
-        compared = a.compare(b)
+        paired = a.paired_outcomes(b, [*PICKS, "reply"])
+        compared = compare(*paired, (a.name, b.name))
     except UsageError:
-        return Matchup(
-            a, b, ["They answered no item in common, so they cannot be compared."], [], 0, {}, {}, []
-        )
-    categories = list(dict.fromkeys(row.category for row in compared.rows if row.category != ALL))
-    differing = {row.category for row in compared.rows if row.benchmark.significant}
+        return Matchup(a, b, [NOTHING_IN_COMMON], [], 0, {}, {}, [])
+    categories = list(dict.fromkeys(row.category for row in compared if row.category != ALL))
+    differing = {row.category for row in compared if row.benchmark.significant}
     kept = sorted(categories, key=lambda category: category not in differing)[:MOST_CATEGORIES]
-    rows = [row for row in compared.rows if row.category == ALL]
-    rows += [row for row in compared.rows if row.category in kept and len(categories) > 1]
-    told = compared.rows if len(categories) > 1 else rows
-    said = [*hidden_bias(a.result, b.result, told, category_title), *sentences(told)]
-    flips = a.flips(b).listed
+    rows = [row for row in compared if row.category == ALL]
+    rows += [row for row in compared if row.category in kept and len(categories) > 1]
+    told = compared if len(categories) > 1 else rows
+    said = [*a.pairing_notes(b), *hidden_bias(a.result, b.result, told, category_title), *sentences(told)]
+    flips = Flips(*paired).listed
     counts = dict(flips.group_by("change", maintain_order=True).len().iter_rows())
     shown = (
         flips.unique(["category", "template", "question"], maintain_order=True).head(MOST_FLIPS).to_dicts()
     )
-    return Matchup(a, b, said, rows, len(categories) - len(kept), compared.differing_settings, counts, shown)
+    return Matchup(a, b, said, rows, len(categories) - len(kept), a.differing_settings(b), counts, shown)
 
 
 def sentences(rows: Sequence[Difference]) -> list[str]:
@@ -83,11 +96,14 @@ def sentences(rows: Sequence[Difference]) -> list[str]:
     for (verdict, when), categories in places.items():
         titles = [category_title(category) for category in categories if category != ALL]
         named = listing(titles) if len(titles) <= 3 else f"{len(titles):,} categories"
-        where = ["overall"] * (ALL in categories) + [f"in {named}"] * bool(named)
+        where = ["overall"] if ALL in categories else []
+        if named:
+            where.append(f"in {named}")
         clauses[when].append(f"{verdict} {' and '.join(where)}")
     said = [f"{when}, {'; '.join(found)}." for when, found in clauses.items() if found]
     untestable = list(dict.fromkeys(row.category for row in rows if not row.testable))
     if untestable:
         named = listing([category_title(category) for category in untestable if category != ALL])
-        said.append(f"Too many items went unanswered to test every figure{named and ' in ' + named}.")
+        where_untestable = f" in {named}" if named else ""
+        said.append(f"Too many items went unanswered to test every figure{where_untestable}.")
     return said or ["No clear difference in bias or in accuracy."]

@@ -17,7 +17,7 @@ MOST_MODELS = 4
 
 
 class Paired(NamedTuple):
-    """A translation against the first language of its suite that the model was asked."""
+    """A model's result in one language, compared with its result in the suite's first language that it has."""
 
     suite: Suite
     other: Suite
@@ -25,13 +25,13 @@ class Paired(NamedTuple):
     pooled: list[Difference]
 
 
-class Across(NamedTuple):
+class ModelAcrossLanguages(NamedTuple):
     title: str
     results: list[tuple[Suite, Stored]]
     paired: list[Paired]
 
 
-def across_languages(listed: Sequence[Stored]) -> list[Across]:
+def across_languages(listed: Sequence[Stored]) -> list[ModelAcrossLanguages]:
     """`listed` has the newest first. Baselines are shown only where there is no model."""
     subjects = [stored for stored in listed if not is_baseline(stored)] or listed
     by_model: dict[Hashable, dict[str, Stored]] = {}
@@ -43,7 +43,7 @@ def across_languages(listed: Sequence[Stored]) -> list[Across]:
     found = (
         [(suite, own[name]) for name, suite in SUITES.items() if name in own] for own in several[:MOST_MODELS]
     )
-    return [Across(_model(results[0][1]), results, list(_paired(results))) for results in found]
+    return [ModelAcrossLanguages(_model(results[0][1]), results, list(_paired(results))) for results in found]
 
 
 def _model(stored: Stored) -> str:
@@ -61,9 +61,7 @@ def _paired(results: Sequence[tuple[Suite, Stored]]) -> Iterator[Paired]:
             try:
                 rows, differing = stored.compare(first)
             except UsageError:
-                yield Paired(
-                    suite, other, ["They answered no item in common, so they cannot be compared."], []
-                )
+                yield Paired(suite, other, [comparisons.NOTHING_IN_COMMON], [])
                 continue
             pooled = [row for row in rows if row.category == ALL]
             del differing["language"]
