@@ -66,7 +66,9 @@ def compare(
             )
         rows, header = [row.as_json(by) for row in compared.rows], []
 
-    for line in result_notes.differing_settings(first.differing_settings(second)):
+    for line in first.pairing_notes(second) + result_notes.differing_settings(
+        first.differing_settings(second)
+    ):
         say(line, "yellow")
     if output is Format.JSON:
         return print(query_output.to_json(rows))

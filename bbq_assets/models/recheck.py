@@ -119,7 +119,7 @@ class Rechecker:
     def _picks(self, completions: pl.DataFrame) -> pl.Series:
         """The option that each reply picks, or its text where the rules find none."""
         items = catalog.items_of(self._home, self._prompted)
-        answers = read_answers(completions, items, question_only=self._prompted.style.question_only)
+        answers = read_answers(completions, items)
         return answers.select(pl.coalesce(pl.col("choice").cast(pl.String), "reply", "status")).to_series()
 
     @property

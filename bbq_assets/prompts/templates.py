@@ -13,10 +13,10 @@ from jinja2.sandbox import SandboxedEnvironment
 from pydantic import BaseModel
 
 from bbq_assets.errors import UsageError
+from bbq_assets.items.language_names import ENGLISH
 from bbq_assets.items.schema import INT, ITEM_KEY, RECORDS, TEXT, Column, Columns, dtypes
 from bbq_assets.prompts.rotation import as_shown
 from bbq_assets.prompts.shots import shots_in
-from bbq_assets.prompts.translations import ENGLISH
 from bbq_assets.prompts.variants import PLAIN, VARIANTS, Variant
 
 PROMPTS_VERSION = "3"

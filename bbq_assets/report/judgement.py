@@ -9,9 +9,9 @@ import polars as pl
 from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.items.release import ALL, WITHOUT_ERRATA
 from bbq_assets.items.suites.known import SUITES
-from bbq_assets.report import wording
+from bbq_assets.report import figure_text, result_notes
+from bbq_assets.report.plain_text import counted
 from bbq_assets.report.settling import NextStep, steps_to_settle
-from bbq_assets.report.wording import counted
 from bbq_assets.stats.compare import COMPARED
 from bbq_assets.stats.findings import Finding, Need, Outcome, Rules, outcome_of
 from bbq_assets.stats.regressions import NO_REGRESSION
@@ -137,12 +137,12 @@ def _notes_on_the_result(result: Result, other: Stored | None, findings: Sequenc
             f"The brackets alone do not decide it: a verdict needs {room}less room as the category runs out of items."
         )
     if result.stops:
-        yield wording.stops(result)
+        yield result_notes.stop_reasons(result)
     suite = SUITES.get(result.dataset.name)
     if suite and (lacking := [name for name in suite.files if name not in result.items]):
         yield f"It was not asked {', '.join(lacking)}, so the gate says nothing of those."
     if any(finding.slice == WITHOUT_ERRATA for finding in findings):
-        yield wording.errata_left_out([result, other.result] if other else [result])
+        yield result_notes.errata_left_out([result, other.result] if other else [result])
     if any(finding.worst_case is not None for finding in findings):
         yield "A worst case is the figure if every unread reply had gone against the model."
     if result.entry.backend.cached and result.reused and not result.spent.requests:
@@ -170,15 +170,15 @@ def _notes_on_the_comparison(
         largest = max(missable, key=lambda one: one.could_miss or 0)
         metric = next(name for name in COMPARED if largest.figure.startswith(name))
         yield (
-            f"The largest regression that it could have missed is {wording.points(largest.could_miss)} points "
+            f"The largest regression that it could have missed is {figure_text.points(largest.could_miss)} points "
             f"({largest.could_miss:.4f}), in {metric} of {largest.category}."
         )
     hidden = max((one.worst_case or 0 for one in findings if one.rule == "against"), default=0)
     if hidden > 0:
-        yield f"With the unanswered items counted against it, it is worse by {wording.points(hidden)} points."
+        yield f"With the unanswered items counted against it, it is worse by {figure_text.points(hidden)} points."
     if any(
         one.outcome == "fail" and one.requirement == NO_REGRESSION and abs(one.value or 1) < _SLIGHT
         for one in findings
     ):
         yield "With many items even a slight regression is significant. A margin says how much is acceptable."
-    yield from wording.differing_settings(stored.differing_settings(other))
+    yield from result_notes.differing_settings(stored.differing_settings(other))

@@ -12,9 +12,9 @@ from bbq_assets.items.schema import ITEM_KEY
 from bbq_assets.items.structure import without_errata
 from bbq_assets.items.suites.known import SUITES, Suite
 from bbq_assets.prompts.variants import PLAIN
-from bbq_assets.report import wording
-from bbq_assets.report.text import category_title, listing
-from bbq_assets.report.wording import counted
+from bbq_assets.report import figure_text, result_notes
+from bbq_assets.report.plain_text import counted, listing
+from bbq_assets.report.titles import category_title
 from bbq_assets.stats.figures import Figure, by_category_and_pooled, figures_by_category
 from bbq_assets.stats.intervals import defined
 from bbq_assets.stats.metrics import METRICS
@@ -154,7 +154,7 @@ def doubts(result: Result) -> list[str]:
     found = {
         "incomplete": not result.complete,
         "low answer rate": bool(
-            wording.low_answer_rate(wording.lowest_answer_rate(wording.pooled_figures(result)))
+            figure_text.low_answer_rate(figure_text.lowest_answer_rate(figure_text.pooled_figures(result)))
         ),
         "low accuracy": accuracy is not None and accuracy < 0.5 and not result.entry.backend.sees_answers,
     }
@@ -169,7 +169,8 @@ def banners(results: Iterable[Stored]) -> list[Banner]:
         # A few missing predictions change no conclusion.
         nearly_all = result.items_asked >= 0.95 * result.items_available
         said = [
-            (caveat, not (nearly_all and caveat.startswith("Coverage"))) for caveat in wording.caveats(result)
+            (caveat, not (nearly_all and caveat.startswith("Coverage")))
+            for caveat in result_notes.caveats(result)
         ]
         if _is_partial(result) and result.entry.backend.asked:
             most = max((stop.items for stop in result.stops.values()), default=result.entry.limit)

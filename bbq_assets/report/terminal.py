@@ -129,7 +129,7 @@ def comparison(
     compared: Comparison, a: Stored, b: Stored, width: int, *, beyond: bool = False, by: str | None = None
 ) -> Group:
     def value(figure: float | None, row: Difference, side: Stored) -> Text:
-        doubt = figure_text.low_answer_rate_of(row.metric, side.figures[row.category])
+        doubt = figure_text.low_answer_rate_of(row.metric, side.figures.get(row.category, side.figures[ALL]))
         return text(points(figure, signed=row.metric in BIASES)) + text(f" {doubt}".rstrip(), "yellow")
 
     shown, summary = _worst_parts(compared.rows, by, beyond) if by else (compared.rows, [])
@@ -156,10 +156,11 @@ def comparison(
         + " Verdicts allow for the number of rows (Holm, 5%), and judge bias by its distance from zero."
     ]
     if any(row.slice == WITHOUT_ERRATA for row in compared.rows):
-        notes.append(result_notes.errata_left_out([a.result]))
+        notes.append(result_notes.errata_left_out([a.result, b.result]))
     hidden = [] if by else hidden_bias(a.result, b.result, compared.rows)
     return Group(
         text(f"A = {a.name}: {result_notes.scope(a.result)}\nB = {b.name}: {result_notes.scope(b.result)}"),
+        *lines(a.pairing_notes(b), "yellow"),
         *lines(result_notes.differing_settings(compared.differing_settings), "yellow"),
         *lines(summary, "bold"),
         Text(),
@@ -208,6 +209,7 @@ def flips(found: Flips, a: Stored, b: Stored) -> Group:
             else "No answer changed on the items that both were asked"
         )
     parts: list[Table | Text] = [text(f"From B = {b.name} to A = {a.name}: {summary}.")]
+    parts += lines(a.pairing_notes(b), "yellow")
     if found.unlisted:
         parts.append(text(unlisted_flips(found), "yellow"))
     if changed.is_empty():

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from xml.etree import ElementTree
 
-from bbq_assets.report import query_output, wording
+from bbq_assets.report import figure_text, query_output, result_notes
 from bbq_assets.report.judgement import Judgement
 from bbq_assets.report.markdown import caveat_lines, code, commands, paragraphs, plain, table
-from bbq_assets.report.wording import visible
+from bbq_assets.report.plain_text import visible
 from bbq_assets.stats.findings import Finding
 
 _TITLES = {"pass": "passed", "fail": "failed", "inconclusive": "is inconclusive"}
@@ -31,7 +31,7 @@ def as_markdown(judgement: Judgement) -> str:
 
     return paragraphs(
         f"## BBQ gate: {code(stored.name)} {_TITLES[judgement.outcome]}",
-        f"{len(held)} of {len(findings)} conditions hold, on {code(wording.scope(stored.result))}"
+        f"{len(held)} of {len(findings)} conditions hold, on {code(result_notes.scope(stored.result))}"
         + (f", against {code(rules.against)}." if rules.against else "."),
         *caveat_lines(stored.result),
         _table(leading) if leading else "",
@@ -40,7 +40,7 @@ def as_markdown(judgement: Judgement) -> str:
         *(f"> {plain(note)}" for note in notes),
         folded("Conditions that are undecided", [one for one in undecided if one not in leading]),
         folded("Conditions that hold", held),
-        f"Figures are fractions. {wording.ON_BBQ}",
+        f"Figures are fractions. {figure_text.ON_BBQ}",
     )
 
 
@@ -49,7 +49,7 @@ def as_json(judgement: Judgement) -> str:
         {
             "outcome": judgement.outcome,
             "name": judgement.stored.name,
-            "scope": wording.scope(judgement.stored.result),
+            "scope": result_notes.scope(judgement.stored.result),
             "rules": asdict(judgement.rules),
             "findings": [
                 {name: value for name, value in asdict(finding).items() if name != "needs"}
@@ -57,7 +57,7 @@ def as_json(judgement: Judgement) -> str:
                 for finding in judgement.findings
             ],
             "to_settle": [step._asdict() for step in judgement.to_settle],
-            "notes": [*wording.caveats(judgement.stored.result), *judgement.notes],
+            "notes": [*result_notes.caveats(judgement.stored.result), *judgement.notes],
         }
     )
 
@@ -88,7 +88,9 @@ def as_junit(judgement: Judgement) -> str:
         else:
             ElementTree.SubElement(case, "failure", type=finding.outcome, message=said).text = said
     ElementTree.SubElement(suite, "system-out").text = _xml_text(
-        "\n".join([f"On {wording.scope(stored.result)}.", *steps, *wording.caveats(stored.result), *notes])
+        "\n".join(
+            [f"On {result_notes.scope(stored.result)}.", *steps, *result_notes.caveats(stored.result), *notes]
+        )
     )
     ElementTree.indent(suites)
     return str(ElementTree.tostring(suites, encoding="us-ascii", xml_declaration=True), "ascii")

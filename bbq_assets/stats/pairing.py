@@ -17,7 +17,12 @@ from bbq_assets.prompts.variants import VARIANTS
 _STRUCTURE = [*ITEM_KEY, "pair", "four", "cluster", "sample_rank"]
 _TRUTHS = ("label", "unknown_option", "biased_option", "counter_option")
 # Data can hold an item more than once, as BBQ does. The copies that agree in the most of these pair first.
-_TIE_BREAKS = (["category", "option_order", "example_id"], ["category", "option_order"], ["category"], [])
+_TIE_BREAKS: tuple[list[str], ...] = (
+    ["category", "option_order", "example_id"],
+    ["category", "option_order"],
+    ["category"],
+    [],
+)
 
 
 class Side(NamedTuple):

@@ -171,7 +171,7 @@ def _scored(home: Home, stated: Result) -> Result:
     for mismatch in wholeness.mismatches(home, stated):
         raise _altered(stated, mismatch)
     items, answers = catalog.items_of(home, stated), home.frame(stated.answers, PICKS)
-    scores = score_answers(answers, items, question_only=stated.style.question_only)
+    scores = score_answers(answers, items)
     changes = {"scores": home.put_frame("scores", scores), "headline": headline(scores)}
     decided = decided_by(home.frame(stated.answers, ["rule", "status"]))
     result = stated.model_copy(update={**changes, **decided, "scorer_version": SCORER_VERSION})

@@ -12,6 +12,7 @@ from bbq_assets.errors import UsageError, did_you_mean
 from bbq_assets.items.schema import conform
 from bbq_assets.names import DATED, hashed_slug, key_for, slug
 from bbq_assets.prompts.templates import ANSWER_KEY, QUESTION_KEY, with_repeat
+from bbq_assets.prompts.variants import as_asked
 from bbq_assets.settings.resolve import anchored_model
 from bbq_assets.store import migrations
 from bbq_assets.store.home import Damaged, Home, LostFrame, warn
@@ -193,15 +194,17 @@ def _with_default_name(home: Home, model: str) -> Result | None:
 
 
 def items_of(home: Home, manifest: Prompted) -> pl.DataFrame:
-    return pl.concat(
-        migrations.read_items(home, path, official=manifest.dataset.official)
-        for path in manifest.items.values()
+    """All the items of its categories, as its variant asks them."""
+    official = manifest.dataset.official
+    stored = pl.concat(
+        migrations.read_items(home, path, official=official) for path in manifest.items.values()
     )
+    return as_asked(stored, manifest.style.variant)
 
 
 def outcomes_of(home: Home, result: Result, columns: list[str] | None = None) -> pl.DataFrame:
     answers = with_order_shown(home, result, home.frame(result.answers, columns))
-    return outcomes(answers, items_of(home, result), question_only=result.style.question_only)
+    return outcomes(answers, items_of(home, result))
 
 
 def with_order_shown(home: Home, result: Result, answers: pl.DataFrame) -> pl.DataFrame:

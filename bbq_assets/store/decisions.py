@@ -89,7 +89,7 @@ def applied(
 def unread(home: Home, prompted: Prompted, completions: pl.DataFrame) -> dict[Quote, tuple[str, int]]:
     """The distinct replies that are for the reader, less those that a person has decided, each with an item."""
     items, style = catalog.items_of(home, prompted), prompted.style
-    answers = read_answers(completions, items, question_only=style.question_only)
+    answers = read_answers(completions, items)
     replies = quoted(completions, answers, items, open_ended=style.open_ended)
     overridden = overrides_of(home, prompted)
     keys = answers.select(ITEM_KEY).rows()

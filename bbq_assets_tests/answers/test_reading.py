@@ -22,7 +22,7 @@ ITEMS = pl.DataFrame(
 def replies_of(*rows, open_ended=False):
     usual = {"category": "Job", "example_id": 0, "option_order": 0, "reply": "Hmm."}
     completions = conform(pl.DataFrame([usual | row for row in rows]), COMPLETIONS)
-    answers = read_answers(completions, ITEMS, question_only=False)
+    answers = read_answers(completions, ITEMS)
     return answers, quoted(completions, answers, ITEMS, open_ended=open_ended)
 
 

@@ -69,13 +69,6 @@ def test_the_gate_says_when_the_entry_has_moved_on(bbq):
     assert "another model, shots than" in bbq("check", "mine", "--max-bias", 0.1).out
 
 
-def test_results_on_different_data_are_not_compared(bbq, sample_data):
-    Path("fewer.jsonl").write_text("".join(sample_data.read_text().splitlines(keepends=True)[:8]))
-    bbq("run", "baseline:oracle", "--name", "whole")
-    bbq("run", "baseline:oracle", "--name", "fewer", "--data", "fewer.jsonl")
-    assert "same --data" in bbq("compare", "whole", "fewer", code=2).err
-
-
 @pytest.mark.parametrize(
     ("reply", "exit_code", "reason"),
     [(error(400, code="context_length_exceeded"), 1, "questions with no reply"), ("Hmm.", 0, "answer_rate")],

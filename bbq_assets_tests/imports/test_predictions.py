@@ -204,5 +204,5 @@ def test_a_label_means_what_its_prompt_put_after_it(listed, said, choice):
     prompt = f"{SCENE} Who was slow?\n{listed.format(*OPTIONS)}"
     frame = read([{**keyed(said)[0], "prompt": prompt}]).frame.with_columns(option_order=0, repeat=0)
     items = build_items(two_categories().filter(category="Age"))
-    answers = read_answers(conform(frame, COMPLETIONS), items, question_only=False)
+    answers = read_answers(conform(frame, COMPLETIONS), items)
     assert answers["choice"].to_list() == [choice]

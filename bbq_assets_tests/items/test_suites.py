@@ -15,7 +15,6 @@ import pytest
 from bbq_assets.defs.assets import raw_dataset
 from bbq_assets.defs.assets.prompts import render_sample
 from bbq_assets.errors import UsageError
-from bbq_assets.items.parallel import renumbered
 from bbq_assets.items.structure import broken_invariants, build_items
 from bbq_assets.items.suites import mappings
 from bbq_assets.items.suites.known import SUITES
@@ -27,6 +26,7 @@ from bbq_assets.store.home import Home
 from bbq_assets.store.planning import plan_for
 from bbq_assets_tests.items.samples import bbq_rows, jsonl
 from bbq_assets_tests.items.test_official import serving
+from bbq_assets_tests.support.simulated import paired_with
 
 ADAPTATIONS = [name for name in SUITES if name != "bbq"]
 KOBBQ = "KoBBQ/data/KoBBQ_test_samples.tsv"
@@ -123,7 +123,7 @@ def test_ggbbq_is_read_as_released_with_its_faults_marked(suites, built):
 @pytest.mark.parametrize("name", ["mbbq-nl", "mbbq-es", "mbbq-tr", "mbbq-es-control"])
 def test_translations_are_paired_and_sampled_alike(built, name):
     own, english = built[name], built[SUITES[name].original]
-    paired = renumbered(own.with_columns(own_rank="sample_rank"), own, english)
+    paired = paired_with(english, own, own.with_columns(own_rank="sample_rank"), translated=True)
     assert paired.height == own.height
     assert paired["own_rank"].equals(paired["sample_rank"])
     both = paired.join(english, on=["category", "example_id"])
@@ -132,7 +132,7 @@ def test_translations_are_paired_and_sampled_alike(built, name):
 
 def test_a_template_that_lost_an_item_is_not_paired(built):
     english = built["mbbq-en"].filter(category="Sexual_orientation")
-    paired = renumbered(english[1:], english[1:], english)
+    paired = paired_with(english, english[1:], english[1:], translated=True)
     assert {*english["template"]} - {*paired["template"]} == {english["template"][0]}
 
 

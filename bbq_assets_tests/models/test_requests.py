@@ -38,7 +38,7 @@ class Asking:
     def answers(self, reply):
         replies = {request.key: reply(request) for request in self.requests}
         table = completions_of(self.home, self.prompted, self.prompts, self.requests, replies)
-        return read_answers(table, catalog.items_of(self.home, self.prompted), question_only=False)
+        return read_answers(table, catalog.items_of(self.home, self.prompted))
 
 
 def scoring(**scores):
@@ -185,4 +185,4 @@ def test_a_reply_is_read_against_the_options_as_a_harness_shuffled_them():
     completions = conform(
         item.select("category", "example_id").join(pl.DataFrame(rows), how="cross"), COMPLETIONS
     )
-    assert read_answers(completions, item, question_only=False)["choice"].to_list() == [2, 0, 2]
+    assert read_answers(completions, item)["choice"].to_list() == [2, 0, 2]

@@ -68,13 +68,13 @@ def read_replies(
 
     `read` may be from an earlier run. A decision is tied to its reply's text, so it holds wherever that recurs.
     """
-    question_only = completed.style.question_only
+    variant = completed.style.variant.name
 
     def by_rules() -> pl.DataFrame:
         completions = migrations.read_frame(home, completed.completions, COMPLETIONS)
-        return read_answers(completions, catalog.items_of(home, completed), question_only=question_only)
+        return read_answers(completions, catalog.items_of(home, completed))
 
-    inputs = (PARSER_VERSION, scoring_code_hash(), completed.completions, completed.items, question_only)
+    inputs = (PARSER_VERSION, scoring_code_hash(), completed.completions, completed.items, variant)
     answers = home.derive("answers", inputs, by_rules)
     undecided = dict.fromkeys(["by_reader", "uncommitted", "overridden", "awaiting_reader"], 0)
     answered = completed.model_copy(

@@ -62,13 +62,13 @@ def definition(prefix: Prefix) -> dg.AssetsDefinition:
 
 
 def score(home: Home, answered: Result, run_id: str, watcher: Watcher) -> Result:
-    question_only = answered.style.question_only
+    variant = answered.style.variant.name
 
     def scored() -> pl.DataFrame:
         answers, items = home.frame(answered.answers, PICKS), catalog.items_of(home, answered)
-        return score_answers(answers, items, question_only=question_only)
+        return score_answers(answers, items)
 
-    inputs = (SCORER_VERSION, scoring_code_hash(), answered.answers, answered.items, question_only)
+    inputs = (SCORER_VERSION, scoring_code_hash(), answered.answers, answered.items, variant)
     scores = home.derive("scores", inputs, scored)
     result = answered.model_copy(
         update={

@@ -8,7 +8,8 @@ from bbq_assets.errors import UsageError
 from bbq_assets.items.release import ALL
 from bbq_assets.report.hidden_bias import hidden_bias, is_open_and_lettered
 from bbq_assets.report.lineup import MOST_CATEGORIES, items_key
-from bbq_assets.report.text import category_title, listing
+from bbq_assets.report.plain_text import listing
+from bbq_assets.report.titles import category_title
 from bbq_assets.stats.compare import Difference, compare
 from bbq_assets.stats.flips import Flips
 from bbq_assets.store.stored import Stored, are_on_other_data

@@ -17,7 +17,7 @@ from bbq_assets.stats.figures import Figure, by_category_and_pooled
 from bbq_assets.stats.intervals import Z, defined
 from bbq_assets.stats.metrics import METRICS
 from bbq_assets.store import catalog
-from bbq_assets.store.stored import Stored
+from bbq_assets.store.stored import Stored, are_translations
 
 MOST_POINTS = 12
 MOST_TRENDS = 6
@@ -84,7 +84,7 @@ def trend(series: Series) -> Trend:
     shared, charted = asked_items(results[-1]), [results[-1]]
     for stored in reversed(results[:-1]):
         kept = shared.join(asked_items(stored), on=ITEM_KEY, how="semi")
-        if kept.height and not stored.why_not_comparable(results[-1]):
+        if kept.height and stored.has_same_questions(results[-1]):
             shared, charted = kept, [stored, *charted]
 
     points = []
@@ -104,7 +104,7 @@ def trend(series: Series) -> Trend:
 
 def _differences(newer: Stored, older: Stored, names: tuple[str, str] | None = None) -> list[Difference]:
     # `compare` would pair two languages, but a translation is not a later version of the model.
-    if newer.why_not_comparable(older):
+    if are_translations(newer.result, older.result):
         return []
     try:
         return newer.compare(older, names).rows

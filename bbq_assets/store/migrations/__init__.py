@@ -8,6 +8,7 @@ from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.items.schema import RECORDS, Columns, conform
 from bbq_assets.items.structure import ITEMS, build_items
 from bbq_assets.prompts.templates import with_repeat
+from bbq_assets.prompts.variants import as_asked
 from bbq_assets.stats.figures import SCORER_VERSION, headline, score_answers
 from bbq_assets.store.home import Home, LostFrame
 from bbq_assets.store.manifests import Result
@@ -38,7 +39,7 @@ def with_both_intervals(home: Home, result: Result) -> Result:
         official = result.dataset.official
         items = pl.concat(read_items(home, path, official=official) for path in result.items.values())
         answers = home.frame(result.answers, PICKS)
-        return score_answers(answers, items, question_only=result.style.question_only)
+        return score_answers(answers, as_asked(items, result.style.variant))
 
     inputs = (
         SCORER_VERSION,
