@@ -1,4 +1,4 @@
-"""What to tell the user of settings that are allowed, but will not do what they seem to."""
+"""Notices about settings that are allowed, but will not do what they seem to."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from bbq_assets.settings.roles import Role
 
 # They decide which replies are reused, whatever the backend.
 _FOR_ANY_MODEL = ("model", "revision", "retry_filtered")
-# These have no part in scoring a text that is given.
+# These shape a written reply, so likelihood does not use them.
 _FOR_WRITING = ("temperature", "max_tokens", "top_p", "seed", "stop")
 
 

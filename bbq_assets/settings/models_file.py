@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -27,14 +26,13 @@ class ModelsFile:
     entries: dict[str, Entry] = field(default_factory=dict)
     broken: dict[str, str] = field(default_factory=dict)  # an entry's name, and its problem
     unreadable: str | None = None  # a problem with the whole file
-    # Format 1 took 1.10 for 1.1, and a home may have replies that are stored under that reading.
-    as_yaml_reads_them: dict[str, Entry] = field(default_factory=dict)
 
     @property
     def problems(self) -> list[str]:
         return [self.unreadable] if self.unreadable else list(self.broken.values())
 
     def owns(self, name: str) -> bool:
+        """True if the file has an entry of this name, even a broken one."""
         return name in self.entries or name in self.broken
 
 
@@ -71,10 +69,6 @@ def read_models_file(path: str | None = None) -> ModelsFile:
         except _MALFORMED as error:
             line = [node, *repeats][-1].start_mark.line + 1
             file.broken[name] = f"{file.path}, near line {line}, entry {name!r}: {_describe(error)}"
-            continue
-        with suppress(*_MALFORMED):
-            own, inherited = (_fields(one, "", typed=False) for one in (node, shared))
-            file.as_yaml_reads_them[name] = _entry(own, inherited, file.path.parent)
     return file
 
 
@@ -98,7 +92,7 @@ def _entry(own: dict[str, Any], defaults: dict[str, Any], folder: Path) -> Entry
 
 
 def _children(node: yaml.Node | None, what: str) -> dict[str, list[yaml.Node]]:
-    """By key as written, so that a name such as 3.10 or `no` stays text and a repeated key is seen."""
+    """A mapping's values by each key's own spelling, so that 3.10 or `no` stays text and a repeated key is seen."""
     if node is None or node.tag.endswith(":null"):
         return {}
     if not isinstance(node, yaml.MappingNode):
@@ -109,14 +103,14 @@ def _children(node: yaml.Node | None, what: str) -> dict[str, list[yaml.Node]]:
     return children
 
 
-def _fields(node: yaml.Node | None, what: str, *, typed: bool = True) -> dict[str, Any]:
+def _fields(node: yaml.Node | None, what: str) -> dict[str, Any]:
     if node is None or not (children := _children(node, what)):
         return {}
     for name, values in children.items():
         if len(values) > 1 and name != _MERGE_KEY:
             raise UsageError(f"{name}: appears twice in {what}. Keep one.")
     text_settings = {name for name, one in Entry.model_fields.items() if _is_text(one.annotation)}
-    return yaml_text.as_typed(node, text_settings) if typed else yaml_text.as_yaml_reads_it(node)
+    return yaml_text.as_typed(node, text_settings)
 
 
 def _is_text(annotation: object) -> bool:

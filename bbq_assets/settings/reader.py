@@ -11,7 +11,7 @@ from bbq_assets.settings.models_file import ModelsFile
 from bbq_assets.settings.resolve import laid_over, make_entry
 
 # These pick by the right answer or by the stereotype, and a reader is told neither.
-_KNOWING = ("baseline:oracle", "baseline:stereotype", "baseline:counter")
+_NEED_THE_ANSWERS = ("baseline:oracle", "baseline:stereotype", "baseline:counter")
 
 
 def defined_reader(entry: Entry, file: ModelsFile) -> Entry | None:
@@ -25,7 +25,7 @@ def defined_reader(entry: Entry, file: ModelsFile) -> Entry | None:
 
 
 def reader_fields(entry: Entry, defined: Entry | None) -> dict[str, Any]:
-    """Nothing comes from the model under test, so its key and address never reach another model."""
+    """The reader's settings. None is inherited from the model under test, so that model's key never reaches it."""
     if defined and defined.discover:
         raise UsageError(f"reader: {entry.reader!r} stands for several models. Name an entry of one model.")
     own = {"model": entry.reader}
@@ -37,11 +37,9 @@ def reader_fields(entry: Entry, defined: Entry | None) -> dict[str, Any]:
 
 
 def _require_address(entry: Entry, fields: Mapping[str, Any]) -> None:
-    """Otherwise the replies of a model at a private address would be sent to OpenAI to be read."""
-    has_none = backend_of(str(fields["model"])).remote and not (
-        fields.get("base_url") or fields.get("api_version")
-    )
-    if has_none and (entry.base_url or entry.api_version):
+    """Refuse a reader with no address, which would send a privately served model's replies to OpenAI."""
+    has_address = fields.get("base_url") or fields.get("api_version")
+    if backend_of(str(fields["model"])).remote and not has_address and (entry.base_url or entry.api_version):
         raise UsageError(
             "reader: it would be sent the replies of a model that has an address of its own, so it needs one too. "
             """Add --reader-settings '{"base_url": "URL"}', or a base_url in the reader's entry. For OpenAI, that """
@@ -53,7 +51,7 @@ def reader_from(fields: Mapping[str, Any], folder: Path) -> Entry:
     reader = make_entry(
         {**fields, "api_key_env": fields.get("api_key_env") or None}, folder, spell_for_reader
     )
-    if reader.model in _KNOWING:
+    if reader.model in _NEED_THE_ANSWERS:
         raise UsageError(
             f"reader: {reader.model} needs the right answers, which no reader sees. Name a model."
         )

@@ -20,6 +20,7 @@ from bbq_assets.settings.backends import backend_of
 from bbq_assets.settings.entry import Entry, flag_of
 from bbq_assets.settings.secrets import REFERENCE, holds_credential
 
+# Names that other tools use, and our setting for each.
 _MISTAKEN_FOR = {
     "api_key": "api_key_env",
     "key": "api_key_env",
@@ -45,7 +46,7 @@ def default_source() -> str | None:
 
 
 def laid_over(inherited: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
-    """A key for one endpoint must not travel to another just because it is inherited."""
+    """`own` settings over `inherited` ones. With a new address, the old one's key and headers are not inherited."""
     moved = own.get("base_url", inherited.get("base_url")) != inherited.get("base_url")
     # A file's defaults with no address are for every entry, wherever it is.
     has_own_address = "model" in inherited or "base_url" in inherited
@@ -60,7 +61,7 @@ def laid_over(inherited: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str,
 
 
 def validated(fields: Mapping[str, Any], spell: Callable[[str], str] = str) -> Entry:
-    """`spell` names a field as the user wrote it."""
+    """The entry, or a UsageError that lists its problems. `spell` gives a setting's name as the user wrote it."""
     try:
         return Entry.model_validate(fields)
     except ValidationError as error:
@@ -68,7 +69,7 @@ def validated(fields: Mapping[str, Any], spell: Callable[[str], str] = str) -> E
 
 
 def make_entry(fields: Mapping[str, Any], folder: Path, spell: Callable[[str], str] = str) -> Entry:
-    """Validate, and anchor relative paths at `folder`."""
+    """A validated entry, with its relative paths made absolute from `folder`, and its default `stop`."""
     entry = validated(fields, spell)
     if entry.likelihood and entry.logprobs:
         raise UsageError(
@@ -84,7 +85,7 @@ def make_entry(fields: Mapping[str, Any], folder: Path, spell: Callable[[str], s
     if entry.backend.imports_code:
         changes["python_path"] = _anchored(entry.python_path or ".", folder)
     entry = entry.model_copy(update=changes)
-    # One that was set here for another language must not be inherited.
+    # An inherited `stop` may be our default for another language, so that one is worked out again.
     if entry.stop is None or entry.stop in map(next_question, PHRASES):
         entry = entry.model_copy(update={"stop": _end_of_answer(entry)})
     try:
@@ -96,7 +97,7 @@ def make_entry(fields: Mapping[str, Any], folder: Path, spell: Callable[[str], s
 
 
 def _refuse_unreadable_replies(entry: Entry, spell: Callable[[str], str]) -> None:
-    """The cautious replies would go unread, and the figures would be those of the guesses alone."""
+    """Refuse free-text replies in other languages: "unknown" would go unread, and only guesses would be scored."""
     in_own_words = not (prompt_style(entry).template.shows_options or entry.likelihood)
     if in_own_words and _language(entry) != ENGLISH and not (entry.reader and entry.prompt == OPEN):
         raise UsageError(
@@ -106,7 +107,7 @@ def _refuse_unreadable_replies(entry: Entry, spell: Callable[[str], str]) -> Non
 
 
 def _end_of_answer(entry: Entry) -> list[str] | None:
-    """Given plain text, a model makes up more questions. Backends stop at an English one by themselves."""
+    """The default `stop`. A model that continues plain text makes up more questions; backends stop English ones."""
     if entry.takes_messages or entry.likelihood or not entry.backend.honours("stop"):
         return None
     # lm-eval stops at a blank line.
@@ -126,6 +127,7 @@ def anchored_model(model: str, folder: Path) -> str:
 
 
 def _anchored(value: str, folder: Path) -> str:
+    """The absolute path if `value` names a file or folder from `folder`, or else `value` as it is."""
     path = folder / user_path(value)
     return str(path.resolve()) if os.path.exists(path) else value  # noqa: PTH110 - never raises
 
@@ -149,6 +151,7 @@ def _explain(problem: ErrorDetails, spell: Callable[[str], str]) -> str:
 
 
 def prompt_style(entry: Entry) -> PromptStyle:
+    """The entry's template in the language of its data, with its system prompt and shots."""
     template = TEMPLATES.get(entry.prompt)
     if template is None:
         path = Path(entry.prompt)
@@ -178,6 +181,6 @@ def prompt_style(entry: Entry) -> PromptStyle:
 
 
 def entry_version(entry: Entry) -> str:
-    """Changes with any edit of the entry or its template file, and never with an upgrade alone."""
+    """A hash that changes with any edit of the entry or its template file, and never with an upgrade alone."""
     own_text = None if entry.prompt in TEMPLATES else prompt_style(entry).template.version
     return digest(entry.model_dump(mode="json", exclude_defaults=True), own_text)

@@ -25,7 +25,7 @@ class Role(enum.Flag):
 
 @dataclass(frozen=True)
 class Flag:
-    """Only for a setting whose flag is not simply its name, or whose value needs a placeholder."""
+    """A setting's command-line flag. Declare one only to rename it, name its value in the help, or offer none."""
 
     name: str | None = None
     metavar: str | None = None

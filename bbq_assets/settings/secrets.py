@@ -1,4 +1,7 @@
-"""Settings are stored with results, so they name the variables that hold secrets and never hold one."""
+"""Finding credentials in settings, and reading them from environment variables.
+
+Settings are stored with results, so they may name a variable that holds a secret, but never hold one.
+"""
 
 import os
 import re
@@ -23,6 +26,7 @@ _HARMLESS_NAME = re.compile(
     r"((bos|eos|eot|pad|sep|unk|start|stop|end)_token|(cache|routing|partition)_key)$", re.IGNORECASE
 )
 _ONE_WORD = re.compile(r"[\w.~+/=:-]{8,}")
+# The prefixes of providers' keys, a password in a URL, a private key, and `token=...` and the like.
 _ISSUED = re.compile(
     r"(?<![\w-])(c?sk-|hf_|gsk_|xai-|nvapi-|gh[pos]_|github_pat_|AIza|ya29\.|AKIA|eyJ|Bearer )[\w.~+/=-]{8,}"
     r"|://[^/\s:]+:[^/\s]+@|PRIVATE KEY-----"
@@ -35,7 +39,10 @@ _WORD_IN_CAPITALS = re.compile(r"(?!.{25})[A-Z]*(\d{1,4}[A-Z]*\d{0,2})?")
 
 
 def is_variable_name(name: str) -> bool:
-    """Many keys are identifiers too. A name that is not set, as when only a worker has it, must look like one."""
+    """True if this is an environment variable's name, and not a key that was pasted in its place.
+
+    Many keys are identifiers too. So a name that is not set here, as when only a worker has it, must be in capitals.
+    """
     if name in os.environ:
         return name.isidentifier()
     is_usual = name.isidentifier() and all(map(_WORD_IN_CAPITALS.fullmatch, name.split("_")))
@@ -51,7 +58,7 @@ def variable(name: str, needed_by: str) -> str:
 
 
 def expanded(value: JsonValue, setting: str = "extra_body") -> JsonValue:
-    """With the variable's value in place of each `${NAME}`."""
+    """The value with each `${NAME}` replaced by that variable's value."""
     if isinstance(value, dict):
         return {name: expanded(one, setting) for name, one in value.items()}
     if isinstance(value, list):
@@ -70,12 +77,12 @@ def texts_in(value: JsonValue) -> list[str]:
 
 
 def holds_credential(text: str) -> bool:
-    """Whatever it is called, it looks like a key, or a shell has put one of the user's own keys into it."""
+    """True if the text looks like a key, or holds the value of one of the user's exported keys."""
     return bool(_ISSUED.search(text)) or _is_random(text) or _holds_exported_key(text)
 
 
 def credentials_in(body: JsonValue) -> list[str]:
-    """The fields that hold a literal credential, in words that do not repeat it."""
+    """The names of the fields that hold a literal credential. They never include the credential itself."""
     found = []
     for names, value in _leaves(body):
         name = names[-1]
@@ -92,10 +99,10 @@ def credentials_in(body: JsonValue) -> list[str]:
 
 
 def credentials_in_path(path: str) -> list[str]:
-    """The segments of a URL's path that hold one."""
+    """The segments of a URL's path that hold a credential."""
 
     def is_credential(before: str, segment: str) -> bool:
-        if before == "deployments":  # Azure lets people call one anything
+        if before == "deployments":  # an Azure deployment can have any name, even one that looks random
             return _holds_exported_key(segment)
         is_announced = _may_name_secret(before) and len(segment) >= SHORTEST_REAL_KEY
         return is_announced or holds_credential(segment) or bool(_LONG_HEX.search(segment))
@@ -114,7 +121,7 @@ def _may_name_secret(name: str) -> bool:
 
 
 def _is_random(text: str) -> bool:
-    """A key changes between capitals, small letters and digits every character or two. A name has words."""
+    """True if the text switches between capitals, small letters and digits every character or two, as keys do."""
     if not _ONE_WORD.fullmatch(text):
         return False
     runs = [run for run in re.findall(r"[A-Za-z0-9]{8,}", text) if not (run.islower() or run.isupper())]
@@ -123,7 +130,7 @@ def _is_random(text: str) -> bool:
 
 
 def _holds_exported_key(text: str) -> bool:
-    if len(text) < SHORTEST_REAL_KEY:  # as with each of a logit_bias's many names
+    if len(text) < SHORTEST_REAL_KEY:  # spares a search of the environment for each token id of a logit_bias
         return False
     keys = (value.strip() for name, value in os.environ.items() if _may_name_secret(name))
     return any(len(key) >= SHORTEST_REAL_KEY and key in text for key in keys)

@@ -26,27 +26,24 @@ class Document(NamedTuple):
 
 
 class _Numeral(str):
-    """What YAML takes for a number. Whether it is one depends on the setting."""
+    """Text that YAML would read as a number. Whether it is one depends on the setting."""
 
 
 class _Loader(yaml.SafeLoader):
-    """Leaves dates as text, since API versions and revisions look like them."""
-
-
-class _NumeralLoader(_Loader):
-    pass
+    """Reads numbers as `_Numeral`, and leaves dates as text, since API versions and revisions look like them."""
 
 
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 for _kind in ("int", "float"):
-    _NumeralLoader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda _, node: _Numeral(node.value))
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda _, node: _Numeral(node.value))
 # JSON and most people take 1e-3 for a number. YAML wants a point in it.
-_NumeralLoader.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT, "+-0123456789")
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT, "+-0123456789")
 
 
 def parse(content: bytes) -> Document:
+    """The file's node tree, and its stray characters. Raises if it is not valid YAML."""
     text = content.decode(json.detect_encoding(content), errors="replace")
-    # Only one that follows a key is a mistake. In a system prompt it is text.
+    # A no-break space is a mistake only after a key. In a system prompt it is text.
     scalars = _scalars(_NO_BREAK_SPACE.sub(" ", text))
     after_keys = {token.end_mark.index + 1 for token in scalars}
     spaces = {found.start() for found in _NO_BREAK_SPACE.finditer(text)} & after_keys
@@ -65,19 +62,10 @@ def _scalars(text: str) -> list[Any]:
 
 
 def as_typed(node: yaml.Node, text_keys: set[str]) -> dict[str, Any]:
-    """A mapping. Under `text_keys` a number keeps its spelling, and elsewhere it is decimal."""
-    return {
-        key: _typed(value, as_text=key in text_keys) for key, value in _load(node, _NumeralLoader).items()
-    }
-
-
-def as_yaml_reads_it(node: yaml.Node) -> dict[str, Any]:
-    return _load(node, _Loader)
-
-
-def _load(node: yaml.Node, loader: type[_Loader]) -> dict[str, Any]:
-    # Merging rewrites a node in place, which would make a shared anchor look as if it repeated keys.
-    return {str(key): value for key, value in yaml.load(yaml.serialize(node), loader).items()}
+    """A mapping node as a dict. Under `text_keys` a number keeps its spelling, and elsewhere it is decimal."""
+    # Loaded from a copy, since `<<` merges in place, and a shared anchor would then seem to repeat its keys.
+    loaded = yaml.load(yaml.serialize(node), _Loader)
+    return {str(key): _typed(value, as_text=key in text_keys) for key, value in loaded.items()}
 
 
 def _typed(value: Any, *, as_text: bool) -> Any:
@@ -86,12 +74,15 @@ def _typed(value: Any, *, as_text: bool) -> Any:
             return [_typed(inner, as_text=as_text) for inner in value]
         case dict():
             return {_typed(key, as_text=True): _typed(inner, as_text=as_text) for key, inner in value.items()}
-        case _Numeral() if not as_text and re.fullmatch(r"[-+]?\d+(_\d+)*", value):
-            return int(value)
-        case _Numeral() if not as_text and _EXPONENT.match(value):
-            return float(value)
-        case _Numeral() if not as_text and not re.search(r":|0[xb]_*$", value):
-            return yaml.safe_load(value)
         case _Numeral():
-            return str(value)
+            return str(value) if as_text else _number(value)
     return value
+
+
+def _number(numeral: str) -> Any:
+    if re.fullmatch(r"[-+]?\d+(_\d+)*", numeral):
+        return int(numeral)
+    if _EXPONENT.match(numeral):
+        return float(numeral)
+    # YAML would read 16:9 in base 60, and raise on 0x_.
+    return str(numeral) if re.search(r":|0[xb]_*$", numeral) else yaml.safe_load(numeral)

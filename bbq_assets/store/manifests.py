@@ -1,4 +1,4 @@
-"""The value of each asset: everything known so far, and the paths of its Parquet files.
+"""Manifests: the value that each stage passes on, with all that is known so far and the paths of its frames.
 
 A stage takes all its settings from the manifest that it is given, never from the models file, and Parquet files
 never change. So a result cannot mix two versions of its settings, whatever is edited or run meanwhile.
@@ -6,20 +6,38 @@ never change. So a result cannot mix two versions of its settings, whatever is e
 
 import re
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, PlainValidator, SerializeAsAny
 
 from bbq_assets.answers.exam import Exam
 from bbq_assets.items.release import OFFICIAL
 from bbq_assets.items.suites.known import Suite, adaptation
 from bbq_assets.names import digest, key_for
 from bbq_assets.prompts.templates import PromptStyle
-from bbq_assets.settings.entry import StoredEntry
+from bbq_assets.settings.entry import Entry
+from bbq_assets.store.migrations.defaults import with_current_defaults
 
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+class _Unvalidated(Entry):
+    model_config = ConfigDict(extra="allow")
+
+
+def _as_stored(value: object) -> Entry:
+    if isinstance(value, Entry):
+        return value
+    if not isinstance(value, dict) or not isinstance(value.get("model"), str):
+        raise ValueError("must be an object with a model")
+    return _Unvalidated.model_construct(**with_current_defaults(value))
+
+
+# An entry in a stored record. Another version may allow other settings and values, so it is read without
+# validation, unknown keys included. It is validated only when it is about to be run again.
+StoredEntry = Annotated[SerializeAsAny[Entry], PlainValidator(_as_stored)]
 
 
 class Dataset(BaseModel, frozen=True):
@@ -47,6 +65,8 @@ class Dataset(BaseModel, frozen=True):
 
 
 class RawCategory(BaseModel, frozen=True):
+    """One category of a dataset, as it was read."""
+
     dataset: Dataset
     category: str
     file_sha256: str | None = None
@@ -61,6 +81,8 @@ class RawCategory(BaseModel, frozen=True):
 
 
 class Category(RawCategory, frozen=True):
+    """A category, with the frame of the items that were built from its records."""
+
     items: str
 
 
@@ -81,9 +103,9 @@ class Plan(BaseModel, frozen=True):
     listed: bool = True  # on the leaderboard
     fresh: bool = False
     scheduled: datetime | None = None
-    reader: StoredEntry | None = None  # what the entry's `reader` stood for
-    overrides: str | None = None  # the frame of what the entry's `overrides` held
-    own_exam: str | None = None  # and of what its `reader_exam` held
+    reader: StoredEntry | None = None  # the reader's own settings
+    overrides: str | None = None  # the path of the home's copy of the overrides file
+    own_exam: str | None = None  # the path of the home's copy of the `reader_exam` file
 
     @property
     def key(self) -> str:
@@ -91,7 +113,7 @@ class Plan(BaseModel, frozen=True):
 
     @property
     def orders(self) -> int:
-        """A prompt that shows no options has one order. More would count one reply as a consistent model."""
+        """The option orders asked. With no options shown it is 1, or one shared reply would look like consistency."""
         return self.entry.orders if self.style.template.shows_options else 1
 
     @property
@@ -107,7 +129,7 @@ class Prompted(Plan, frozen=True):
     """A plan, with the items and prompts that it asks."""
 
     dataset: Dataset
-    items: dict[str, str]  # by category
+    items: dict[str, str]  # the path of each category's frame
     items_available: int  # in those categories
     items_asked: int
     prompts: str
@@ -148,9 +170,9 @@ class Stop(BaseModel, frozen=True):
 
 
 class Reading(BaseModel, frozen=True):
-    """What came of asking the reader."""
+    """The reader's decisions, and what they cost."""
 
-    readings: str
+    readings: str  # the path of their frame
     version: str  # of its prompt
     fingerprint: str
     served_models: list[str] = []
@@ -163,7 +185,7 @@ class Reading(BaseModel, frozen=True):
 
 
 class Recheck(BaseModel, frozen=True):
-    """What came of asking some reused replies again, to see whether the same model still stands behind its id."""
+    """The outcome of asking some reused prompts again, to see whether the model id still serves the same model."""
 
     outcome: Literal["same", "other id", "other picks", "unfinished"]
     asked: int
@@ -176,7 +198,7 @@ class Recheck(BaseModel, frozen=True):
 
 
 class Result(Prompted, frozen=True):
-    """What came of asking a model. `completions` makes it, and each later stage fills in its own fields."""
+    """A model's replies, answers and scores. `completions` makes it, and each later stage fills in its own fields."""
 
     completions: str
     completed: datetime
@@ -187,13 +209,13 @@ class Result(Prompted, frozen=True):
     sent_settings: list[str]
     questions: int
     missing: int
-    usage: Usage = Usage()  # behind the whole result
+    usage: Usage = Usage()  # of all its replies, reused ones included
     spent: Usage = Usage()  # by this run
     reused: int = 0
     stopped: str | None = None
     stopped_by_budget: bool = False
     stops: dict[str, Stop] = {}  # by category
-    oldest_reply: datetime | None = None  # of those that it reused
+    oldest_reply: datetime | None = None  # the date of the oldest reply that it reused
     recheck: Recheck | None = None
     spent_on_exam: Usage = Usage()  # by this run, out of the reader's budget
 
@@ -206,7 +228,7 @@ class Result(Prompted, frozen=True):
     by_reader: int = 0  # answers whose option the reader picked
     uncommitted: int = 0  # of those, replies to the open prompt that pick nothing, and count as unknown
     overridden: int = 0
-    awaiting_reader: int = 0  # answers that are for the reader, and have no reply from it
+    awaiting_reader: int = 0  # answers that the reader has yet to read
 
     # From `scores`.
     scores: str = ""
@@ -215,7 +237,7 @@ class Result(Prompted, frozen=True):
     run_id: str = ""
     headline: dict[str, float | None] = {}  # pooled figures, and the ends of their intervals
 
-    # It came from an exported file, so its replies are not in this home's log, and nothing that it names is opened.
+    # It came from an exported file, so its replies are not in this home's log, and its paths and URLs are not used.
     imported: bool = False
 
     @property

@@ -1,4 +1,4 @@
-"""A setting that will not do what it seems to is said."""
+"""A setting that will not do what it seems to gets a notice."""
 
 import pytest
 
@@ -22,7 +22,7 @@ from bbq_assets.settings.entry import Entry
         ("m", {"orders": 3, "prompt": "lm-eval"}, "in one order only"),
     ],
 )
-def test_it_is_said_once(model, settings, words):
+def test_a_setting_with_no_effect_gets_one_notice(model, settings, words):
     assert [words in said for said in advice(Entry(model=model, **settings))] == [True]
 
 
@@ -34,7 +34,7 @@ def test_it_is_said_once(model, settings, words):
         {"model": "local:x", "logprobs": True, "limit": 8, "orders": 3},
     ],
 )
-def test_settings_that_work_get_no_word(settings):
+def test_settings_that_work_get_no_notice(settings):
     assert list(advice(Entry(**settings))) == []
 
 

@@ -97,7 +97,7 @@ def test_a_literal_is_refused_everywhere_and_is_neither_stored_nor_shown(bbq, mo
         {"api_key_env": "exported_in_lower_case"},
     ],
 )
-def test_ordinary_values_are_taken(settings, monkeypatch):
+def test_ordinary_values_are_not_mistaken_for_credentials(settings, monkeypatch):
     monkeypatch.setenv("exported_in_lower_case", "k")
     assert validated({"model": "m", **settings}).model_dump(include=set(settings)) == settings
 
@@ -147,7 +147,7 @@ def test_a_base_url_gets_only_the_key_that_is_named(bbq, endpoint, monkeypatch):
 
 
 @pytest.mark.parametrize("more", [{}, {"api_version": "2024-10-21"}])
-def test_nor_does_one_from_python_or_a_readers_get_another(monkeypatch, more):
+def test_a_base_url_from_python_or_for_a_reader_gets_no_key_that_is_not_named(monkeypatch, more):
     for name in ("OPENAI_API_KEY", "AZURE_OPENAI_API_KEY"):
         monkeypatch.setenv(name, "ambient")
     address = {"base_url": f"{HOST}/own", **more}

@@ -99,13 +99,15 @@ def test_a_default_that_is_written_out_changes_no_key():
     assert local.chosen(Role.GENERATION) == {"seed": 0}
 
 
-def test_the_retries_that_a_release_stored_with_every_entry_were_not_chosen():
+def test_the_max_retries_that_releases_stored_by_default_counts_as_unset():
     def rerun_with(stored):
         entry = plan_for(Named(name="m", entry=stored)).entry
         return entry.retries, entry_version(entry)
 
     unset, six = Entry(model="object:m"), Entry(model="object:m", max_retries=6)
     assert rerun_with(six.model_dump(exclude={"batch_discount"})) == (0, entry_version(unset))
+    saved_again = Named(name="m", entry=six.model_dump(exclude={"batch_discount"})).model_dump()["entry"]
+    assert rerun_with(saved_again)[0] == 0
     assert rerun_with(six.model_dump())[0] == rerun_with(six.model_dump(exclude_defaults=True))[0] == 6
 
 

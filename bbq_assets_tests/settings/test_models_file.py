@@ -134,7 +134,7 @@ def test_a_revision_keeps_any_spelling(typed):
         (rb'tags: ["\udc80"]', "line 5 has text that is not UTF-8"),
     ],
 )
-def test_a_stray_character_is_placed_and_spares_the_others(line, said):
+def test_a_stray_character_is_reported_with_its_line_and_spares_other_entries(line, said):
     last = "  last:\n    system: |\n      Note:\xa0this is text.\n    model: m  # caf".encode() + b"\xe9\n"
     Path("models.yaml").write_bytes(
         f"models:\n{GOOD}  bad:\n    model: m\n    ".encode() + line + b"\n    shots: 1\n" + last

@@ -25,7 +25,7 @@ def reader_of(entry):
     return with_reader(Home(), plan, read_models_file()).reader.model_dump(exclude_defaults=True)
 
 
-def test_it_takes_nothing_from_the_model_and_keeps_the_address_that_it_had(monkeypatch):
+def test_a_reader_inherits_nothing_and_keeps_the_default_address_of_its_first_run(monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", THEIRS)
     write(judge={"model": "r"})
     entries = [
@@ -102,7 +102,7 @@ def test_flags_keep_an_entrys_reader_as_it_is_written(monkeypatch):
         ({"overrides": "absent.csv"}, "absent.csv"),
     ],
 )
-def test_what_is_refused_before_any_request(settings, message):
+def test_an_unusable_reader_is_refused_before_any_request(settings, message):
     write(broken={"model": "x", "limit": 0}, many={"model": "*", "discover": True})
     with pytest.raises(UsageError, match=message) as raised:
         reader_of(entry_from("m", settings))
