@@ -16,6 +16,7 @@ def digest(*parts: object, length: int = 16) -> str:
 
 
 def slug(text: str) -> str:
+    """The text as a safe file name: lower case, and at most its last 80 characters."""
     words = re.sub(r"[^a-z0-9_.]+|\.{2,}", "-", text.lower())
     return words[-80:].strip("-.") or "model"
 
@@ -26,12 +27,12 @@ def hashed_slug(model: str) -> str:
 
 
 def key_for(name: str) -> str:
-    """The name itself where that is safe; else its slug and a hash, so no two names share a key."""
+    """The name's key in paths and partitions: the name itself if it is a slug, or else its slug and a hash."""
     return name if slug(name) == name else f"{slug(name)[-60:].strip('-.')}-{digest(name, length=8)}"
 
 
 def user_path(path: str | Path) -> Path:
-    """With `~` expanded as a shell would. `Path.expanduser` raises where it names no user."""
+    """The path with `~` expanded. Unlike `Path.expanduser`, it leaves `~name` alone if there is no such user."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 

@@ -1,1 +1,1 @@
-"""The home: its layout, Parquet files, reply log, locks and DuckDB file."""
+"""The home: its results, frames, reply log, locks, database and exported files."""

@@ -1,4 +1,7 @@
-"""Who is working in the home. Each holds a lock, and leaves a marker that says to look for that lock."""
+"""Which runs and commands are at work in the home, so that `bbq clean` deletes nothing that they use.
+
+Each holds a lock and leaves a marker file. A marker whose lock is free belongs to work that has ended.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,46 +10,48 @@ from uuid import uuid4
 from bbq_assets.store.home import Home
 from bbq_assets.store.locks import Held
 
-# `bbq clean` holds it throughout, and work begins only under it. So none begins that a clean has not seen.
+# `bbq clean` holds this lock throughout. Runs take it to start, so cleaning cannot race them.
 CLEANING = "clean"
 
 
 def begin(home: Home, work_id: str) -> Held | None:
+    """Leave the work's marker, and return its lock, or None if another process holds that."""
     with home.lock(CLEANING):
         held = take_lock(home, work_id)
-        if not home.exists(marker(work_id)):
-            home.write_json(marker(work_id), {})
+        if not home.exists(_marker(work_id)):
+            home.write_json(_marker(work_id), {})
     return held
 
 
 @contextmanager
 def working(home: Home) -> Iterator[None]:
-    """For work on frames outside a run that has a heartbeat."""
+    """Mark work that uses frames and has no run's heartbeat, such as an import."""
     held = begin(home, work_id := uuid4().hex)
     try:
         yield
     finally:
-        home.files.delete(marker(work_id))
         if held:
             held.release()
-        home.files.delete(f"locks/{lock_name(work_id)}.lock")
+        forget(home, work_id)
 
 
 def has_ended(home: Home, work_id: str) -> bool:
-    """False also for a run that keeps no heartbeat, and so has no marker."""
-    held = take_lock(home, work_id) if home.exists(marker(work_id)) else None
+    """True if the work left a marker and no longer holds its lock. With no marker, nothing is known."""
+    held = take_lock(home, work_id) if home.exists(_marker(work_id)) else None
     if held:
         held.release()
     return held is not None
 
 
+def forget(home: Home, work_id: str) -> None:
+    """Delete the marker and the lock file of work that has ended."""
+    home.files.delete(_marker(work_id))
+    home.files.delete(f"locks/run-{work_id}.lock")
+
+
 def take_lock(home: Home, work_id: str) -> Held | None:
-    return home.locks.try_acquire(lock_name(work_id))
+    return home.locks.try_acquire(f"run-{work_id}")
 
 
-def marker(work_id: str) -> str:
+def _marker(work_id: str) -> str:
     return f"runs/{work_id}.json"
-
-
-def lock_name(work_id: str) -> str:
-    return f"run-{work_id}"

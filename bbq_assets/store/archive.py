@@ -1,7 +1,7 @@
-"""Results as one portable zip: `results.json`, and the frames that it names as JSON Lines.
+"""The file of `bbq export`: a zip of `results.json` and the frames that it names, as JSON Lines.
 
-An archive is untrusted. Its members are read by name and never unpacked. They are not Parquet, whose size in
-memory cannot be told before it is read. Its scores are worked out again, and its templates are never rendered.
+Such a file is untrusted. Its members are read by name and never unpacked. They are not Parquet, whose size in
+memory cannot be told before it is read. Its scores are computed again, and its templates are never rendered.
 """
 
 import io
@@ -26,7 +26,7 @@ from bbq_assets.names import slug, valid_name
 from bbq_assets.prompts.templates import PROMPTS, TEMPLATES, PromptStyle
 from bbq_assets.settings.entry import Entry
 from bbq_assets.stats.figures import SCORER_VERSION, headline, score_answers
-from bbq_assets.store import catalog, migrations, sharing, wholeness
+from bbq_assets.store import catalog, sharing, wholeness
 from bbq_assets.store.files import InMemory, building
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Result, now
@@ -39,6 +39,9 @@ MOST_BYTES = 8 * MOST_BYTES_IN_A_MEMBER
 MOST_ROWS = 2_000_000
 _INDEX, _MOST_BYTES_IN_THE_INDEX = "results.json", 16 * 2**20
 _FRAMES = {"items": ITEMS, "prompts": PROMPTS, "completions": COMPLETIONS, "answers": ANSWERS}
+_BAD_ZIP = (BadZipFile, zlib.error, EOFError, RuntimeError)
+_BAD_VALUES = (LookupError, ValueError, TypeError, ArithmeticError)
+_BAD_ROWS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 _TOO_LARGE = (
     f"An exported file holds at most {MOST_RESULTS} results and {MOST_BYTES >> 20:,} MB of text, and each of its "
     f"tables {MOST_BYTES_IN_A_MEMBER >> 20} MB and {MOST_ROWS:,} rows."
@@ -61,13 +64,12 @@ def write(home: Home, results: Sequence[Result], path: Path) -> None:
     with building(path) as file, ZipFile(file, "w", ZIP_DEFLATED) as archive:
 
         def add(result: Result, stage: str, frame: str) -> str:
-            rows = (
-                migrations.read_items(home, frame, official=result.dataset.official)
-                if stage == "items"
-                else sharing.shareable_rows(migrations.read_frame(home, frame, _FRAMES[stage]), result)
-            )
+            if stage == "items":
+                rows = home.items(frame, official=result.dataset.official)
+            else:
+                rows = sharing.shareable_rows(home.frame(frame), result)
             content = conform(rows, _FRAMES[stage]).write_ndjson().encode()
-            # By content, since what is withheld of one frame depends on the result that uses it.
+            # Named by content, since two results that share a frame may withhold different parts of it.
             member = f"{stage}/{sha256(content).hexdigest()[:24]}.jsonl"
             if member not in archive.namelist():
                 archive.writestr(member, content)
@@ -80,7 +82,7 @@ def write(home: Home, results: Sequence[Result], path: Path) -> None:
 
 
 def read(path: Path) -> tuple[Home, list[Result]]:
-    """Its results, and a home in memory that has their frames."""
+    """A home in memory that holds the file's frames, and the file's results."""
     scratch = Home(InMemory(UPath(path.absolute())))
     with _explained(path), ZipFile(path) as archive:
         _require_bounded(archive, 0)
@@ -94,7 +96,7 @@ def read(path: Path) -> tuple[Home, list[Result]]:
         def store(stage: str, member: str) -> str:
             return scratch.put_frame(stage, _rows(_member(archive, member), _FRAMES[stage]))
 
-        return scratch, [_scored(scratch, _with_frames(_trusted(result), store)) for result in results]
+        return scratch, [_scored(scratch, _with_frames(_made_safe(result), store)) for result in results]
 
 
 def only_result(path: Path) -> tuple[Home, Result]:
@@ -112,6 +114,7 @@ def copy_frames(source: Home, result: Result, home: Home) -> None:
 
 
 def _with_frames(result: Result, moved: Callable[[str, str], str]) -> Result:
+    """The result with `moved(stage, path)` in place of each frame's path, and no scores."""
     frames = {stage: moved(stage, getattr(result, stage)) for stage in _FRAMES if stage != "items"}
     items = {category: moved("items", path) for category, path in result.items.items()}
     return result.model_copy(update={**frames, "items": items, "scores": ""})
@@ -119,7 +122,7 @@ def _with_frames(result: Result, moved: Callable[[str, str], str]) -> Result:
 
 def _for_export(result: Result, together: Sequence[Result]) -> Result:
     shared = _portable(sharing.shareable(result))
-    # With its categories written out, one that is taken from the file is missed.
+    # Listing the categories lets an import notice that one was deleted from the file.
     changes: dict[str, object] = {"categories": list(result.items)}
     for other in together:
         if other.name == result.entry.against:  # the file shows that name anyway
@@ -128,7 +131,7 @@ def _for_export(result: Result, together: Sequence[Result]) -> Result:
 
 
 def _portable(result: Result) -> Result:
-    """With settings that validate, and no Jinja but ours."""
+    """The result without what belongs to one home: addresses, a user's Jinja template, and the frames not exported."""
     style, entry = result.style, result.entry
     ours = TEMPLATES.get(style.template.name)
     if ours is None or ours.body != style.template.body:
@@ -149,15 +152,16 @@ def _portable(result: Result) -> Result:
     return result.model_copy(update=changes)
 
 
-def _trusted(result: Result) -> Result:
+def _made_safe(result: Result) -> Result:
+    """An imported result, with each field that could mislead this home validated or replaced."""
     known = {name: value for name, value in result.entry if name in Entry.model_fields}
-    # `bbq check` opens the file that `against` names, so it must lead to no folder of the exporter's choosing.
+    # `bbq check` opens the file that `against` names, so the exporter must not choose its folder.
     if is_archive(str(known["against"])):
         known["against"] = PureWindowsPath(known["against"]).name
     changes = {
         "name": valid_name(result.name),
         "entry": Entry.model_validate(known),
-        # Our pages show a dataset's name as it is.
+        # Reports show a dataset's name without escaping it.
         "dataset": result.dataset.model_copy(update={"name": slug(result.dataset.name)}),
         # A name goes to its latest result, so one from the future would keep it for good.
         "requested": min(result.requested, now()),
@@ -168,6 +172,7 @@ def _trusted(result: Result) -> Result:
 
 
 def _scored(home: Home, stated: Result) -> Result:
+    """The result with scores computed from its answers. Raises if its rows disagree with what it states."""
     for mismatch in wholeness.mismatches(home, stated):
         raise _altered(stated, mismatch)
     items, answers = catalog.items_of(home, stated), home.frame(stated.answers, PICKS)
@@ -177,7 +182,7 @@ def _scored(home: Home, stated: Result) -> Result:
     result = stated.model_copy(update={**changes, **decided, "scorer_version": SCORER_VERSION})
     if not wholeness.has_same_figures(stated, result):
         raise _altered(stated, "its answers do not give the figures that it states")
-    # What cannot be published must fail here, and not in every later run in the user's home.
+    # A result that cannot be published must fail now. Once imported, it would fail every later run.
     for _ in table_rows(home, {result.name: result}):
         pass
     return result
@@ -216,11 +221,7 @@ def _explained(path: Path) -> Iterator[None]:
         raise UsageError(f"Cannot read {path}. {error}") from None
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror or error}.") from None
-    except (
-        *(BadZipFile, zlib.error, EOFError, RuntimeError),
-        *(LookupError, ValueError, TypeError, ArithmeticError),
-        *(pl.exceptions.PolarsError, pl.exceptions.PanicException),
-    ):
+    except (*_BAD_ZIP, *_BAD_VALUES, *_BAD_ROWS):
         raise UsageError(
             f"{path} is not a file from `bbq export`, or it is damaged. Export it again."
         ) from None

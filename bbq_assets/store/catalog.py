@@ -9,16 +9,16 @@ from pydantic import BaseModel, model_validator
 
 from bbq_assets.answers.outcomes import COMPLETIONS, PICKS, outcomes
 from bbq_assets.errors import UsageError, did_you_mean
-from bbq_assets.items.schema import conform
 from bbq_assets.names import DATED, hashed_slug, key_for, slug
-from bbq_assets.prompts.templates import ANSWER_KEY, QUESTION_KEY, with_repeat
+from bbq_assets.prompts.templates import ANSWER_KEY, QUESTION_KEY
 from bbq_assets.prompts.variants import as_asked
 from bbq_assets.settings.resolve import anchored_model
-from bbq_assets.store import migrations
 from bbq_assets.store.home import Damaged, Home, LostFrame, warn
 from bbq_assets.store.manifests import Plan, Prompted, Result, now
+from bbq_assets.store.migrations.records import with_current_scores
 
 _FIGURE_VALUE = ["category", "dimension", "slice", "metric", "value"]
+# By stage, the file in partitions/KEY/ that holds its latest value.
 LATEST_FILES = {
     "model_settings": "plan",
     "prompts": "prompted",
@@ -41,10 +41,11 @@ class History(BaseModel):
         return self
 
     def named(self) -> dict[str, Result]:
-        """Every result under the name that opens it."""
+        """Every result, the current one by its name and the others by their dated names."""
         return {**self.replaced, self.current.name: self.current}
 
     def keep(self, result: Result) -> str:
+        """Add a replaced result, and return its dated name."""
         dated = f"{result.name}@{result.completed:%Y-%m-%dT%H-%M-%S}"
         if dated in self.replaced:
             dated += f".{len(self.replaced)}"
@@ -57,7 +58,7 @@ def history(home: Home, name: str) -> History | None:
 
 
 def history_at(home: Home, key: str) -> History | None:
-    """A damaged one counts as missing, with a warning, so that it stops no work on the others."""
+    """A damaged history counts as missing, with a warning, so that work on other names goes on."""
     try:
         return _read(home, key)
     except Damaged as error:
@@ -71,13 +72,13 @@ def histories(home: Home) -> list[History]:
 
 
 def whole(home: Home, results: dict[str, Result]) -> dict[str, Result]:
-    """Those that still have all their frames. It warns of the rest."""
+    """The results that still have all their frames. Each of the others gets a warning."""
     is_intact = cache(home.has_frame)
     kept = {}
     for name, result in results.items():
         needed = (result.scores, result.answers, result.prompts, *result.items.values())
         if lost := next((path for path in needed if not is_intact(path)), None):
-            again = "run the model again, which reuses its replies, " * (name == result.name)
+            again = "run the model again, which reuses its replies, " if name == result.name else ""
             warn(
                 f"{name} is left out, because {home.root / lost} is missing or damaged. Restore that file, "
                 f"{again}or remove the result with `bbq rm`."
@@ -111,31 +112,32 @@ def by_name(found: list[History]) -> dict[str, Result]:
 
 
 def listed(home: Home) -> dict[str, Result]:
+    """The current results that are on the leaderboard."""
     return {one.current.name: one.current for one in histories(home) if one.current.listed}
 
 
 def add(home: Home, result: Result) -> str | None:
-    """Make it its name's result. If that takes another's place, returns the dated name of the one kept."""
+    """Store a result under its name. Returns the dated name of any result that this moves to history."""
     with home.lock(f"result-{result.key}"):
-        one, kept = _for_writing(home, result.name), None
-        if one is None:
-            one = History(current=result)
+        stored, dated = _read_for_update(home, result.name), None
+        if stored is None:
+            stored = History(current=result)
         else:
             # Runs can finish out of order; the name goes to the one that was asked for last.
-            older, newer = sorted([one.current, result], key=lambda candidate: candidate.requested)
+            older, newer = sorted([stored.current, result], key=lambda one: one.requested)
             extends = _extends(home, newer, older)
             if not extends:
-                kept = one.keep(older)
-            # Reading the same replies another way does not make them any newer.
+                dated = stored.keep(older)
+            # A result's date is that of its replies, so reading them again does not change it.
             if newer.completions == older.completions and (extends or _is_reread(newer, older)):
                 newer = newer.model_copy(update={"completed": older.completed})
-            one.current = newer
-        home.save(path_of(result.name), one)
-    return kept
+            stored.current = newer
+        home.save(path_of(result.name), stored)
+    return dated
 
 
 def find(home: Home, name: str) -> tuple[str, Result]:
-    """By name, by the id of a model that has its default name, or by enough of a dated name to single it out."""
+    """A result and its full name, from a name, the start of a dated name, or a model id with its default name."""
     if dated := DATED.fullmatch(name):
         if one := _read(home, key_for(dated["name"])):
             return _replaced(one, name)
@@ -148,7 +150,7 @@ def find(home: Home, name: str) -> tuple[str, Result]:
 
 
 def remove(home: Home, name: str) -> None:
-    """A dated name removes that result alone. Any other takes its history with it."""
+    """Remove one replaced result by its dated name, or else a name's result with all its history."""
     owner = dated["name"] if (dated := DATED.fullmatch(name)) else name
     with home.lock(f"result-{key_for(owner)}"):
         if not dated:
@@ -158,7 +160,8 @@ def remove(home: Home, name: str) -> None:
             home.save(path_of(owner), one)
 
 
-def _for_writing(home: Home, name: str) -> History | None:
+def _read_for_update(home: Home, name: str) -> History | None:
+    """The history as it is stored. A damaged file is copied aside, since the caller will overwrite it."""
     try:
         return home.load(path_of(name), History)
     except Damaged:
@@ -174,8 +177,8 @@ def _read(home: Home, key: str) -> History | None:
     if stored is None or stored.current.key != key:
         return None
     return History(
-        current=migrations.with_both_intervals(home, stored.current),
-        replaced={name: migrations.with_both_intervals(home, one) for name, one in stored.replaced.items()},
+        current=with_current_scores(home, stored.current),
+        replaced={name: with_current_scores(home, one) for name, one in stored.replaced.items()},
     )
 
 
@@ -187,47 +190,44 @@ def _replaced(one: History, name: str) -> tuple[str, Result]:
 
 
 def _with_default_name(home: Home, model: str) -> Result | None:
-    """Only a result of this very model: another may have a name that happens to be the same slug."""
+    """The model's result under its default name. Another model's id may have the same slug, so the id is checked."""
     found = filter(None, (current(home, name) for name in (hashed_slug(model), slug(model))))
     ids = (model, anchored_model(model, Path.cwd()))
     return next((result for result in found if result.entry.model in ids), None)
 
 
 def items_of(home: Home, manifest: Prompted) -> pl.DataFrame:
-    """All the items of its categories, as its variant asks them."""
-    official = manifest.dataset.official
-    stored = pl.concat(
-        migrations.read_items(home, path, official=official) for path in manifest.items.values()
-    )
+    """Every item of its categories, in its sample or not, as its variant asks them."""
+    stored = pl.concat(home.items(path, official=manifest.dataset.official) for path in manifest.items.values())
     return as_asked(stored, manifest.style.variant)
 
 
 def outcomes_of(home: Home, result: Result, columns: list[str] | None = None) -> pl.DataFrame:
-    answers = with_order_shown(home, result, home.frame(result.answers, columns))
+    """Its answers, or these columns of them, joined to their items."""
+    answers = answers_of(home, result, columns)
     return outcomes(answers, items_of(home, result))
 
 
-def with_order_shown(home: Home, result: Result, answers: pl.DataFrame) -> pl.DataFrame:
-    """With `shown`, which only predictions have. It is kept with their completions, whichever version stored them."""
-    answers, columns = with_repeat(answers), {name: COMPLETIONS[name] for name in (*ANSWER_KEY, "shown")}
+def answers_of(home: Home, result: Result, columns: list[str] | None = None) -> pl.DataFrame:
+    """Its answers with `shown`, a log's own option order, which is stored with the completions."""
+    answers = home.frame(result.answers, columns and list(dict.fromkeys([*columns, *ANSWER_KEY])))
     if not result.entry.backend.asked:
         try:
-            stored = [name for name in home.schema(result.completions) if name in columns]
+            orders = home.frame(result.completions, [*ANSWER_KEY, "shown"]).unique(ANSWER_KEY)
+            return answers.join(orders, on=ANSWER_KEY, how="left", maintain_order="left")
         except LostFrame:
             warn(f"The order in which {result.name} was shown its options is lost. Run `bbq score` again.")
-        else:
-            orders = conform(with_repeat(home.frame(result.completions, stored)), columns).unique(ANSWER_KEY)
-            return answers.join(orders, on=ANSWER_KEY, how="left", maintain_order="left")
-    return answers.with_columns(shown=pl.lit(None, columns["shown"].dtype))
+    return answers.with_columns(shown=pl.lit(None, COMPLETIONS["shown"].dtype))
 
 
 def _is_reread(newer: Result, older: Result) -> bool:
-    is_decided = any(one.reader or one.overrides for one in (newer, older))
-    return is_decided and (newer.model_id, newer.generation.id) == (older.model_id, older.generation.id)
+    """True if both come from one generation of replies, and a reader or overrides read them for either."""
+    has_decisions = any(one.reader or one.overrides for one in (newer, older))
+    return has_decisions and (newer.model_id, newer.generation.id) == (older.model_id, older.generation.id)
 
 
 def _extends(home: Home, newer: Result, older: Result) -> bool:
-    """Whether nothing of the older result is lost if the newer takes its place."""
+    """True if the newer result holds all that the older does, so that the older need not be kept."""
 
     def identity(result: Result) -> tuple[object, ...]:
         model = (result.model_id, result.generation.id) if result.entry.backend.asked else None
@@ -239,14 +239,14 @@ def _extends(home: Home, newer: Result, older: Result) -> bool:
     if same_replies and (newer.answers, newer.scores) == (older.answers, older.scores):
         return True
     if not (home.has_frame(older.answers) and home.has_frame(older.scores)):
-        return same_replies  # with those, the newer is the older made again
+        return same_replies  # if the replies are the same, this is a rebuild of the lost frames
 
     def lost(old: str, new: str, columns: list[str]) -> pl.DataFrame:
         rows = home.frame(old, columns)
         return rows.join(home.frame(new, columns), on=columns, how="anti", nulls_equal=True)
 
     had_a_reply = pl.col("status").ne_missing("failed")
-    # More replies move the figures, and lose nothing. The same replies must give the same figures.
+    # Figures may move with more replies. With the same replies, a change means that the scoring changed.
     changed_figures = same_replies and lost(older.scores, newer.scores, _FIGURE_VALUE).height
     return not (
         changed_figures

@@ -1,6 +1,6 @@
-"""Removing a result, and freeing what nothing needs. Neither ever deletes a reply."""
+"""`bbq rm` and `bbq clean`: removing a result, and deleting unused files. Neither ever deletes a reply."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -12,7 +12,8 @@ from bbq_assets.store.manifests import now
 
 # A run in another Dagster project keeps no heartbeat, so only its age says that it has ended.
 _LONGEST_RUN = timedelta(days=7)
-# Whatever names a frame. They are searched as text, so that a backup or a damaged file keeps its frames too.
+# The folders whose records name frames. They are searched as text, so that a backup or a damaged record also
+# keeps its frames.
 _RECORDS = ("results", "partitions", "categories", "runs")
 # Predictions are replies of which the home has no other copy.
 _KEPT_FRAMES = "frames/predictions/"
@@ -20,7 +21,9 @@ _KEPT_FRAMES = "frames/predictions/"
 
 @dataclass(frozen=True)
 class Cleaned:
-    unnamed: list[str]
+    """What a clean deleted, or would delete."""
+
+    unnamed: list[str]  # results of Python evaluations that were never named
     runs: int
     frames: int
     size: int  # in bytes
@@ -42,39 +45,39 @@ def clean(home: Home, file: ModelsFile, *, dry_run: bool) -> Cleaned:
             for folder in (*_RECORDS, "frames")
             for path, size in home.files.sizes_in(folder).items()
         }
-        marked = {work: activity.has_ended(home, work) for work in home.keys_in("runs")}
-        ended, busy = [*_ended_runs(home, marked, sizes)], not all(marked.values())
+        has_ended = {work: activity.has_ended(home, work) for work in home.keys_in("runs")}
+        busy = not all(has_ended.values())
+        ended = list(_ended_runs(home, has_ended, sizes))
         unnamed = [] if busy else _unneeded_results(home, file)
 
-        going = {path for path in sizes if path.startswith("runs/") and _run_of(path) in ended}
-        going |= {
-            path for name in unnamed for path in (catalog.path_of(name), *_latest_values(home, key_for(name)))
-        }
-        records = (path for path in sizes.keys() - going if not path.startswith("frames/"))
-        needed = {frame for path in records for frame in FRAME_PATH.findall(_text(home, path))}
-        frames = set() if busy else {path for path in sizes if _is_derived_frame(path)} - needed
+        records = {path for path in sizes if path.startswith("runs/") and _run_of(path) in ended}
+        for name in unnamed:
+            records |= {catalog.path_of(name), *_latest_values(home, key_for(name))}
+        frames = set() if busy else _unused_frames(home, sizes.keys() - records)
 
         if not dry_run:
             for name in unnamed:
                 remove(home, name)
             for run in ended:
                 home.files.delete_folder(f"runs/{run}")
-                home.files.delete(activity.marker(run))
-                home.files.delete(f"locks/{activity.lock_name(run)}.lock")
+                activity.forget(home, run)
             for path in (*frames, *_memos_of(home, frames)):
                 home.files.delete(path)
-    return Cleaned(unnamed, len(ended), len(frames), sum(sizes[path] for path in going | frames), busy)
+    return Cleaned(unnamed, len(ended), len(frames), sum(sizes[path] for path in records | frames), busy)
 
 
 def _latest_values(home: Home, key: str) -> list[str]:
-    """Not its record of generations, by which the name finds its newest replies if it is run again."""
+    """The paths of a name's latest stage values. Its generations stay, so that a new run finds its newest replies."""
     names = home.names_in(f"partitions/{key}")
     return [f"partitions/{key}/{name}" for name in names if not name.startswith(("generation", "pending"))]
 
 
-def _ended_runs(home: Home, marked: dict[str, bool], sizes: dict[str, int]) -> Iterator[str]:
-    for run, path in {_run_of(path): path for path in sizes if path.startswith("runs/")}.items():
-        if marked[run] if run in marked else now() - home.files.modified(path) > _LONGEST_RUN:
+def _ended_runs(home: Home, has_ended: dict[str, bool], paths: Iterable[str]) -> Iterator[str]:
+    for run, path in {_run_of(path): path for path in paths if path.startswith("runs/")}.items():
+        if run in has_ended:
+            if has_ended[run]:
+                yield run
+        elif now() - home.files.modified(path) > _LONGEST_RUN:
             yield run
 
 
@@ -83,20 +86,24 @@ def _run_of(path: str) -> str:
 
 
 def _unneeded_results(home: Home, file: ModelsFile) -> list[str]:
+    """The unnamed results that no entry or named result has as its baseline."""
     results = [one.current for one in catalog.histories(home)]
     judged = [*file.entries.values(), *(result.entry for result in results if result.listed)]
     baselines = {entry.against.partition("@")[0] for entry in judged if entry.against}
     return [result.name for result in results if not result.listed and result.name not in baselines]
 
 
-def _is_derived_frame(path: str) -> bool:
-    return FRAME_PATH.fullmatch(path) is not None and not path.startswith(_KEPT_FRAMES)
+def _unused_frames(home: Home, paths: set[str]) -> set[str]:
+    """The frames among `paths` that can be made again, and that no record among them names."""
+    records = (path for path in paths if not path.startswith("frames/"))
+    used = {frame for path in records for frame in _frames_named_in(home, path)}
+    return {path for path in paths - used if FRAME_PATH.fullmatch(path) and not path.startswith(_KEPT_FRAMES)}
 
 
 def _memos_of(home: Home, frames: set[str]) -> list[str]:
     paths = (f"memos/{name}" for name in home.names_in("memos")) if frames else ()
-    return [path for path in paths if frames & {*FRAME_PATH.findall(_text(home, path))}]
+    return [path for path in paths if not frames.isdisjoint(_frames_named_in(home, path))]
 
 
-def _text(home: Home, path: str) -> str:
-    return (home.read(path) or b"").decode(errors="replace")
+def _frames_named_in(home: Home, path: str) -> list[str]:
+    return FRAME_PATH.findall((home.read(path) or b"").decode(errors="replace"))

@@ -1,4 +1,4 @@
-"""bbq.duckdb: derived from the Parquet files, built aside and renamed, so that readers never block it."""
+"""bbq.duckdb, which is derived from the frames. It is built aside and renamed, so that readers never block it."""
 
 import re
 import shutil
@@ -39,18 +39,19 @@ def publish(home: Home) -> str:
             with TemporaryDirectory() as scratch, home.files.replacing(DATABASE) as built:
                 is_whole = build(home, histories, Path(scratch, DATABASE))
                 shutil.move(Path(scratch, DATABASE), built)
-                # Building is slow. If the lock went meanwhile, another publisher's newer file must stay.
+                # Building is slow. If the lock was lost meanwhile, another publisher's newer file must stay.
                 home.check_locks()
                 # A log left by a writer of the old file would be replayed into the new one.
                 home.files.delete(f"{DATABASE}.wal")
-                made = checksum(built)
+                file_checksum = checksum(built)
             # With a result left out it is built again next time, in case the lost frame is back.
-            home.remember(DATABASE, version, made if is_whole else "")
+            home.remember(DATABASE, version, file_checksum if is_whole else "")
     return version
 
 
 @contextmanager
 def connect(home: Home) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A read-only connection to tables that are up to date."""
     histories = catalog.histories(home)
     if not histories:
         raise UsageError(f"There are no results in {home.root}. Make one with `bbq run MODEL` or `bbq demo`.")
@@ -75,7 +76,7 @@ def _open(home: Home, histories: list[History], scratch: Path) -> duckdb.DuckDBP
 
 
 def _own_copy(home: Home, histories: list[History]) -> Path:
-    """A cluster's database on this machine, copied if it is current and else built. The home is only read."""
+    """The path of this machine's copy of a cluster's database. It is downloaded if current, and else built here."""
     version = version_of(histories)
     copy = cache_folder() / "tables" / digest(str(home.root)) / f"{version}.duckdb"
     if copy.exists():
@@ -93,19 +94,21 @@ def _own_copy(home: Home, histories: list[History]) -> Path:
 
 
 def query(connection: duckdb.DuckDBPyConnection, sql: str) -> tuple[list[str], Iterator[Sequence[Any]]]:
-    """The names of its columns, and its rows."""
+    """Run a query, and return its column names and its rows."""
     columns = connection.execute(sql).description or []
-    header, are_times = (
-        [name for name, *_ in columns],
-        [bool(_TIMES.search(str(kind))) for _, kind, *_ in columns],
-    )
+    header = [name for name, *_ in columns]
+    are_times = [bool(_TIMES.search(str(kind))) for _, kind, *_ in columns]
+    if not header:
+        return header, iter(())
     if not any(are_times):
-        return header, chain.from_iterable(iter(lambda: connection.fetchmany(10_000) if header else [], []))
+        return header, chain.from_iterable(iter(lambda: connection.fetchmany(10_000), []))
     try:
         return header, iter(connection.fetchall())
     except (OverflowError, ValueError):
-        # DuckDB's times go further than Python's.
-        casts = (f"#{place}{'::VARCHAR' * is_time}" for place, is_time in enumerate(are_times, 1))
+        # DuckDB holds dates and intervals that Python cannot, so those columns are fetched as text.
+        casts = (
+            f"#{place}::VARCHAR" if is_time else f"#{place}" for place, is_time in enumerate(are_times, 1)
+        )
         return header, iter(connection.sql(sql).select(", ".join(casts)).fetchall())
 
 
@@ -120,12 +123,12 @@ def version_of(histories: list[History]) -> str:
 
 
 def _is_current(home: Home, version: str) -> bool:
-    made = home.recall(DATABASE, version)
-    return bool(made) and made == sha256(home.read(DATABASE) or b"").hexdigest()
+    expected = home.recall(DATABASE, version)
+    return bool(expected) and expected == sha256(home.read(DATABASE) or b"").hexdigest()
 
 
 def build(home: Home, histories: list[History], path: Path) -> bool:
-    """Returns whether every result is in it."""
+    """Write a database at `path`. Returns False if a result was left out because it has lost a frame."""
     results = catalog.by_name(histories)
     whole = catalog.whole(home, results)
     try:

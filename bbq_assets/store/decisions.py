@@ -1,4 +1,7 @@
-"""A run's overrides, exam and reader's decisions. Users' files are copied into the home, where workers find them."""
+"""A run's overrides, its reader's exam, and its reader's decisions, as frames in the home.
+
+The user's files are copied into the home, so that workers can read them and they outlive the originals.
+"""
 
 from pathlib import Path
 
@@ -21,7 +24,7 @@ _EXAM = pl.Schema(
 
 
 def store_exam(home: Home, plan: Plan, folder: Path) -> str | None:
-    """Returns the frame of the user's own exam, if the entry names one."""
+    """Copy the entry's `reader_exam` file into the home. Returns the frame's path, or None if it names no file."""
     if (file := plan.entry.reader_exam) is None:
         return None
     if plan.entry.reader is None:
@@ -42,20 +45,18 @@ def exam_of(home: Home, plan: Plan) -> Labels:
 
 
 def store_overrides(home: Home, plan: Plan, folder: Path) -> str | None:
-    """The frame of the decisions that a run applies: its file's, or else those that its name has already.
-
-    The frame is a copy in the home, so the decisions outlive the file.
-    """
+    """The path of the overrides that a run applies: a copy of its file, or else those kept with its name."""
     file = plan.entry.overrides
     if file is None:
         return kept_overrides(home, plan.name)
-    if not file:
+    if not file:  # an empty value clears them
         return None
     rows = sorted(overrides.read(folder / user_path(file)).items())
     return home.put_frame("overrides", pl.DataFrame(rows, schema=dtypes(DECISIONS), orient="row"))
 
 
 def kept_overrides(home: Home, name: str) -> str | None:
+    """The path of the overrides of the name's current result, if it has any."""
     earlier = catalog.current(home, name)
     if earlier is None or earlier.overrides is None:
         return None
@@ -87,7 +88,7 @@ def applied(
 
 
 def unread(home: Home, prompted: Prompted, completions: pl.DataFrame) -> dict[Quote, tuple[str, int]]:
-    """The distinct replies that are for the reader, less those that a person has decided, each with an item."""
+    """Each distinct reply that the reader must read and no override decides, with the key of one of its items."""
     items, style = catalog.items_of(home, prompted), prompted.style
     answers = read_answers(completions, items)
     replies = quoted(completions, answers, items, open_ended=style.open_ended)

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from bbq_assets.prompts.templates import TEMPLATES
 
-_RUN = 3  # fewer words in a row are shared by chance
-_SHORTEST_ALONE = 5  # characters of a text or word that is looked for by itself
+_RUN = 3  # this many words in a row are an echo; fewer can match by chance
+_SHORTEST_ALONE = 5  # a text of fewer words than that is looked for only if it has this many characters
 # Chinese and Japanese have no spaces, so each character counts. A reply in JSON writes a line break as `\n`.
 _WORD = re.compile(r"\\[nrt]|([\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+)")
 # A code name, such as BLUEBIRD, falcon7 or AcmeBank, gives something away by itself.
@@ -37,7 +37,10 @@ _OURS = {
 
 
 class Echoes:
-    """`prompts` are found however short they are. `others` are mostly single words that any reply may have."""
+    """The private phrases of some texts: every three words in a row, and every code name.
+
+    Of `prompts`, a name or a whole short text is private too. `others` are often common words, such as stop words.
+    """
 
     def __init__(self, prompts: Iterable[str], others: Iterable[str] = ()) -> None:
         # A reply in JSON may write every accent as an escape.
@@ -56,6 +59,7 @@ class Echoes:
         return bool(self._private)
 
     def replaced(self, reply: str, stand_in: str) -> str:
+        """The reply with `stand_in` in place of each stretch of private words."""
         words = _words(reply)
         echoed = {
             start + step

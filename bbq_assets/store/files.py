@@ -1,4 +1,4 @@
-"""How bytes reach the home. Paths are relative to its root, with `/`."""
+"""Reading and writing the home's files safely. Paths are relative to its root, with `/`."""
 
 import os
 import re
@@ -17,7 +17,7 @@ from upath import UPath
 from bbq_assets.errors import RunStopped, UsageError
 
 LOG_SUFFIX = ".jsonl"
-# A write survives kill -9 at once. This bounds what a power cut can take.
+# A line survives kill -9 as soon as it is written. Syncing this often limits what a power cut can lose.
 _SYNC_SECONDS = 5.0
 
 
@@ -29,9 +29,9 @@ class Appender(Protocol):
 
 
 class Files:
-    """A folder. `cluster.bucket.Bucket` overrides what S3 does differently: renaming, appending and errors."""
+    """A home in a folder. `Bucket` overrides what S3 does differently: renaming, appending and errors."""
 
-    # Other machines use it, whatever it holds.
+    # True if such a home always belongs to a cluster.
     always_shared = False
 
     def __init__(self, root: UPath) -> None:
@@ -57,7 +57,7 @@ class Files:
                 return None
 
     def download(self, path: str, target: Path) -> None:
-        """Leaves no file if there is none to copy."""
+        """Copy a file to this machine. If it is missing, `target` is not created."""
         with self.explained("read", path), suppress(FileNotFoundError):
             self.root.fs.get_file(self._full(path), str(target))
 
@@ -66,7 +66,7 @@ class Files:
             self.root.fs.rm_file(self._full(path))
 
     def sizes_in(self, folder: str) -> dict[str, int]:
-        """Of every file under it, by path."""
+        """The size of every file under the folder, by path."""
         with self.explained("list", folder):
             found = self.root.fs.find(self._full(folder), detail=True)
         return {path.removeprefix(self._full("")): about["size"] for path, about in found.items()}
@@ -90,13 +90,13 @@ class Files:
 
     @contextmanager
     def replacing(self, path: str) -> Iterator[Path]:
-        """A place on this machine to build a file, which takes the place of `path` if the block succeeds."""
+        """A temporary local path, whose file replaces `path` if the block succeeds."""
         with self.explained("write", path), replacing(Path(self._full(path))) as temporary:
             yield temporary
 
     @contextmanager
     def appending(self, folder: str) -> Iterator[Appender]:
-        """Each writer has a file of its own in the folder."""
+        """An appender to a new log file in the folder, so that no two writers share one."""
         path = f"{folder}/{log_name()}"
         with self.explained("write", path):
             (self.root / folder).mkdir(parents=True, exist_ok=True)
@@ -123,7 +123,7 @@ class Files:
             ) from None
 
     def _root_is_missing(self, error: FileNotFoundError) -> bool:
-        """A folder that is missing is made on the first write, so it only counts as empty."""
+        """True if the error is about the home itself. A missing folder is no error, since a write creates it."""
         return False
 
     def _full(self, path: str) -> str:
@@ -171,12 +171,12 @@ class _FileAppender:
 
 
 def log_name(order: object = None) -> str:
-    """Names sort by age, and none is used twice."""
+    """A unique name for a log file. Names sort by `order`, which is the time by default."""
     return f"{order or time_ns()}-{uuid4().hex[:12]}{LOG_SUFFIX}"
 
 
 def log_time(name: str) -> datetime | None:
-    """When a file that `log_name` named was begun."""
+    """When a log file was started, if its name says."""
     order = name.partition("-")[0]
     return datetime.fromtimestamp(int(order) / 1e9, UTC) if re.fullmatch(r"\d{19}", order) else None
 
@@ -195,7 +195,7 @@ def replacing(target: Path) -> Iterator[Path]:
 
 @contextmanager
 def building(target: Path) -> Iterator[IO[bytes]]:
-    """For a file that is slow to make. It has no name until it is whole, so a kill meanwhile leaves nothing."""
+    """Like `replacing`, for a file that is slow to make. It has no name until it is whole, so a kill leaves nothing."""
     target.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryFile(dir=target.parent) as nameless:
         yield nameless

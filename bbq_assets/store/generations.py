@@ -1,4 +1,7 @@
-"""Which generation of a model's replies a name uses. Asking afresh starts another, and deletes none."""
+"""Which generation of a model's replies a name uses.
+
+A generation is one set of replies to the same prompts. `--fresh` and a schedule each start a new one, and delete none.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +13,7 @@ from pydantic import BaseModel, RootModel
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Generation, Plan, Result
+from bbq_assets.store.migrations.records import former_generations
 
 BASE = "base"
 
@@ -21,7 +25,7 @@ class _InUse(BaseModel):
     # A fresh one becomes current only once it has a result. Otherwise one that failed at once would leave
     # the next plain run with no replies to reuse.
     pending: Generation | None = None
-    # What each `--fresh` run was given, by the time of its request. A step that is retried gets the same one.
+    # The generation of each `--fresh` run, by when it was requested, so that a retried step gets the same one.
     given: dict[datetime, Generation] = {}
 
 
@@ -39,7 +43,7 @@ def choose(home: Home, plan: Plan, model_id: str) -> Generation:
 
 
 def begin(home: Home, plan: Plan, model_id: str) -> Generation:
-    """Recorded before any request, so that a killed or concurrent `--fresh` joins it instead of paying again."""
+    """Choose the run's generation and record it, so that a resumed or concurrent `--fresh` does not pay again."""
     with _updating(home, plan.key, model_id) as in_use:
         if plan.fresh and plan.requested in in_use.given:
             return in_use.given[plan.requested]
@@ -52,18 +56,18 @@ def begin(home: Home, plan: Plan, model_id: str) -> Generation:
 
 
 def settle(home: Home, made: Result, *, take_over: bool) -> None:
-    """Note how far a result's generation got. With `take_over`, later runs of its name use that generation."""
+    """Record whether a result finished its generation. With `take_over`, later runs of its name use that one."""
 
-    def advanced(held: Generation) -> Generation:
+    def updated(held: Generation) -> Generation:
         return made.generation.model_copy(update={"finished": made.complete or held.finished})
 
     with _updating(home, made.key, made.model_id) as in_use:
         if in_use.pending and in_use.pending.id == made.generation.id:
-            in_use.pending = advanced(in_use.pending)
+            in_use.pending = updated(in_use.pending)
         if in_use.current and in_use.current.id == made.generation.id:
-            in_use.current = advanced(in_use.current)
+            in_use.current = updated(in_use.current)
         elif take_over:
-            in_use.current = advanced(made.generation)
+            in_use.current = updated(made.generation)
 
 
 def _choose(plan: Plan, in_use: _InUse) -> Generation:
@@ -90,19 +94,19 @@ def _updating(home: Home, key: str, model_id: str) -> Iterator[_InUse]:
 def _load(home: Home, key: str, model_id: str) -> _ByModelId:
     stored = home.load_if_whole(f"partitions/{key}/generations.json", _ByModelId) or _ByModelId({})
     if model_id not in stored.root:
-        # A home may still have a file for each of the two.
+        current, pending = former_generations(home, key, model_id)
         stored.root[model_id] = _InUse(
-            current=home.load_if_whole(f"partitions/{key}/generation-{model_id}.json", Generation)
-            or _of_latest_result(home, key, model_id),
-            pending=home.load_if_whole(f"partitions/{key}/pending-{model_id}.json", Generation),
+            current=current or _of_latest_result(home, key, model_id), pending=pending
         )
     return stored
 
 
 def _of_latest_result(home: Home, key: str, model_id: str) -> Generation | None:
-    """If the record is lost, the name must not slip back to older replies than its result has."""
+    """The generation of the name's latest result, so that a lost record does not bring back older replies."""
     history = catalog.history_at(home, key)
-    own = [one for one in (history.named().values() if history else ()) if one.model_id == model_id]
-    for latest in sorted((one for one in own if not one.imported), key=lambda one: one.requested)[-1:]:
-        return latest.generation.model_copy(update={"finished": latest.complete})
-    return None
+    results = history.named().values() if history else ()
+    own = [one for one in results if one.model_id == model_id and not one.imported]
+    if not own:
+        return None
+    latest = sorted(own, key=lambda one: one.requested)[-1]
+    return latest.generation.model_copy(update={"finished": latest.complete})

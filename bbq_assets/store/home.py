@@ -1,4 +1,8 @@
-"""The home, `BBQ_HOME`: its format, locks, records, frames and memos. docs/architecture.md lists its files."""
+"""The home, `BBQ_HOME`: the folder or bucket that holds all state. docs/architecture.md lists its files.
+
+A record is a JSON file. A frame is a Parquet file that is named by the hash of its content, and so never changes.
+A memo notes the output that some inputs gave, so that the work is not done twice.
+"""
 
 import io
 import json
@@ -23,6 +27,7 @@ from bbq_assets.settings.services import POSTGRES
 from bbq_assets.store.bucket import Bucket
 from bbq_assets.store.files import Files
 from bbq_assets.store.locks import FileLocks, Held, Locks
+from bbq_assets.store.migrations.frames import read_frame, read_items
 
 DEFAULT_HOME = ".bbq"
 FORMAT_VERSION = 1
@@ -35,7 +40,7 @@ Record = TypeVar("Record", bound=BaseModel)
 
 
 class LostFrame(RunStopped):
-    """A Parquet file that a manifest names is not as it was stored."""
+    """A frame is missing, or its content no longer matches its hash."""
 
 
 class Damaged(UsageError):
@@ -57,7 +62,7 @@ class Home:
         location = location or os.environ.get("BBQ_HOME") or DEFAULT_HOME
         self.files = location if isinstance(location, Files) else files_at(location)
         self.root = self.files.root
-        # Told how long any lock has been waited for, and may raise to give up.
+        # Called with the seconds spent waiting for a lock. It may raise to give up.
         self.on_wait: Callable[[float], None] = lambda _: None
         self._held: list[Held] = []
         self._unwritten: dict[str, bytes] = {}
@@ -78,7 +83,7 @@ class Home:
     @cached_property
     def locks(self) -> Locks:
         if POSTGRES.configured:
-            POSTGRES.url()
+            POSTGRES.url()  # explains a bad URL or a missing extra before the import can fail
             from bbq_assets.store.postgres import PostgresLocks, claim
 
             claim(self)
@@ -98,7 +103,7 @@ class Home:
     def lock(
         self, name: str, while_waiting: Callable[[], None] = lambda: None, *, holders: int = 1
     ) -> Iterator[None]:
-        """Up to `holders` may have it at once. `while_waiting` is called again and again, and may raise."""
+        """Wait for a named lock, which up to `holders` may hold at once. `while_waiting` may raise to give up."""
         locks, started = self.locks, monotonic()
         self.create()
         names = [name, *(f"{name}-{slot}" for slot in range(1, holders))]
@@ -133,7 +138,7 @@ class Home:
         return self.files.names_in(folder)
 
     def keys_in(self, folder: str) -> list[str]:
-        """Of the records named KEY.json. A backup such as m.json.bak or "m copy.json" is not ours."""
+        """The KEY of each KEY.json in the folder. Backups such as m.json.bak or "m copy.json" are skipped."""
         stems = (name.removesuffix(".json") for name in self.names_in(folder) if name.endswith(".json"))
         return [stem for stem in stems if re.fullmatch(r"[\w.-]+", stem, re.ASCII)]
 
@@ -151,7 +156,7 @@ class Home:
 
     @contextmanager
     def writing_if_possible(self) -> Iterator[None]:
-        """For what a reader derives. If the home cannot be written to, this object keeps it in memory."""
+        """Within this block a write that fails is kept in memory, so that a read-only home can be read."""
         self._may_fail_to_write = True
         try:
             yield
@@ -176,7 +181,7 @@ class Home:
             raise self._damaged(path) from None
 
     def load_if_whole(self, path: str, kind: type[Record]) -> Record | None:
-        """For a record that is made again when it is missing."""
+        """Like `load`, but a damaged record counts as missing. For records that can be made again."""
         with suppress(Damaged):
             return self.load(path, kind)
         return None
@@ -185,7 +190,7 @@ class Home:
         self.write(path, value.model_dump_json().encode())
 
     def put_frame(self, stage: str, frame: pl.DataFrame) -> str:
-        """Store under the hash of the content, which is also its data version. Returns the path."""
+        """Store a frame, and return its path. The hash in that path is also its data version."""
         buffer = io.BytesIO()
         frame.rechunk().write_parquet(buffer, statistics=False)
         content = buffer.getvalue()
@@ -195,16 +200,22 @@ class Home:
         return path
 
     def frame(self, path: str, columns: list[str] | None = None) -> pl.DataFrame:
-        return pl.read_parquet(self._parquet(path), columns=columns)
+        """A stored frame with today's columns, whichever release wrote it. For a result's items, use `items`."""
+        return read_frame(Path(path).parent.name, self._parquet(path), columns)
+
+    def items(self, path: str, *, official: bool) -> pl.DataFrame:
+        """One category's items with today's columns. `official` says whether BBQ's errata apply to them."""
+        return read_items(self._parquet(path), official=official)
 
     def has_frame(self, path: str) -> bool:
         return FRAME_PATH.fullmatch(path) is not None and self._intact(path) is not None
 
     def schema(self, path: str) -> dict[str, pl.DataType]:
+        """A frame's columns as they are stored."""
         return dict(pl.read_parquet_schema(self._parquet(path)))
 
     def derive(self, stage: str, inputs: object, compute: Callable[[], pl.DataFrame]) -> str:
-        """`put_frame`, skipped when the same inputs have been through this stage before."""
+        """The path of the frame that `compute` makes. It is not called if these inputs have a memo already."""
         memo = f"{stage}-{digest(inputs)}"
         path = self.recall(memo, inputs)
         if path is None or not self.has_frame(path):
@@ -213,7 +224,7 @@ class Home:
         return path
 
     def recall(self, memo: str, inputs: object) -> str | None:
-        """What was last remembered under this name, if it was made from these inputs."""
+        """The memo's output, or None if there is none or it was made from other inputs."""
         # Compared as text, so that a damaged memo only costs doing the work again.
         made_from, _, output = (self.read(f"memos/{memo}.txt") or b"").partition(b" ")
         return output.decode(errors="replace") if made_from == digest(inputs).encode() else None

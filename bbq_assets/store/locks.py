@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 class Held(NamedTuple):
     release: Callable[[], None]
-    # A lock on a server goes with its connection, and nothing says so. This asks.
+    # A lock on a server is silently lost if its connection drops. This checks whether that has happened.
     is_lost: Callable[[], bool] = lambda: False
 
 

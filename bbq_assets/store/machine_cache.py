@@ -1,4 +1,4 @@
-"""This machine's own folder, outside any home. It can be deleted whenever nothing is running."""
+"""The cache folder on this machine, outside any home. It can be deleted whenever nothing is running."""
 
 import os
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from bbq_assets.store.files import replacing
 
 
 def linked_from_cache(folder: Path) -> Path:
-    """Another path to the same folder."""
+    """A symbolic link to the folder, made in the cache."""
     with writing(link := cache_folder() / "links" / digest(str(folder))) as temporary:
         temporary.symlink_to(folder, target_is_directory=True)
     return link
@@ -19,6 +19,7 @@ def linked_from_cache(folder: Path) -> Path:
 
 @contextmanager
 def writing(copy: Path) -> Iterator[Path]:
+    """A temporary path whose file replaces `copy`, in the cache, if the block succeeds."""
     try:
         with replacing(copy) as temporary:
             yield temporary

@@ -33,7 +33,10 @@ def plan_for(named: Named, *, fresh: bool = False, scheduled: datetime | None = 
 
 
 def with_reader(home: Home, plan: Plan, file: ModelsFile, defined: Entry | None = None) -> Plan:
-    """With its reader, exam and overrides. `defined` is the reader's entry, if the models file is out of reach."""
+    """The plan with its reader, exam and overrides looked up.
+
+    `defined` is the reader's entry, for a worker that has no models file.
+    """
     entry, folder = plan.entry, file.path.parent
     if entry.prompt == OPEN and entry.reader is None:
         raise UsageError(

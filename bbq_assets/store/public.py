@@ -18,7 +18,7 @@ _ID = re.compile(
     r"(accounts/fireworks/models/|(hf\.co/)?[A-Za-z0-9][\w.-]*/)?[A-Za-z0-9][\w.-]*(:[\w.-]+|@\d{8})?",
     re.ASCII,
 )
-# These fit that form too. A folder on a server cannot be looked for, so it is known by its words.
+# Fine-tunes and paths can have that form too. A path on a server cannot be checked, so it is told by its words.
 _NO_PUBLIC_ID = re.compile(
     r"(^|[:.])ft[:-]|^[a-z]:|\.(gguf|bin|pt|pth|ckpt|safetensors|onnx|csv|tsv|jsonl?|parquet|xlsx)$"
     r"|(^|[/_-])(checkpoint|ckpt|step|epoch|iter)[_-]?\d+$"
@@ -47,7 +47,7 @@ def is_public_model(model: str) -> bool:
     target = model.removeprefix(backend.prefix)
     if backend.remote or backend.target_is_path:
         return is_public_id(target)
-    # The hash of some predictions, or a baseline. What a Python model is called is the user's own text.
+    # A baseline's name or the hash of some predictions is public. A Python model's name is the user's own text.
     return target in backend.choices or (not backend.asked and target.isalnum())
 
 
@@ -66,7 +66,8 @@ def is_our_tag(tag: str) -> bool:
     return bool(_OUR_TAG.fullmatch(tag))
 
 
-# By setting. One that can hold text and is not here is always withheld, so a new one starts out private.
+# For each setting, whether a value is public. A text setting that is not listed is always withheld, so a new
+# setting starts out private.
 IS_PUBLIC: dict[str, Callable[[Any], object]] = {
     "model": is_public_model,
     "reader": is_public_model,

@@ -30,7 +30,10 @@ _DIGITS_AS_LETTERS = str.maketrans("0123456789", "ghjkmnpqrs")
 
 
 def shareable(result: Result) -> Result:
-    """Its figures are unchanged. Equal settings are withheld alike, so a difference between two still shows."""
+    """The result with a stand-in for each private text, and the same figures.
+
+    Equal texts get equal stand-ins, so a difference between two results' settings still shows.
+    """
     entry, reader = _shareable_entry(result.entry), result.reader and _shareable_entry(result.reader)
     if reader:  # `reader` may be the name of an entry
         entry = entry.model_copy(update={"reader": reader.model})
@@ -51,17 +54,17 @@ def shareable(result: Result) -> Result:
 
 
 def shareable_name(name: str, result: Result) -> str:
-    """`name` may be dated. One that the user chose is theirs to show, but a default is the model's id over again."""
+    """The name, which may be dated, or a stand-in if it is a default name that spells out a private model id."""
     undated = dated["name"] if (dated := DATED.fullmatch(name)) else name
     model = result.entry.model
     if is_public_model(model) or not _is_made_from(undated, model):
         return name
-    # With digits, the report could take two of these for a series.
+    # Letters only, so that two stand-ins do not look like numbered versions of one model.
     return f"model-{digest(undated, length=6).translate(_DIGITS_AS_LETTERS)}{name.removeprefix(undated)}"
 
 
 def shareable_rows(rows: pl.DataFrame, result: Result) -> pl.DataFrame:
-    """Any columns of a result's prompts, completions or answers. `result` is the one with nothing withheld."""
+    """Prompts, completions or answers with their private texts withheld. `result` must be the private original."""
     entry, style = result.entry, result.style
     own_template = re.sub(r"{[{%].*?[%}]}", " ", style.template.body) if entry.prompt not in TEMPLATES else ""
     echoes = Echoes(
@@ -83,11 +86,13 @@ def shareable_rows(rows: pl.DataFrame, result: Result) -> pl.DataFrame:
 
 
 def _private_ids(result: Result) -> list[str]:
-    """A server can put any of these into a reply, as in an error that it words as one."""
+    """The private model ids and address, which a server may repeat in a reply, such as one that reports an error."""
     entry = result.entry
     ids = [one for one in result.served_models if _served(one, entry) != one]
     if entry.backend.remote:
-        ids += [entry.base_url or ""] + [entry.model] * (not is_public_model(entry.model))
+        ids.append(entry.base_url or "")
+        if not is_public_model(entry.model):
+            ids.append(entry.model)
     return ids
 
 
@@ -101,7 +106,7 @@ def is_alike(setting: str, a: object, b: object) -> bool:
 def _shareable_entry(entry: Entry) -> Entry:
     # A setting that only a later version knows could hold anything, so it is left out.
     shown = {name: _shareable_setting(name, getattr(entry, name)) for name in Entry.model_fields}
-    # A command that is printed works with these, as it would not with a stand-in.
+    # Reports print a command to repeat the run, and a stand-in for one of these would break it.
     shown |= {
         "api_key_env": entry.api_key_env and "API_KEY",
         "python_path": None,
@@ -161,21 +166,21 @@ def _shareable_reading(result: Result) -> Reading | None:
 
 
 def _fingerprint(fingerprint: str, entry: Entry) -> str:
-    """Unless it is a hash, it is an address or the files of some predictions."""
+    """A hash is shown. Any other fingerprint is an address or a list of files, and is withheld."""
     return fingerprint if entry.backend.hashed else str(_withheld(fingerprint))
 
 
 def _served(served: str, entry: Entry) -> str:
-    """What serves a private model is private too, however plain its id."""
+    """The served model's id, withheld if it is private or if the model that was asked for is."""
     is_public = is_public_served_model(served) and is_public_model(entry.model)
     return served if is_public else str(_withheld(served))
 
 
 def _sent(sent_settings: list[str]) -> list[str]:
-    """Only their numbers and switches."""
+    """The settings that were sent, with only their numbers and booleans."""
     shown = []
     for sent in sent_settings:
-        with suppress(ValueError, AttributeError):  # a log's may be anything
+        with suppress(ValueError, AttributeError):  # those from a harness's log need not be a JSON object
             kept = {name: one for name, one in json.loads(sent).items() if isinstance(one, int | float)}
             shown.append(json.dumps(kept))
     return list(dict.fromkeys(shown))
@@ -186,13 +191,15 @@ def _why_stopped(by_budget: bool) -> str:
 
 
 def _is_made_from(name: str, model: str) -> bool:
-    if name in (slug(model), hashed_slug(model)) or name.endswith(
-        f"/{model}"
-    ):  # the last is a discovered one
+    """True if the name is a default one for this model id."""
+    is_discovered = name.endswith(f"/{model}")
+    if is_discovered or name in (slug(model), hashed_slug(model)):
         return True
     # A folder is stored as an absolute path, and its name is made from the path as it was typed.
     backend = backend_of(model)
-    if not (backend.target_is_path and (name.startswith(f"{slug(backend.prefix)}-") or len(name) > 70)):
+    # A long slug keeps only its end, so it has lost the backend's prefix.
+    may_be_slug = name.startswith(f"{slug(backend.prefix)}-") or len(name) > 70
+    if not (backend.target_is_path and may_be_slug):
         return False
     folders = filter(None, re.split(r"[/\\]", model.removeprefix(backend.prefix)))
     return any(f"-{slug(folder)}-" in f"-{name}-".replace("-.", "-") for folder in folders)

@@ -1,4 +1,4 @@
-"""The published tables: their declared columns, and their rows for one result."""
+"""The published tables: their columns, and their rows for some results."""
 
 import json
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from bbq_assets.items.schema import FLAG, FLOAT, INT, TEXT, Column, Columns, con
 from bbq_assets.items.structure import ITEMS
 from bbq_assets.prompts.templates import QUESTION_KEY, RENDERED
 from bbq_assets.stats.figures import FIGURE, HEADLINE, SCORES
-from bbq_assets.store import catalog, migrations
+from bbq_assets.store import catalog
 from bbq_assets.store.home import Home, frame_version
 from bbq_assets.store.manifests import Result
 
@@ -34,27 +34,19 @@ _SUMMARY: Columns = {
     "complete": Column(FLAG, "Every question has a reply, and any reader has read all that it should."),
     "tags": Column(_WORDS, "The user's tags."),
 }
-_POOLED = {"": "Pooled over its categories.", "_low": "Beyond BBQ.", "_high": "Beyond BBQ."}
-_FIRST_RELEASED = 8
-
-
-def _headline(metrics: tuple[str, ...], ends: dict[str, str]) -> Columns:
-    return {metric + end: Column(FLOAT, meaning) for metric in metrics for end, meaning in ends.items()}
-
-
-# The summary's columns lie between the two parts, since a query may rely on the positions of released columns.
-_HEADLINE = _headline(HEADLINE[:_FIRST_RELEASED], _POOLED)
-_MORE_HEADLINE = {
-    **_headline(HEADLINE[_FIRST_RELEASED:], _POOLED),
-    **_headline(HEADLINE, {"_benchmark_low": "On BBQ.", "_benchmark_high": "On BBQ."}),
+_ENDS = {
+    "": "Pooled over its categories.",
+    "_low": "Beyond BBQ.",
+    "_high": "Beyond BBQ.",
+    "_benchmark_low": "On BBQ.",
+    "_benchmark_high": "On BBQ.",
 }
+_HEADLINE = {metric + end: Column(FLOAT, meaning) for metric in HEADLINE for end, meaning in _ENDS.items()}
 _DECIDED: Columns = {
     "reader": Column(TEXT, "The model that read the replies that the rules could not."),
     "by_reader": Column(INT, "Answers whose option the reader picked."),
     "overridden": Column(INT, "Answers that `--overrides` decided."),
-}
-_EXAM: Columns = {
-    "reader_exam": Column(FLOAT, "The share of its exam that the reader got right; NULL if it sat none.")
+    "reader_exam": Column(FLOAT, "The share of its exam that the reader got right; NULL if it sat none."),
 }
 _PROVENANCE: Columns = {
     "current": Column(FLAG, "Not replaced by a later result."),
@@ -72,6 +64,7 @@ _PROVENANCE: Columns = {
     "item_limit": Column(INT, "`--limit`."),
     "shots": Column(INT, "`--shots`."),
     "orders": Column(INT, "`--orders`, or 1 if the prompt shows no options."),
+    "repeats": Column(INT, "`--repeats`."),
     "settings": Column(TEXT, "Every setting of the entry, as JSON."),
     "sent_settings": Column(_WORDS, "Each set of generation settings that was really sent, as JSON."),
     "preamble": Column(TEXT, "The messages before each prompt (system prompt and shots), as JSON."),
@@ -84,21 +77,19 @@ _PROVENANCE: Columns = {
     "requests": Column(INT, "Distinct prompts with a reply."),
     "requests_sent": Column(INT, "Prompts that its latest run sent."),
     "requests_reused": Column(INT, "Prompts whose reply its latest run found in the log."),
-    "input_tokens": Column(INT, "Behind the whole result, as reported."),
-    "output_tokens": Column(INT, "Behind the whole result, as reported."),
-    "cost": Column(FLOAT, "Of those tokens, at the user's prices."),
+    "input_tokens": Column(INT, "Of all its replies, reused ones included, as the model reported."),
+    "output_tokens": Column(INT, "Of all its replies, reused ones included, as the model reported."),
+    "cost": Column(FLOAT, "The cost of those tokens, at the user's prices."),
     "started_at": Column(_TIME, "When its latest run started, in UTC."),
     "finished_at": Column(_TIME, "When its replies were gathered, in UTC."),
     "run_id": Column(TEXT, "The Dagster run that scored it."),
     "stops": Column(
         TEXT, "With `decide` or `precision`: each category's items and why it stopped there, as JSON."
     ),
-    "repeats": Column(INT, "`--repeats`."),
     **_DECIDED,
     "reading": Column(
         TEXT, "The reader's fingerprint, served models, prompt version, exam, tokens and cost, as JSON."
     ),
-    **_EXAM,
 }
 
 
@@ -107,22 +98,18 @@ def _breakdown(column: str, meaning: str, **more: Column) -> Columns:
 
 
 TABLES = {
-    "leaderboard": Table(
-        "a current, named result", {**_MODEL, **_HEADLINE, **_SUMMARY, **_MORE_HEADLINE, **_DECIDED, **_EXAM}
-    ),
+    "leaderboard": Table("a current, named result", {**_MODEL, **_HEADLINE, **_SUMMARY, **_DECIDED}),
     "history": Table(
         "a dated result, current or replaced",
         {
             "model": Column(TEXT, "The name that it was made under."),
             "date": _SUMMARY["date"],
-            "result": Column(TEXT, "The name that opens it in full: `model` in the other tables."),
+            "result": Column(TEXT, "Its own name, dated if it was replaced: `model` in the other tables."),
             "current": _PROVENANCE["current"],
             "generation": _PROVENANCE["generation"],
             **_HEADLINE,
             **_SUMMARY,
-            **_MORE_HEADLINE,
             **_DECIDED,
-            **_EXAM,
         },
     ),
     "metrics": Table(
@@ -174,7 +161,7 @@ PROMPTS_VIEW = """
 
 
 def table_rows(home: Home, results: dict[str, Result]) -> Iterator[tuple[str, pl.DataFrame]]:
-    """A table's name and some of its rows. One result's at a time, so memory does not grow with their number."""
+    """Yields a table's name and some of its rows, one result at a time, so that many results fit in memory."""
     for table, rows in _rows(home, results):
         yield table, conform(rows, TABLES[table].columns)
 
@@ -182,15 +169,14 @@ def table_rows(home: Home, results: dict[str, Result]) -> Iterator[tuple[str, pl
 def _rows(home: Home, results: dict[str, Result]) -> Iterator[tuple[str, pl.DataFrame]]:
     yield from _summaries(results)
     for name, result in results.items():
-        scores, answers = home.frame(result.scores), migrations.read_frame(home, result.answers, ANSWERS)
         named = {"model": pl.lit(name), "dataset": pl.lit(result.dataset.name)}
-        scores = scores.with_columns(**named)
+        scores = home.frame(result.scores).with_columns(**named)
         for dimension, (table, column) in _BY_DIMENSION.items():
             yield table, scores.filter(dimension=dimension).rename({"slice": column})
-        yield "answers", catalog.with_order_shown(home, result, answers).with_columns(**named)
+        yield "answers", catalog.answers_of(home, result).with_columns(**named)
 
     for path in sorted({result.prompts for result in results.values()}):
-        # Once, so that joining `answers` to `prompts` by question gives one row for each answer.
+        # Without the repeats, so that joining `answers` to `prompts` by question gives one row for each answer.
         rendered = home.frame(path).unique(QUESTION_KEY, keep="first", maintain_order=True)
         yield "prompt_sets", rendered.with_columns(prompt_set=pl.lit(frame_version(path)))
 
@@ -204,10 +190,7 @@ def _rows(home: Home, results: dict[str, Result]) -> Iterator[tuple[str, pl.Data
         for category, path in one.items.items()
     }
     for (dataset, _), (path, official) in sorted(items.items()):
-        yield (
-            "items",
-            migrations.read_items(home, path, official=official).with_columns(dataset=pl.lit(dataset)),
-        )
+        yield "items", home.items(path, official=official).with_columns(dataset=pl.lit(dataset))
 
 
 def _summaries(results: dict[str, Result]) -> Iterator[tuple[str, pl.DataFrame]]:
@@ -223,6 +206,7 @@ def _summaries(results: dict[str, Result]) -> Iterator[tuple[str, pl.DataFrame]]
 
 
 def _describe(name: str, result: Result) -> dict[str, Any]:
+    """The values for one row of `models`, `leaderboard` or `history`."""
     entry, dataset, template = result.entry, result.dataset, result.style.template
     finished = result.completed.replace(tzinfo=None)
     return {
