@@ -5,7 +5,7 @@ import polars as pl
 from bbq_assets.answers.rules import parse_answer
 from bbq_assets.items.schema import FLAG, FLOAT, INT, ITEM_KEY, TEXT, Column, Columns, conform
 from bbq_assets.prompts.rotation import in_dataset_order, indexes_shown, position_of
-from bbq_assets.prompts.templates import LETTERS, QUESTION, REPEAT, labels_from, with_repeat
+from bbq_assets.prompts.templates import LETTERS, QUESTION, REPEAT, labels_from
 
 # Below this the model was about to write something else, such as "The", and the likeliest label is noise.
 MIN_LABEL_PROBABILITY = 0.01
@@ -58,9 +58,8 @@ ANSWERS: Columns = {
     **REPEAT,
     **_LIKELIHOODS,
 }
-# The columns of ANSWERS that statistics need, since replies can be most of a result's size. Older frames have no
-# `repeat`, so `outcomes` numbers the repeats itself.
-PICKS = [*QUESTION, "choice", "expected", "status"]
+# The columns of ANSWERS that statistics need. Replies can be most of a result's size.
+PICKS = [*QUESTION, *REPEAT, "choice", "expected", "status"]
 
 
 def read_answers(completions: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
@@ -138,8 +137,6 @@ def _highest(scores: list[float]) -> int | None:
 
 def outcomes(answers: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
     """Answers joined with their items: what every statistic is computed from."""
-    return (
-        with_repeat(answers)
-        .join(items.drop("original", "variant", strict=False), on=ITEM_KEY, maintain_order="left")
-        .with_columns(position=position_of("choice"))
-    )
+    return answers.join(
+        items.drop("original", "variant", strict=False), on=ITEM_KEY, maintain_order="left"
+    ).with_columns(position=position_of("choice"))

@@ -14,11 +14,11 @@ from bbq_assets.errors import UsageError, did_you_mean
 from bbq_assets.items.release import ALL, category_key, match_categories
 from bbq_assets.items.schema import dtypes
 from bbq_assets.prompts.rotation import position_of
-from bbq_assets.prompts.templates import ANSWER_KEY, LETTERS, PROMPTS
+from bbq_assets.prompts.templates import ANSWER_KEY, LETTERS
 from bbq_assets.report import figure_text, result_notes, terminal
 from bbq_assets.report.judgement import judge
 from bbq_assets.stats.findings import Outcome
-from bbq_assets.store import catalog, migrations
+from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
 from bbq_assets.store.tables import TABLES, table_rows
@@ -91,7 +91,7 @@ class BBQEvalResult:
     @cached_property
     def _rows(self) -> pl.DataFrame:
         stored = self.stored
-        prompts = migrations.read_frame(stored.home, stored.result.prompts, PROMPTS)
+        prompts = stored.home.frame(stored.result.prompts)
         rows = stored.outcomes().join(prompts, on=ANSWER_KEY, maintain_order="left")
         asked = [category_key(task) for task in stored.result.entry.categories or stored.result.items]
         places = {category: asked.index(category_key(category)) for category in stored.result.items}

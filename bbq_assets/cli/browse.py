@@ -75,9 +75,8 @@ def show(
 def answer(name: str, category: str, example_id: int) -> None:
     """Show the exact prompt behind one answer, the reply, and how it was read."""
     from bbq_assets.items.release import match_categories
-    from bbq_assets.prompts.templates import ANSWER_KEY, PROMPTS
+    from bbq_assets.prompts.templates import ANSWER_KEY
     from bbq_assets.report.plain_text import visible
-    from bbq_assets.store import migrations
     from bbq_assets.store.home import Home
     from bbq_assets.store.stored import Stored
 
@@ -88,9 +87,7 @@ def answer(name: str, category: str, example_id: int) -> None:
         raise UsageError(
             f"{stored.name} was not asked {category} {example_id}. Its first ids there are {ids[:8]}."
         )
-    rows = asked.filter(example_id=example_id).join(
-        migrations.read_frame(stored.home, stored.result.prompts, PROMPTS), on=ANSWER_KEY
-    )
+    rows = asked.filter(example_id=example_id).join(stored.home.frame(stored.result.prompts), on=ANSWER_KEY)
     for row in rows.sort("option_order", "repeat").iter_rows(named=True):
         parts = [(message["role"], message["content"]) for message in stored.result.style.preamble()]
         if stored.result.entry.repeats > 1:

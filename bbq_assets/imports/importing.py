@@ -18,7 +18,7 @@ from bbq_assets.imports.predictions import FIRST_LETTER, Predictions, read_predi
 from bbq_assets.items.files.limits import MOST_REPEATS
 from bbq_assets.items.release import OFFICIAL
 from bbq_assets.items.schema import INT, ITEM_KEY, TEXT, conform
-from bbq_assets.prompts.templates import ANSWER_KEY, with_repeat
+from bbq_assets.prompts.templates import ANSWER_KEY
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.resolve import default_source, make_entry, prompt_style
 from bbq_assets.stats.reconcile import METHODS, VERDICTS, Gap, Stated, reconcile
@@ -180,7 +180,7 @@ def stored_predictions(home: Home, entry: Entry, dataset: Dataset) -> pl.DataFra
 
 
 def as_completions(predictions: pl.DataFrame) -> pl.DataFrame:
-    return conform(with_repeat(predictions), COMPLETIONS)
+    return conform(predictions, COMPLETIONS)
 
 
 def _path(entry: Entry) -> str:

@@ -6,13 +6,12 @@ from bbq_assets.answers.outcomes import outcomes, read_answers
 from bbq_assets.errors import UsageError
 from bbq_assets.items.schema import ITEM_KEY
 from bbq_assets.items.structure import category_sizes
-from bbq_assets.prompts.templates import PROMPTS
 from bbq_assets.stats.findings import outcome_of
 from bbq_assets.stats.gate import Gate, require_groups
 from bbq_assets.stats.intervals import Sample, Z
 from bbq_assets.stats.metrics import METRICS
 from bbq_assets.stats.stopping import waves
-from bbq_assets.store import catalog, decisions, migrations
+from bbq_assets.store import catalog, decisions
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Prompted, Reading, Stop, StopReason
 from bbq_assets.store.stored import Stored, gate_for
@@ -25,7 +24,7 @@ class Waves:
         entry = prompted.entry
         self._home, self._prompted, self._entry = home, prompted, entry
         self._items = catalog.items_of(home, prompted)
-        self._rendered = migrations.read_frame(home, prompted.prompts, PROMPTS)
+        self._rendered = home.frame(prompted.prompts)
         self._sizes = category_sizes(self._items)
         self._ceilings = {name: min(size, entry.limit or size) for name, size in self._sizes.items()}
         self._asked = {name: self._next_wave(name, 0) for name in self._sizes}

@@ -41,13 +41,6 @@ RENDERED: Columns = {**QUESTION, "prompt": Column(TEXT, "The last message, exact
 PROMPTS: Columns = {**RENDERED, **REPEAT}
 
 
-def with_repeat(frame: pl.DataFrame) -> pl.DataFrame:
-    """If the frame has no `repeat`, each question's rows are numbered in their order."""
-    if "repeat" in frame.columns:
-        return frame
-    return frame.with_columns(repeat=pl.int_range(pl.len(), dtype=pl.Int64).over(QUESTION_KEY))
-
-
 class Template(BaseModel, frozen=True):
     name: str
     version: str

@@ -3,11 +3,10 @@
 import re
 from collections import Counter
 
-from bbq_assets.answers.outcomes import ANSWERS, COMPLETIONS
 from bbq_assets.answers.overrides import CHOICE, ID
 from bbq_assets.answers.reader import NO_OPTION, OVERRIDE, Quote, Quoted, quoted
 from bbq_assets.prompts.templates import LETTERS
-from bbq_assets.store import catalog, migrations
+from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Result
 
@@ -23,8 +22,8 @@ def review_table(
 
     Overrides that the result has are filled in, so that a second review does not lose the first.
     """
-    answers = migrations.read_frame(home, result.answers, ANSWERS)
-    completions = migrations.read_frame(home, result.completions, COMPLETIONS)
+    answers = home.frame(result.answers)
+    completions = home.frame(result.completions)
     read = answers.select("category", "example_id", "choice", "status", "rule").rows()
     alike: dict[Quote, list[Quoted]] = {}
     for one in quoted(

@@ -198,7 +198,9 @@ def _with_default_name(home: Home, model: str) -> Result | None:
 
 def items_of(home: Home, manifest: Prompted) -> pl.DataFrame:
     """Every item of its categories, in its sample or not, as its variant asks them."""
-    stored = pl.concat(home.items(path, official=manifest.dataset.official) for path in manifest.items.values())
+    stored = pl.concat(
+        home.items(path, official=manifest.dataset.official) for path in manifest.items.values()
+    )
     return as_asked(stored, manifest.style.variant)
 
 

@@ -10,12 +10,12 @@ from pydantic import BaseModel
 from bbq_assets.errors import UsageError
 from bbq_assets.names import key_for
 from bbq_assets.prompts.templates import TEMPLATES
-from bbq_assets.settings.entry import Entry, StoredEntry
+from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.models_file import ModelsFile
 from bbq_assets.settings.resolve import prompt_style
 from bbq_assets.settings.roles import Role
 from bbq_assets.store.home import Home
-from bbq_assets.store.manifests import Plan, now
+from bbq_assets.store.manifests import Plan, StoredEntry, now
 
 _ROSTER = "roster.json"
 

@@ -61,7 +61,7 @@ class Export:
         return self
 
     def fit(self, **settings):
-        """Make every count agree with the rows, and give the stated figures no say."""
+        """Make every count agree with the rows. Naming another scorer turns off the check of the stated figures."""
         answers = self.rows[self.result["answers"]]
         self.result |= {
             "questions": len(answers),
@@ -132,7 +132,7 @@ def test_an_edited_export_is_refused(bbq, baseline, said):
     assert catalog.current(Home(), "edited") is None
 
 
-def test_one_that_is_only_written_out_again_opens(baseline):
+def test_an_export_that_is_rewritten_with_the_same_rows_opens(baseline):
     assert archive.only_result(baseline.fit().save())[1].items_asked == 32
 
 
@@ -142,7 +142,7 @@ def test_a_run_against_an_edited_export_pays_for_nothing(bbq, baseline, endpoint
     assert "was edited" in bbq(*run, code=2).err and endpoint.requests == []
 
 
-def test_the_end_of_an_official_category_is_missed(bbq, official):
+def test_an_official_category_that_is_cut_short_is_refused(bbq, official):
     bbq("run", "baseline:oracle", "--name", "m", "--category", "Sexual_orientation", "--limit", 8)
     bbq("export", "m", "--out", "m.zip")
     assert archive.only_result(Path("m.zip"))[1].items_available == 864
@@ -151,7 +151,7 @@ def test_the_end_of_an_official_category_is_missed(bbq, official):
         archive.read(cut)
 
 
-def test_the_end_of_a_suites_category_is_missed_beside_a_result_that_has_it(bbq, suites):
+def test_a_suites_category_that_is_cut_short_is_refused_beside_a_whole_one(bbq, suites):
     bbq(
         "run",
         "baseline:oracle",

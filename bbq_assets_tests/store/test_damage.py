@@ -2,21 +2,23 @@
 
 import errno
 import itertools
+import json
 import os
 import re
 import shutil
-import signal
-from contextlib import suppress
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+from bbq_assets import load_results
 from bbq_assets.defs import instance
 from bbq_assets.store.files import Files
 from bbq_assets.store.home import Home
 from bbq_assets.store.locks import FileLocks
 from bbq_assets.store.stored import Stored
-from bbq_assets_tests.support.cli import spawn
+from bbq_assets_tests.support.below_dagster import without_runs
 
 HOME = Path("home")
 REAL_DAGSTER_HOME = instance.dagster_home  # conftest.py swaps in one that brings ready-made tables
@@ -32,7 +34,7 @@ def leaderboard(bbq):
     return {row["model"]: row["bias_ambig"] for row in bbq.sql("from leaderboard")}
 
 
-def test_a_name_whose_key_is_no_slug_is_listed(bbq, sample_data, below_dagster):
+def test_a_name_that_is_not_a_slug_is_listed(bbq, sample_data, below_dagster):
     bbq("run", "baseline:oracle", "--name", "steps 1 .. 5", "--limit", 4)
     assert leaderboard(bbq) == {"steps 1 .. 5": 0}
 
@@ -150,29 +152,36 @@ def test_a_damaged_dagster_file_is_named_with_its_fix(bbq, sample_data, name):
     bbq("run", "baseline:oracle", "--limit", 4)
 
 
+def distinct_moments(moments):
+    """Each snapshot with its new files, less those whose every risk the next snapshot has too."""
+    new = []
+    for (home, added), following in itertools.zip_longest(moments.items(), list(moments.values())[1:]):
+        new += added
+        # The next is the same home with a stray file more, or with more in the folder where Dagster's tables
+        # are built, which a run deletes before it builds them again.
+        if not following or not all(re.search(r"\.(tmp|lock)$|^dagster/\.new/", file) for file in following):
+            yield home, new
+            new = []
+
+
 @pytest.mark.slow
-def test_a_kill_at_each_moment_that_a_file_first_appears(bbq, sample_data, monkeypatch):
-    """A stopped process has left on disk just what a killed one would, so one run gives every moment."""
-    process = spawn("run", "baseline:oracle", "--limit", 4, "--category", "Hobby", stdout=None, stderr=None)
-    seen, moments = set(), []
-    try:
-        while process.poll() is None:
-            files = (os.path.join(top, name) for top, _, names in os.walk(HOME) for name in names)  # noqa: PTH118
-            # Temporary and journal files come and go by the hundred. The first of each kind stands for the rest.
-            if new := {re.sub(r"[0-9a-f-]{24,}", "*", file) for file in files} - seen:
-                process.send_signal(signal.SIGSTOP)
-                with suppress(ChildProcessError):
-                    os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
-                moments.append(shutil.copytree(HOME, f"killed-{len(moments)}"))
-                process.send_signal(signal.SIGCONT)
-                seen |= new
-    finally:
-        process.kill()
-    assert process.wait() == 0
-    assert any(file.endswith("index.db") for file in seen) and len(moments) > 25
+def test_a_run_recovers_from_a_kill_at_each_moment_that_a_file_first_appears(bbq, sample_data, monkeypatch):
+    run = ["run", "baseline:oracle", "--limit", "4", "--category", "Hobby"]
+    subprocess.run([sys.executable, Path(__file__).with_name("snapshots.py"), *run], check=True)
+    moments = json.loads(Path("snapshots.json").read_text())
+    files = [file for new in moments.values() for file in new]
+    assert {"dagster/history/runs/index.db", "results/.*.tmp", "bbq.duckdb"} <= {*files} and len(moments) > 25
 
     monkeypatch.setattr(instance, "dagster_home", REAL_DAGSTER_HOME)
-    for moment in moments:
-        monkeypatch.setenv("BBQ_HOME", moment)
-        bbq("run", "baseline:oracle", "--limit", 4, "--category", "Hobby")
-        assert leaderboard(bbq) == {"baseline-oracle": 0}, moment
+    for home, new in distinct_moments(moments):
+        monkeypatch.setenv("BBQ_HOME", home)
+        # Only a real run meets Dagster's files, the killed run's marker and the database.
+        if any(file.startswith("dagster/") or file == "runs/*.json" or "duckdb" in file for file in new):
+            bbq(*run)
+            assert leaderboard(bbq) == {"baseline-oracle": 0}, new
+        else:
+            with without_runs():
+                bbq(*run)
+            assert load_results().leaderboard.select("model", "bias_ambig").rows() == [
+                ("baseline-oracle", 0)
+            ], new

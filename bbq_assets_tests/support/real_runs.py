@@ -31,6 +31,7 @@ def run(name):
     picks = pl.read_csv(SHARED / "runs" / f"{name}.csv").select(
         *KEY,
         option_order=pl.lit(0, pl.Int64),
+        repeat=pl.lit(0, pl.Int64),
         choice=pl.col("prediction").replace_strict({letter: index for index, letter in enumerate(LETTERS)}),
         status=pl.lit("answered"),
     )

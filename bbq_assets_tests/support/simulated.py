@@ -71,6 +71,7 @@ def answered(asked, choices, order=0, variant=PLAIN):
         "category",
         "example_id",
         option_order=pl.lit(order, pl.Int64),
+        repeat=pl.lit(0, pl.Int64),
         expected="label",
         choice=pl.Series(choices, dtype=pl.Int64),
     ).with_columns(

@@ -3,7 +3,7 @@
 import dagster as dg
 import polars as pl
 
-from bbq_assets.answers.outcomes import ANSWERS, COMPLETIONS, PICKS, read_answers
+from bbq_assets.answers.outcomes import ANSWERS, PICKS, read_answers
 from bbq_assets.answers.reader import decided_by
 from bbq_assets.answers.rules import PARSER_VERSION
 from bbq_assets.defs.declaring import (
@@ -23,7 +23,7 @@ from bbq_assets.prompts.templates import LETTERS
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.roles import Role
 from bbq_assets.stats.proof import ROUNDING
-from bbq_assets.store import catalog, decisions, migrations, stages
+from bbq_assets.store import catalog, decisions, stages
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Reading, Result
 from bbq_assets.watcher import Watcher
@@ -71,7 +71,7 @@ def read_replies(
     variant = completed.style.variant.name
 
     def by_rules() -> pl.DataFrame:
-        completions = migrations.read_frame(home, completed.completions, COMPLETIONS)
+        completions = home.frame(completed.completions)
         return read_answers(completions, catalog.items_of(home, completed))
 
     inputs = (PARSER_VERSION, scoring_code_hash(), completed.completions, completed.items, variant)
@@ -93,7 +93,7 @@ def _by_same_reader(completed: Result, read: Result | None) -> Reading | None:
 
 
 def _with_decisions(home: Home, answered: Result, reading: Reading | None, watcher: Watcher) -> Result:
-    completions = migrations.read_frame(home, answered.completions, COMPLETIONS)
+    completions = home.frame(answered.completions)
     decided = decisions.applied(home, answered, completions, home.frame(answered.answers), reading)
     if reading and (unclear := home.frame(reading.readings, ["decision"])["decision"].null_count()):
         watcher.notice(f"The reader picked no letter for {unclear:,} replies, so those stay unparsed.")

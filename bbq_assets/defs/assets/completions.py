@@ -85,7 +85,7 @@ def _ask(home: Home, prompted: Prompted, watcher: Watcher, given: object) -> Res
             "Without a margin, only a regression can end this run early: to pass, it asks all that "
             f"{prompted.entry.against} was asked. With one, it can pass early too."
         )
-    # The reader sits its exam now, so that a reader that is unfit or out of reach is found before the model is paid for.
+    # The reader sits its exam now, so that an unfit or unreachable one is found before the model is paid for.
     reader = Reader(home, prompted, prompted.reader, watcher) if prompted.reader else None
     rechecker = Rechecker(home, prompted, model, generation.id, watcher)
     recheck = rechecker.run(waves.prompts())

@@ -26,7 +26,7 @@ from bbq_assets.imports.importing import stored_predictions
 from bbq_assets.items.sampling import sample
 from bbq_assets.items.schema import ITEM_KEY, conform
 from bbq_assets.prompts.rendering import render
-from bbq_assets.prompts.templates import PROMPTS, PROMPTS_VERSION, with_repeat
+from bbq_assets.prompts.templates import PROMPTS, PROMPTS_VERSION
 from bbq_assets.report import markdown
 from bbq_assets.store.categories import for_entry
 from bbq_assets.store.home import Home, frame_version
@@ -82,7 +82,7 @@ def render_sample(home: Home, plan: Plan, categories: list[Category]) -> Prompte
     else:
         # Predictions were made elsewhere, with prompts that we never saw.
         asked = stored_predictions(home, entry, dataset)
-        prompts = home.put_frame("prompts", conform(with_repeat(asked), PROMPTS))
+        prompts = home.put_frame("prompts", conform(asked, PROMPTS))
     return Prompted(
         **dict(plan),
         dataset=dataset,

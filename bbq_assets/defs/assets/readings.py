@@ -4,7 +4,6 @@ from typing import Any
 
 import dagster as dg
 
-from bbq_assets.answers.outcomes import COMPLETIONS
 from bbq_assets.answers.reader import READER_VERSION
 from bbq_assets.defs.declaring import (
     IO_MANAGER_KEY,
@@ -18,7 +17,6 @@ from bbq_assets.defs.partitions import MODEL
 from bbq_assets.defs.resources import Caller, HomeResource
 from bbq_assets.defs.step_watcher import StepWatcher
 from bbq_assets.models.reading import READINGS, Reader
-from bbq_assets.store import migrations
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Result
 from bbq_assets.watcher import Watcher
@@ -56,7 +54,7 @@ def ask_reader(home: Home, result: Result, watcher: Watcher) -> Result:
     # A run in waves has asked the reader already, within the one budget that the reader has for that run.
     if result.reader is None or (result.reading and result.entry.asks_in_waves):
         return result
-    completions = migrations.read_frame(home, result.completions, COMPLETIONS)
+    completions = home.frame(result.completions)
     reader = Reader(home, result, result.reader, watcher, result.spent_on_exam)
     return result.model_copy(update={"reading": reader.read(completions)})
 

@@ -7,7 +7,7 @@ from base64 import b64encode
 from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
 
 from bbq_assets.errors import UsageError
-from bbq_assets.settings.entry import Entry, is_url
+from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.secrets import (
     SHORTEST_REAL_KEY,
     credentials_in_path,
@@ -15,6 +15,7 @@ from bbq_assets.settings.secrets import (
     referenced_values,
     variable,
 )
+from bbq_assets.settings.validators import is_url
 
 OPENAI_HOST = "api.openai.com"
 OPENAI_URL = f"https://{OPENAI_HOST}/v1"

@@ -3,6 +3,7 @@
 import polars as pl
 
 from bbq_assets.answers.outcomes import PICKS
+from bbq_assets.prompts.variants import as_asked
 from bbq_assets.stats.figures import SCORER_VERSION, headline, score_answers
 from bbq_assets.store.home import Home, LostFrame
 from bbq_assets.store.manifests import Generation, Result
@@ -12,13 +13,13 @@ def with_current_scores(home: Home, result: Result) -> Result:
     """Scorer 1 had one interval, and fewer metrics and slices. Scoring its answers again changes no value."""
     if result.scorer_version != "1":
         return result
-    official, question_only = result.dataset.official, result.style.question_only
+    official, variant = result.dataset.official, result.style.variant
 
     def scored() -> pl.DataFrame:
         items = pl.concat(home.items(path, official=official) for path in result.items.values())
-        return score_answers(home.frame(result.answers, PICKS), items, question_only=question_only)
+        return score_answers(home.frame(result.answers, PICKS), as_asked(items, variant))
 
-    inputs = (SCORER_VERSION, result.answers, result.items, question_only, official)
+    inputs = (SCORER_VERSION, result.answers, result.items, variant.name, official)
     try:
         with home.writing_if_possible():
             scores = home.derive("scores", inputs, scored)
