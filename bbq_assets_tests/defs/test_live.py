@@ -58,10 +58,9 @@ def test_a_backfill_of_three_models_ends_with_a_fresh_graph(sample_data, endpoin
                 lambda: {run["status"] for run in ui.runs()} == {"SUCCESS"} and statuses() == {"FRESH"},
                 pause=3,
             )
-            page.goto(f"{ui.url}/locations/bbq_assets.definitions/jobs/evaluate_model")
+            page.goto(f"{ui.url}/locations/bbq_assets.definitions/asset-groups/published/lineage")
             page.get_by_text("Materialized", exact=True).nth(1).wait_for()
             assert page.get_by_text("Unsynced").count() == 0
-            page.screenshot(path="/tmp/graph.png")
 
         shown = ui.latest("report")
         assert list(shown)[:2] == ["Open the report", "Ranking"]
@@ -106,11 +105,9 @@ def test_an_incomplete_run_is_red_and_says_why(official, endpoint, bbq):
             colour = page.get_by_text("Failure", exact=True).evaluate("tag => getComputedStyle(tag).color")
             red, green, blue = map(float, re.findall(r"[\d.]+", colour)[:3])
             assert red > 1.5 * max(green, blue)
-            page.screenshot(path="/tmp/runs.png")
             (failed,) = (run["id"] for run in ui.runs() if run["status"] == "FAILURE")
             page.goto(f"{ui.url}/runs/{failed}?logs=type:STEP_FAILURE")
             page.get_by_text("Incomplete: 3 questions have no reply").first.wait_for()
-            page.screenshot(path="/tmp/run.png")
         wait_for(lambda: ui.checks("scores")["max_bias"] == "SKIPPED", pause=2)
         assert (ui.evaluations(), len(endpoint.requests)) == (["FAILURE"], 5), "the sensor does not retry it"
 
