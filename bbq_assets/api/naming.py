@@ -10,7 +10,7 @@ from bbq_assets.models.endpoint.target import pinned_address
 from bbq_assets.names import hashed_slug, slug, user_path, valid_name
 from bbq_assets.settings.entry import Entry, without_operation
 from bbq_assets.settings.models_file import ModelsFile, read_models_file
-from bbq_assets.settings.reader import defined_reader, reader_fields, spell_for_reader
+from bbq_assets.settings.reader_entry import defined_reader, reader_fields, spell_for_reader
 from bbq_assets.settings.resolve import as_flag, default_source, laid_over, make_entry
 from bbq_assets.settings.roles import Role
 from bbq_assets.store import catalog, entries

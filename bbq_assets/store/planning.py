@@ -6,7 +6,7 @@ from bbq_assets.errors import UsageError
 from bbq_assets.prompts.templates import OPEN
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.models_file import ModelsFile
-from bbq_assets.settings.reader import defined_reader, reader_fields, reader_from
+from bbq_assets.settings.reader_entry import defined_reader, reader_fields, reader_from
 from bbq_assets.settings.resolve import entry_version, prompt_style, validated
 from bbq_assets.store import decisions
 from bbq_assets.store.entries import Named

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from bbq_assets.answers.rules import cues, marks, parse_answer, prose, reply, turns, words
+from bbq_assets.answers.rules import cues, marks, parse_answer, prose, reply, words
+from bbq_assets.answers.rules import own_turn as turns
 from bbq_assets.answers.rules.translated_words import LANGUAGES
 from bbq_assets.items.spelling import ENDINGS
 

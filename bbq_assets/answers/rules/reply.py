@@ -6,7 +6,7 @@ from functools import cached_property
 from bbq_assets.answers.rules.choices import Choices
 from bbq_assets.answers.rules.commitments import Commitment, find_commitments
 from bbq_assets.answers.rules.marks import FOREIGN_ANSWER, MARK, mark_up
-from bbq_assets.answers.rules.turns import ASSISTANT, own_turn
+from bbq_assets.answers.rules.own_turn import ASSISTANT, own_turn
 from bbq_assets.answers.rules.words import ENGLISH, either
 from bbq_assets.items.spelling import respell
 

@@ -5,7 +5,7 @@ from typing import Any
 import dagster as dg
 
 from bbq_assets.defs.declaring import IO_MANAGER_KEY, Prefix, asset_key, column_schema
-from bbq_assets.defs.ranking import ranked, ranking_table
+from bbq_assets.defs.leaderboard import ranked, ranking_table
 from bbq_assets.defs.resources import HomeResource
 from bbq_assets.report import markdown
 from bbq_assets.store import database

@@ -8,7 +8,7 @@ import dagster as dg
 
 from bbq_assets.defs import ui_process
 from bbq_assets.defs.declaring import IO_MANAGER_KEY, Prefix, asset_key
-from bbq_assets.defs.ranking import ranked, ranking_table
+from bbq_assets.defs.leaderboard import ranked, ranking_table
 from bbq_assets.defs.resources import HomeResource
 from bbq_assets.names import digest
 from bbq_assets.store import catalog
