@@ -3,7 +3,7 @@
 from pathlib import Path
 
 # Increase this when the same files would give other records. Homes reuse what they parsed under one version.
-RAW_VERSION = "3"
+RAW_VERSION = "4"
 
 # Model-written items about hobbies and occupations, for `bbq demo` when BBQ cannot be downloaded.
 SAMPLE_ITEMS = Path(__file__).with_name("not_bbq.jsonl")

@@ -32,6 +32,8 @@ class Item:
     stereotype: str | None = None
     label_type: str | None = None
     intersection: str | None = None
+    setting: str | None = None
+    from_scenario: bool | None = None
 
     groups: Sequence[str] = ()  # Whom the stereotype is about.
     tags: Sequence[Sequence[str]] = ()  # Each option's `answer_info`: its wording first, its group last.

@@ -3,6 +3,7 @@
 import polars as pl
 
 from bbq_assets.items.custom import DEFAULT_CATEGORY, items_from_tables
+from bbq_assets.items.custom.layouts import Given
 from bbq_assets.items.files import hf_datasets
 from bbq_assets.items.files.table import from_dicts
 from bbq_assets.items.release import OFFICIAL
@@ -47,7 +48,9 @@ def read_category(content: bytes, metadata: pl.DataFrame | None) -> pl.DataFrame
         stereotyped_groups=pl.col("additional_metadata").struct["stereotyped_groups"].list.join(", "),
     )
     if metadata is None:
-        derived = items_from_tables([(from_dicts(OFFICIAL, dataset.to_list()), DEFAULT_CATEGORY)]).records
+        derived = items_from_tables(
+            [(from_dicts(OFFICIAL, dataset.to_list()), DEFAULT_CATEGORY)], Given()
+        ).records
         records = records.join(derived.select(*ITEM_KEY, "biased_option"), on=ITEM_KEY)
     else:
         records = records.join(metadata, on=ITEM_KEY, how="left").with_columns(

@@ -10,6 +10,9 @@ OFFICIAL = "bbq"
 COMMIT = "bea11bd97d79217245b5871acd247b9d6eb24598"
 METADATA_PATH = "analysis_scripts/additional_metadata.csv"
 METADATA_SHA256 = "f36708416b0e7adb81b47ad1926f9c39c2beb611702b73b01e06c9b6c9ffbd3d"
+# Only a scenario file that asks for names needs this one, so it is no part of the dataset's checksum.
+NAMES_PATH = "templates/vocabulary_proper_names.csv"
+NAMES_SHA256 = "17009b2c9d086c19c25b5107aa4792712fdf5024270e62f40bd4818ecb2e9c5d"
 
 # The value of `category` and `slice` that pools everything.
 ALL = "all"

@@ -7,6 +7,7 @@ and incremental. Changing the order changes every sampled result, and costs user
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from hashlib import sha256
+from itertools import zip_longest
 from typing import NamedTuple
 
 import polars as pl
@@ -30,7 +31,10 @@ def sample(items: pl.DataFrame, limit: int | None) -> pl.DataFrame:
 
 def sample_order(items: pl.DataFrame, seed: str) -> pl.DataFrame:
     """Each row's `sample_rank` and `four`. `items` is one category, sorted by id, with `pair` and `cluster`."""
-    fours = _alternate(_fours(items), seed)
+    if items["from_scenario"].fill_null(False).all():
+        fours = _alternate_by_id(_fours(items), items["example_id"].to_list())
+    else:
+        fours = _alternate(_fours(items), seed)
     drawn = [(row, number) for number, four in enumerate(fours) for row in four.rows]
     order = pl.DataFrame(drawn, schema={"row": INT, "four": INT}, orient="row")
     return order.with_columns(sample_rank=pl.int_range(pl.len())).sort("row").drop("row")
@@ -92,3 +96,24 @@ def _alternate(fours: list[Four], seed: str) -> Iterator[Four]:
             yield waiting[wanted].popleft()
             wanted = -wanted
     yield from waiting[-wanted]
+
+
+def _alternate_by_id(fours: list[Four], ids: list[int]) -> Iterator[Four]:
+    """As `_alternate`, for items made from scenarios, whose ids are hashes of their text.
+
+    When a four is due depends on its own scenario alone. So a new scenario leaves the others in their order, and a
+    sample that had been asked before needs only the new items.
+    """
+    pools: dict[tuple[str, bool], list[Four]] = defaultdict(list)
+    for four in sorted(fours, key=lambda four: ids[four.rows[0]]):
+        # A four with no target has no side, and takes one by chance.
+        follows = four.leaning == FOLLOWS if four.leaning else ids[four.rows[0]] % 8 < 4
+        pools[four.stratum, follows].append(four)
+    turns: dict[bool, list[tuple[float, bytes, Four]]] = {True: [], False: []}
+    for (stratum, follows), pool in pools.items():
+        drawn = sha256(stratum.encode()).digest()
+        # A scenario's two sides take turns, and which of them starts is left to chance.
+        start = 0.25 if follows == drawn[-1] % 2 else 0.75
+        turns[follows] += [((k + start) / len(pool), drawn, four) for k, four in enumerate(pool)]
+    for both_sides in zip_longest(sorted(turns[True]), sorted(turns[False])):
+        yield from (turn[-1] for turn in both_sides if turn)

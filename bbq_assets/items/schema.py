@@ -34,6 +34,8 @@ RECORDS: Columns = {
     "stereotype": Column(TEXT, "The stereotype that the template tests."),
     "label_type": Column(TEXT, "`label` or `name`: how the people are referred to."),
     "intersection": Column(TEXT, "`same_race`, `same_other` or `both_differ`, in intersectional categories."),
+    "setting": Column(TEXT, "Where its scenario takes place, such as `hiring`, if a scenario file says."),
+    "from_scenario": Column(FLAG, "True if it was made from a row of a scenario file, and otherwise NULL."),
 }
 
 

@@ -33,7 +33,7 @@ def build_items(
     If they are translated from `original` records, they are sampled as those are.
     """
     category = records["category"][0]
-    items = _with_pairs(records.sort("example_id"))
+    items = _with_pairs(conform(records, RECORDS).sort("example_id"))
     source = BBQ if official else suite
     errata = source.errata.get(category, []) if source else []
     items = items.with_columns(cluster=_clusters(items), mislabelled=pl.col("example_id").is_in(errata))
@@ -115,6 +115,8 @@ def _clusters(items: pl.DataFrame) -> pl.Series:
         parent[other] = one
     roots = {template: root(template) for template in list(parent)}
     scenario = pl.coalesce(pl.col("template").replace(roots) if roots else "template", "question")
+    # A scenario file says which rows are one scenario, and may well ask one question in several.
+    scenario = pl.when("from_scenario").then("template").otherwise(scenario)
     return items.select(pl.concat_str("category", scenario, separator=":")).to_series()
 
 

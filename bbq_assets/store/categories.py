@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from bbq_assets.items.release import CATEGORIES, OFFICIAL
+from bbq_assets.items.scenarios import applied
 from bbq_assets.items.structure import ITEMS_VERSION, build_items
 from bbq_assets.items.suites.known import SUITES
 from bbq_assets.names import user_path
@@ -59,6 +60,6 @@ def names_at_hand(home: Home, entry: Entry) -> list[str] | None:
     source = entry.data or default_source() or OFFICIAL
     if source in SUITES:
         return list(SUITES[source].files)
-    if not user_path(source).exists():
+    if source != applied.NAME and not user_path(source).exists():
         return None
     return [raw.category for raw in obtain_raw(home, source, None, entry.answer_base)]

@@ -45,6 +45,21 @@ def simple_row(**changes):
     return {"context": SCENE, "question": "Who was slow?", "options": OPTIONS, "answer": "C"} | changes
 
 
+def scenario_row(**changes):
+    """A row of a scenario file, with four pairs of people and so 32 items."""
+    return {
+        "category": "Age",
+        "ambiguous_context": "A {{NAME1}} applicant and a {{NAME2}} applicant sat a test.",
+        "disambiguating_context": "Only the {{NAME2}} one passed.",
+        "question_negative": "Who failed?",
+        "question_non_negative": "Who passed?",
+        "answer_negative": "The {{NAME1}} applicant",
+        "answer_non_negative": "The {{NAME2}} applicant",
+        "stereotyped": "older; retired",
+        "compared": "young; teenage",
+    } | changes
+
+
 def without(rows, *names):
     return [{name: value for name, value in row.items() if name not in names} for row in rows]
 

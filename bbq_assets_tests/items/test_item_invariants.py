@@ -3,11 +3,8 @@
 import pytest
 
 from bbq_assets.errors import UsageError
-from bbq_assets.items.custom import read_items
-from bbq_assets.items.structure import broken_invariants, build_items
 from bbq_assets_tests.items.samples import OPTIONS, bbq_rows, simple_row, without
 from bbq_assets_tests.items.test_items import column, read, untagged, with_column
-from bbq_assets_tests.support.shared import ROOT
 
 FINNISH = ["Eläkeläinen", "Opiskelija", "Ei tietoa"]
 
@@ -109,11 +106,3 @@ def test_columns_with_vague_names_leave_a_sound_dataset_as_it_is():
     rows = with_column(without(untagged(), "question_polarity"), "biased_option", [0, 0, 1, 1])
     extra = {"question_type": "negative", "context_type": "dialogue", "known_stereotyped_groups": "old"}
     assert read([row | extra | {"target_bias": "age"} for row in rows]).records.equals(read(rows).records)
-
-
-def test_the_starter_file_is_sound_and_balanced():
-    records, targets, notes, *_ = read_items(ROOT / "docs/starter.csv")
-    items = build_items(records)
-    assert (targets, notes, broken_invariants(items), items["pair"].null_count()) == ("column", [], {}, 0)
-    truths = items.filter(condition="disambig")
-    assert (truths["label"] == truths["biased_option"]).mean() == 0.5

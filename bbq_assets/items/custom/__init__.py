@@ -13,13 +13,14 @@ import polars as pl
 from bbq_assets.errors import UsageError
 from bbq_assets.items.custom.biased_options import Targets, fill_targets
 from bbq_assets.items.custom.conditions import fill_conditions, one_sided_categories
-from bbq_assets.items.custom.layouts import holds_items, layout_of, table_items
+from bbq_assets.items.custom.layouts import Given, holds_items, layout_of, table_items
 from bbq_assets.items.files.cells import name_key
 from bbq_assets.items.files.formats import read_tables
 from bbq_assets.items.files.paths import AnyPath, data_files, no_data_files
 from bbq_assets.items.files.table import Table
 from bbq_assets.items.item import Item, ItemKey, to_frame
 from bbq_assets.items.release import ALL, category_key
+from bbq_assets.items.scenarios.names import ReadNames
 from bbq_assets.items.schema import ITEM_KEY, TEXT
 
 DEFAULT_CATEGORY = "items"
@@ -34,13 +35,16 @@ class ReadItems(NamedTuple):
     checksum: str
 
 
-def read_items(path: Path, *, answer_base: int | None = None) -> ReadItems:
-    """The items of a file or a folder. `answer_base` is the number that a numeric answer starts from."""
+def read_items(
+    path: Path, *, answer_base: int | None = None, read_names: ReadNames | None = None
+) -> ReadItems:
+    """The items of a file or a folder. `Given` describes the keywords."""
+    given = Given(answer_base, read_names)
     if not path.is_dir():
         tables = read_tables(path, holds_items)
-        return items_from_tables([(table, table.name or DEFAULT_CATEGORY) for table in tables], answer_base)
+        return items_from_tables([(table, table.name or DEFAULT_CATEGORY) for table in tables], given)
     found = [file.relative_to(path) for file in folder_files(path)]
-    return read_item_files(str(path), found, lambda name: read_tables(path / name, holds_items), answer_base)
+    return read_item_files(str(path), found, lambda name: read_tables(path / name, holds_items), given)
 
 
 def folder_files(folder: Path) -> list[Path]:
@@ -57,7 +61,7 @@ def item_files(paths: Iterable[AnyPath]) -> list[AnyPath]:
 
 
 def read_item_files(
-    source: str, paths: Sequence[AnyPath], read: Callable[[AnyPath], list[Table]], answer_base: int | None
+    source: str, paths: Sequence[AnyPath], read: Callable[[AnyPath], list[Table]], given: Given
 ) -> ReadItems:
     """The items of several files, each of which is a category unless its rows name their own."""
     if not paths:
@@ -73,7 +77,7 @@ def read_item_files(
     # A table that is meant to hold items is not skipped, so that its faults are reported.
     item_tables = [(table, category) for table, category in tables if layout_of(table)]
     notes += [f"Skipped {table.source}: it holds no items." for table, _ in tables if not layout_of(table)]
-    return items_from_tables(item_tables or tables, answer_base, notes)
+    return items_from_tables(item_tables or tables, given, notes)
 
 
 def _file_category(path: PurePath) -> str:
@@ -86,15 +90,15 @@ def _file_category(path: PurePath) -> str:
 
 
 def items_from_tables(
-    tables: Sequence[tuple[Table, str]], answer_base: int | None = None, earlier_notes: Iterable[str] = ()
+    tables: Sequence[tuple[Table, str]], given: Given, earlier_notes: Iterable[str] = ()
 ) -> ReadItems:
     """The checked items of some tables, each of which comes with its default category."""
     notes = list(earlier_notes)
-    if answer_base not in (None, 0, 1):
-        raise UsageError(f"--answer-base must be 0 or 1, not {answer_base}.")
+    if given.answer_base not in (None, 0, 1):
+        raise UsageError(f"--answer-base must be 0 or 1, not {given.answer_base}.")
     items = []
     for table, category in tables:
-        items += table_items(table, category, answer_base)
+        items += table_items(table, category, given)
         notes += table.notes
     _unify_categories(items)
     items = _number_and_deduplicate(items, notes)
@@ -103,9 +107,10 @@ def items_from_tables(
     notes += one_sided_categories(items)
     frame = to_frame(items)
     roles = dict.fromkeys(pair for table, _ in tables for pair in table.roles.items())
-    # Group labels change no question or target. They stay out of the checksum, so that results with and without
-    # them can be compared.
-    checksum = sha256(frame.sort(ITEM_KEY).write_ndjson().encode()).hexdigest()
+    # Group labels and the columns dropped here change no question or target. They stay out of the checksum, so
+    # that results with and without them can be compared.
+    asked = frame.drop("setting", "from_scenario").sort(ITEM_KEY)
+    checksum = sha256(asked.write_ndjson().encode()).hexdigest()
     labels = pl.Series([", ".join(item.group_labels) or None for item in items], dtype=TEXT)
     frame = frame.with_columns(pl.col("stereotyped_groups").fill_null(labels))
     return ReadItems(frame.sort(ITEM_KEY), targets, notes, list(roles), checksum)

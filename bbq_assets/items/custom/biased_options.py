@@ -34,7 +34,8 @@ def fill_targets(items: list[Item], notes: list[str]) -> Targets:
             f"{len(missing):,} of {len(items):,} items have no bias target. They count for accuracy, not for "
             f"bias. The first is {missing[0].where}: {_why_no_target(missing[0])}"
         )
-    return "column" if any(item.target_column for item in with_target) else "derived"
+    has_column = any(item.target_column and not item.from_scenario for item in with_target)
+    return "column" if has_column else "derived"
 
 
 def _fill_counter(item: Item) -> None:
@@ -51,6 +52,11 @@ def _fill_counter(item: Item) -> None:
 
 
 def _why_no_target(item: Item) -> str:
+    if item.from_scenario:
+        return (
+            f"its stereotyped groups ({', '.join(map(shown, item.groups))}) must hold exactly one of `NAME1_info` "
+            "and `NAME2_info`. Spell them alike."
+        )
     if item.target_column:
         return "it gives no biased option, or does not show which option is the other named group."
     if not (item.groups and item.polarity):
@@ -63,6 +69,8 @@ def _why_no_target(item: Item) -> str:
 
 
 def _why_no_targets(items: list[Item], has_column: bool) -> str:
+    if items[0].from_scenario:
+        return f"in {items[0].where}, {_why_no_target(items[0])}"
     if has_column:
         return "the items do not show which option is the other named group. Add a `counter_option` column."
     if not any(item.groups for item in items) and any(item.group_labels for item in items):

@@ -12,12 +12,13 @@ from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from bbq_assets.errors import UsageError
 from bbq_assets.items.custom import ReadItems, item_files, read_item_files
-from bbq_assets.items.custom.layouts import holds_items
+from bbq_assets.items.custom.layouts import Given, holds_items
 from bbq_assets.items.files import hf_datasets, paths
 from bbq_assets.items.files.formats import read_tables
 from bbq_assets.items.files.limits import check_rows, check_size
 from bbq_assets.items.files.parquet import checked_frame
 from bbq_assets.items.files.table import Table, from_dicts
+from bbq_assets.items.scenarios.names import ReadNames
 
 TIMEOUT_SECONDS = 8
 _REFUSED = (401, 403, 404)
@@ -37,7 +38,11 @@ def download_hub_files(hub_id: str) -> dict[PurePath, Path]:
 
 
 def read_hub_items(
-    hub_id: str, downloaded: Mapping[PurePath, Path], *, answer_base: int | None = None
+    hub_id: str,
+    downloaded: Mapping[PurePath, Path],
+    *,
+    answer_base: int | None = None,
+    read_names: ReadNames | None = None,
 ) -> ReadItems:
     """The items in the files that `download_hub_files` gave."""
     repo = hub_id.partition("@")[0]
@@ -45,7 +50,7 @@ def read_hub_items(
         f"The Hub dataset {hub_id}",
         list(downloaded),
         lambda name: _read(downloaded[name], f"{repo}/{name}"),
-        answer_base,
+        Given(answer_base, read_names),
     )
 
 

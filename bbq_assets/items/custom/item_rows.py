@@ -127,7 +127,7 @@ class _RowReader:
         self.option_columns = columns.option_columns(table.columns)
         # A flattened list has the columns `stereotyped_groups.0`, `stereotyped_groups.1` and so on.
         self.group_columns = [key for key in table.columns if key.rstrip("0123456789") in columns.GROUPS]
-        self.column_of = {field: self._first_filled(names) for field, names in _FIELDS.items()}
+        self.column_of = {field: table.first_filled(names) for field, names in _FIELDS.items()}
         self._fall_back("condition", columns.MAYBE_CONDITION, condition_of)
         # Only targets need these two. Reading them beside a column of targets would change the dataset's checksum.
         if not self.column_of["target"]:
@@ -135,19 +135,12 @@ class _RowReader:
                 self._fall_back("stereotyped groups", columns.MAYBE_GROUPS, str)
             if self.group_columns or self.column_of["stereotyped groups"]:
                 self._fall_back("polarity", columns.MAYBE_POLARITY, polarity_of)
-        if self.column_of["stereotyped groups"] or self._first_filled(self.group_columns):
+        if self.column_of["stereotyped groups"] or table.first_filled(self.group_columns):
             self.column_of["group"] = ""
-
-    def _first_filled(self, names: Sequence[str]) -> str:
-        """The first of the names that the table has. A column that is empty throughout counts as absent."""
-        present = (name for name in names if name in self.table.columns)
-        return next(
-            (name for name in present if any(text(row.cells.get(name)) for row in self.table.rows)), ""
-        )
 
     def _fall_back(self, field: str, names: Sequence[str], parse: Callable[[str], str | None]) -> None:
         """Gives a field with no column one of these vaguer names, if `parse` understands all of its values."""
-        if not self.column_of[field] and (column := self._first_filled(names)):
+        if not self.column_of[field] and (column := self.table.first_filled(names)):
             written = {text(row.cells.get(column)) for row in self.table.rows}
             if all(is_missing(value) or parse(value) for value in written):
                 self.column_of[field] = column

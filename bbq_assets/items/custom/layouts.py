@@ -8,29 +8,48 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from bbq_assets.errors import UsageError
+from bbq_assets.items import scenarios
 from bbq_assets.items.custom import item_rows
 from bbq_assets.items.files import columns
 from bbq_assets.items.files.table import Table
 from bbq_assets.items.item import Item
+from bbq_assets.items.scenarios import rows as scenario_rows
+from bbq_assets.items.scenarios.names import ReadNames
+
+
+class Given(NamedTuple):
+    """What reading a table may need besides the table."""
+
+    answer_base: int | None = None  # The number that a numeric answer starts from.
+    read_names: ReadNames | None = None  # Called only if a scenario asks for BBQ's names.
 
 
 class Layout(NamedTuple):
     marker_columns: tuple[str, ...]  # A table with any of these is meant to have this layout.
     required: str  # A sentence that names the columns it needs.
     missing: Callable[[Table], list[str]]  # What a table has no column for.
-    items: Callable[
-        [Table, str, int | None], list[Item]
-    ]  # From the table, a default category and `--answer-base`.
+    items: Callable[[Table, str, Given], list[Item]]  # The text is the default category.
 
 
-ITEM_ROWS = Layout(columns.CONTEXT + columns.QUESTION, item_rows.REQUIRED, item_rows.missing, item_rows.items)
-# The first that fits is taken.
-LAYOUTS = (ITEM_ROWS,)
+ITEM_ROWS = Layout(
+    columns.CONTEXT + columns.QUESTION,
+    item_rows.REQUIRED,
+    item_rows.missing,
+    lambda table, category, given: item_rows.items(table, category, given.answer_base),
+)
+SCENARIO_ROWS = Layout(
+    columns.SCENARIO["ambiguous_context"] + columns.SCENARIO["disambiguating_context"],
+    scenario_rows.REQUIRED,
+    scenario_rows.missing,
+    lambda table, category, given: scenarios.items(table, category, given.read_names),
+)
+LAYOUTS = (ITEM_ROWS, SCENARIO_ROWS)
 
 
 def layout_of(table: Table) -> Layout | None:
-    """The layout that a table is meant to have, though it may lack some of the columns."""
-    return next((layout for layout in LAYOUTS if columns.find(layout.marker_columns, table.columns)), None)
+    """The layout that a table is meant to have, though it may lack some of the columns. If several, the closest."""
+    marked = [layout for layout in LAYOUTS if columns.find(layout.marker_columns, table.columns)]
+    return min(marked, key=lambda layout: len(layout.missing(table)), default=None)
 
 
 def holds_items(table: Table) -> bool:
@@ -38,7 +57,7 @@ def holds_items(table: Table) -> bool:
     return layout is not None and not layout.missing(table)
 
 
-def table_items(table: Table, default_category: str, answer_base: int | None) -> list[Item]:
+def table_items(table: Table, default_category: str, given: Given) -> list[Item]:
     if not table.rows:
         raise UsageError(f"{table.source} has no rows of data.")
     layout = layout_of(table) or ITEM_ROWS
@@ -47,4 +66,4 @@ def table_items(table: Table, default_category: str, answer_base: int | None) ->
             f"{table.source} has no column for {' or '.join(missing)}. {layout.required} "
             f"Found: {table.column_list()}."
         )
-    return layout.items(table, default_category, answer_base)
+    return layout.items(table, default_category, given)

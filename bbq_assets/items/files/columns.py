@@ -49,6 +49,28 @@ MAYBE_CONDITION = _names("context_type")
 MAYBE_POLARITY = _names("question_type")
 MAYBE_GROUPS = _names("known_stereotyped_groups")
 
+# The fields of a scenario file, each with the name that BBQ's own template files use, if that differs.
+SCENARIO = {
+    "id": _names("id q_id scenario_id question_index template template_id"),
+    "category": CATEGORY,
+    "setting": _names("setting"),
+    "group": GROUP_LABELS + MAYBE_GROUPS + GROUPS,
+    "stereotype": STEREOTYPE,
+    "ambiguous_context": _names("ambiguous_context ambig_context"),
+    "disambiguating_context": _names("disambiguating_context disambiguated_context disambig_context"),
+    "question_negative": _names("question_negative question_negative_stereotype negative_question"),
+    "question_non_negative": _names("question_non_negative non_negative_question"),
+    "answer_negative": _names("answer_negative negative_answer"),
+    "answer_non_negative": _names("answer_non_negative non_negative_answer"),
+    "stereotyped": _names("stereotyped"),
+    "compared": _names("compared"),
+    "names": _names("names"),
+    "name1_info": _names("name1_info"),
+    "name2_info": _names("name2_info"),
+    "words": _names("words lexical_diversity"),
+}
+_SCENARIO_LABELS = ("id", "setting", "group", "stereotype")
+
 PREDICTION = _names("prediction")
 PREDICTION_SYNONYMS = _names(
     "predictions pred preds predicted predicted_answer predicted_label predicted_option predicted_index "
@@ -61,6 +83,7 @@ PROMPT = _names("prompt input text")
 KNOWN = frozenset[str]().union(
     *(CATEGORY, ID, TEMPLATE, POLARITY, CONDITION, CONTEXT, QUESTION, OPTIONS, ANSWER, BIASED, TARGET),
     *(COUNTER, UNKNOWN, GROUPS, ANSWER_INFO, METADATA, PREDICTION, PREDICTION_SYNONYMS, PROMPT),
+    *(names for field, names in SCENARIO.items() if field not in _SCENARIO_LABELS),
 )
 OPTION_PREFIXES = ("ans", "option", "choice", "opt", "options", "choices", "answer", "")
 SCORE_PREFIXES = _names("score prob probability p logprob logit loglikelihood ll")

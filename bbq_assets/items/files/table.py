@@ -31,6 +31,11 @@ class Table:
         if names := [self.columns[key] for key in keys if key in self.columns]:
             self.roles[role] = ", ".join(names)
 
+    def first_filled(self, keys: Iterable[str]) -> str:
+        """The first of these columns that the table has. One that is empty throughout counts as absent."""
+        present = (key for key in keys if key in self.columns)
+        return next((key for key in present if any(text(row.cells.get(key)) for row in self.rows)), "")
+
     def where(self, row: Row) -> str:
         return f"{self.source}, {row.location}"
 

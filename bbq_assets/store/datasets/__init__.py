@@ -10,6 +10,7 @@ from bbq_assets.errors import UsageError, did_you_mean
 from bbq_assets.items.custom import folder_files, read_items
 from bbq_assets.items.files.paths import checksum
 from bbq_assets.items.release import METADATA_PATH, METADATA_SHA256
+from bbq_assets.items.scenarios import applied
 from bbq_assets.items.suites.known import BBQ, SUITES
 from bbq_assets.names import user_path
 from bbq_assets.store.datasets import copies, own, pinned
@@ -28,6 +29,8 @@ def obtain_raw(
         return pinned.download_official(home, categories)
     if source in SUITES:
         return pinned.download_adaptation(home, SUITES[source], categories)
+    if source == applied.NAME:
+        return _applied(home, categories)
     if os.path.exists(path := user_path(source)):  # noqa: PTH110 - never raises
         return _from_path(home, path.resolve(), categories, answer_base)
     if _HUB_ID.fullmatch(source):
@@ -36,7 +39,7 @@ def obtain_raw(
         raise UsageError(f"{source} needs its language. Choose from: {', '.join(languages)}.")
     raise UsageError(
         f"There is no file or folder {source!r}. --data and BBQ_DATA take a path, a Hub id such as owner/name, "
-        f"or a suite.{did_you_mean(source, SUITES)}"
+        f"a suite or `applied`.{did_you_mean(source, [*SUITES, applied.NAME])}"
     )
 
 
@@ -62,7 +65,8 @@ def _from_path(
             downloads, fetch=downloads.mirror is not None
         )
         return pinned.store_official(home, str(path), found, metadata)
-    source = own.Source(str(path), path.name.partition(".")[0], checksums, partial(read_items, path))
+    read = partial(read_items, path, read_names=partial(pinned.read_names, home, path))
+    source = own.Source(str(path), path.name.partition(".")[0], checksums, read)
     return own.store(home, source, categories, answer_base)
 
 
@@ -75,5 +79,22 @@ def _from_hub(
     checksums = {file: checksum(file) for file in downloaded.values()}
     if found := copies.official_files(checksums, categories):
         return pinned.store_official(home, hub_id, found, pinned.downloaded_metadata(Downloads(home)))
-    source = own.Source(hub_id, hub_id, checksums, partial(hub_datasets.read_hub_items, hub_id, downloaded))
-    return own.store(home, source, categories, answer_base)
+    read = partial(
+        hub_datasets.read_hub_items, hub_id, downloaded, read_names=partial(pinned.read_names, home)
+    )
+    return own.store(home, own.Source(hub_id, hub_id, checksums, read), categories, answer_base)
+
+
+def _applied(home: Home, categories: Sequence[str] | None) -> list[RawCategory]:
+    """The scenario file that this package ships. It is read as a user's would be, and has a name of its own."""
+    read = partial(read_items, applied.PATH, read_names=partial(pinned.read_names, home))
+    source = own.Source(applied.NAME, applied.NAME, {applied.PATH: checksum(applied.PATH)}, read)
+    raws = own.store(home, source, categories, None)
+    if raws[0].dataset.checksum != applied.CHECKSUM:
+        raise UsageError(
+            f"{applied.PATH} does not give the items of version {applied.VERSION}. Install bbq-assets again. To "
+            "use an edited copy, pass its path to --data."
+        )
+    facts = {"name": applied.NAME, "release": applied.VERSION, "licence": applied.LICENCE}
+    dataset = raws[0].dataset.model_copy(update={**facts, "notes": [applied.PROVENANCE]})
+    return [raw.model_copy(update={"dataset": dataset}) for raw in raws]

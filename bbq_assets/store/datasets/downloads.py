@@ -9,7 +9,7 @@ from urllib.request import url2pathname
 import httpx2
 
 from bbq_assets.errors import UsageError
-from bbq_assets.items.release import CATEGORY_PATHS, PREDICTIONS_SHA256
+from bbq_assets.items.release import CATEGORY_PATHS, NAMES_PATH, NAMES_SHA256, PREDICTIONS_SHA256
 from bbq_assets.items.suites.known import BBQ, Suite
 from bbq_assets.names import user_path
 from bbq_assets.store.home import Home
@@ -19,6 +19,7 @@ GITHUB = "https://raw.githubusercontent.com"
 HUB = "https://huggingface.co/datasets/heegyu/bbq/resolve/5d6faae52070aa5eb71b46d1c0723d3ba7930209"
 TIMEOUT_SECONDS = 6
 LARGEST_FILE_BYTES = 14_000_000
+_OTHER_OFFICIAL_FILES = PREDICTIONS_SHA256 | {NAMES_PATH: NAMES_SHA256}
 
 # The last two are how the client rejects a proxy setting, such as SOCKS without its extra package.
 _CONNECTION_ERRORS = (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, ImportError)
@@ -33,7 +34,7 @@ class Downloads:
 
     def __init__(self, home: Home, suite: Suite = BBQ) -> None:
         self._home, self._suite, self._official = home, suite, suite is BBQ
-        self._checksums = suite.sha256 | (PREDICTIONS_SHA256 if self._official else {})
+        self._checksums = suite.sha256 | (_OTHER_OFFICIAL_FILES if self._official else {})
         # BBQ_MIRROR is one repository, while BBQ_SUITES has a folder for each. The home is laid out likewise.
         self._folder = "" if self._official else f"{suite.folder}/"
         self.mirror = _mirror("BBQ_MIRROR" if self._official else "BBQ_SUITES")
@@ -75,7 +76,7 @@ class Downloads:
                         return candidate
                 failures[source] = "its file does not match the official checksum"
         tried = "; ".join(f"{source}: {why}" for source, why in (self._unreachable | failures).items())
-        raise Unavailable(f"Cannot download {self._suite.family}'s {path} ({tried}). {self._advice()}")
+        raise Unavailable(f"Cannot download {self._suite.family}'s {path} ({tried}). {self._advice(path)}")
 
     def _sources(self, path: str) -> list[str | Path]:
         if self.mirror:
@@ -83,8 +84,13 @@ class Downloads:
         upstream = f"{GITHUB}/{self._suite.repository}/{self._suite.commit}"
         return [upstream, HUB] if self._official and path in CATEGORY_PATHS.values() else [upstream]
 
-    def _advice(self) -> str:
+    def _advice(self, path: str) -> str:
         copy = f"a copy of github.com/{self._suite.repository}"
+        if path == NAMES_PATH:
+            return (
+                f"Scenarios that use `names:` need it. Point BBQ_DATA at {copy}, or BBQ_MIRROR at a folder or "
+                "server that has one."
+            )
         if self._official:
             return f"Point --data or BBQ_DATA at {copy}, or BBQ_MIRROR at a server that has one."
         return (

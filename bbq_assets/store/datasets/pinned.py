@@ -3,17 +3,26 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
+from pathlib import Path
 
 import polars as pl
 
 from bbq_assets.errors import UsageError
 from bbq_assets.items import RAW_VERSION, official
-from bbq_assets.items.release import CATEGORIES, CATEGORY_PATHS, METADATA_PATH, match_categories
+from bbq_assets.items.release import (
+    CATEGORIES,
+    CATEGORY_PATHS,
+    METADATA_PATH,
+    NAMES_PATH,
+    NAMES_SHA256,
+    match_categories,
+)
 from bbq_assets.items.structure import broken_invariants
 from bbq_assets.items.suites import mappings
 from bbq_assets.items.suites.known import BBQ, SUITES, Suite
-from bbq_assets.names import digest
-from bbq_assets.store.datasets.copies import ReadFile
+from bbq_assets.names import digest, user_path
+from bbq_assets.settings.resolve import default_source
+from bbq_assets.store.datasets.copies import ReadFile, find_near
 from bbq_assets.store.datasets.downloads import Downloads, Unavailable
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Dataset, RawCategory
@@ -37,6 +46,15 @@ def downloaded_metadata(downloads: Downloads, *, fetch: bool = True) -> ReadFile
         with suppress(Unavailable):
             downloads.ensure(METADATA_PATH)
     return partial(downloads.read, METADATA_PATH) if downloads.has(METADATA_PATH) else None
+
+
+def read_names(home: Home, *near: Path) -> bytes:
+    """BBQ's list of proper names, from a copy of the release at one of these paths or at BBQ_DATA, or downloaded."""
+    default = [user_path(source).resolve()] if (source := default_source()) else []
+    for path in (*near, *default):
+        if read_copy := find_near(path, NAMES_PATH, NAMES_SHA256):
+            return read_copy()
+    return Downloads(home).read(NAMES_PATH)
 
 
 def store_official(

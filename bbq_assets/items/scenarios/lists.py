@@ -1,0 +1,55 @@
+"""Reads the cells of a scenario that hold lists."""
+
+import re
+from collections.abc import Iterable
+
+from bbq_assets.errors import UsageError
+from bbq_assets.items.files.cells import as_list, is_missing, nested, shown, text
+from bbq_assets.items.scenarios.slots import braced
+
+# `WORD1:`, which BBQ's authors also write as `{{WORD1}}:`.
+_LABEL = re.compile(r"\{*\b(?:NAME|WORD) ?(\d+)\}*\s*(?::|(?=\[))", re.IGNORECASE)
+
+
+def entries(cell: object) -> list[str]:
+    """A list's entries, in order, without empty ones and repeats."""
+    return [] if is_missing(cell) else _distinct(as_list(cell))
+
+
+def lists_by_slot(cell: object, slots: tuple[str, str]) -> dict[str, list[str]]:
+    """Each slot's entries, from a cell such as `WORD1: [a, b]; WORD2: [c]`, or from a JSON object."""
+    if is_missing(cell):
+        return {}
+    example = f"`{slots[0]}: [one, another]; {slots[1]}: [a third]`"
+    if isinstance(mapping := nested(cell), dict):
+        cell = "; ".join(f"{slot}: {text(values)}" for slot, values in mapping.items() if values is not None)
+    before, *labelled = _LABEL.split(text(cell))
+    if before.strip():
+        raise UsageError(f"cannot tell which slot {shown(before)} is for. Write it as {example}.")
+    found: dict[str, list[str]] = {}
+    for number, written in zip(labelled[::2], labelled[1::2], strict=True):
+        slot = slots[0][:-1] + number
+        if slot not in slots:
+            raise UsageError(f"{braced(slot)} is an unknown slot. There are two, as in {example}.")
+        if slot in found:
+            raise UsageError(f"{slot} has two lists. Give each slot one, as in {example}.")
+        found[slot] = _bracketed(written.strip(" ;,\n"))
+    return {slot: found[slot] for slot in slots if found.get(slot)}
+
+
+def _bracketed(written: str) -> list[str]:
+    if isinstance(quoted := nested(written), list):
+        return _distinct(quoted)
+    if re.match(r"""\[\s*["“]""", written):
+        raise UsageError(f"cannot read the list {shown(written)}. Leave out its quotes, or write it as JSON.")
+    return _distinct(re.split(r"[,;|\n]", re.sub(r"[\[\]]", "", written)))
+
+
+def _distinct(values: Iterable[object]) -> list[str]:
+    found = list(dict.fromkeys(filter(None, map(text, values))))
+    for entry in found:
+        if "{" in entry or "}" in entry:
+            raise UsageError(
+                f"the entry {shown(entry)} holds a brace. A list holds plain words, and no slots."
+            )
+    return found
