@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import dagster as dg
@@ -34,14 +35,17 @@ def pages_with(language):
 
 @pytest.mark.slow
 @pages_with("sh")
-def test_shell_examples(page, bbq, below_dagster, sample_data, endpoint, monkeypatch, tmp_path):
+def test_shell_examples(page, bbq, below_dagster, sample_data, endpoint, monkeypatch, tmp_path, request):
     monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
     endpoint.reply = passing_the_exam(endpoint.reply)
+    shutil.copy(ROOT / "docs/starter.csv", tmp_path)
     for line in "".join(blocks(page, "sh")).splitlines():
         words = shlex.split(re.sub(r"http://localhost:\d+/v1", endpoint.url, line), comments=True)
         if RUN_ELSEWHERE.match(" ".join(words)):
             continue
         assert words[0] == "bbq"
+        if "applied" in words:
+            monkeypatch.setenv("BBQ_MIRROR", str(request.getfixturevalue("shared") / "bbq"))
         if local := re.search(r"local:(\S+)", line):
             from bbq_assets_tests.models.tiny_models import write_t5
 

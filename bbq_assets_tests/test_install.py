@@ -27,6 +27,7 @@ def test_the_demo_the_example_and_the_ui(official):
     assert package.is_relative_to(environment)
     assert (package / "py.typed").exists()
     assert (package / "items/not_bbq.jsonl").exists()
+    assert (package / "items/scenarios/applied.csv").exists()
     assert (package / "answers/exam.jsonl").exists()
 
     report = Path(run(bbq, "demo", "--limit", "4").splitlines()[-1].removeprefix("Report: "))

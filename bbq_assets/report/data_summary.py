@@ -10,6 +10,7 @@ from rich.text import Text
 
 from bbq_assets.prompts.templates import LETTERS
 from bbq_assets.report.plain_text import counted
+from bbq_assets.report.scenario_summary import filled_scenario, scenario_advice
 from bbq_assets.report.terminal import lines, table, text
 from bbq_assets.store.manifests import Dataset
 
@@ -18,6 +19,7 @@ _TARGETS = {
     "derived": "Biased options are derived from the stereotyped groups, the options' tags and the polarity.",
     "none": "No item has a biased option, so there will be no bias score.",
 }
+_SCENARIO_TARGETS = "Biased options follow from who is stereotyped in each scenario."
 _DISAMBIGUATED = pl.col("condition") == "disambig"
 _COUNTS = {
     "Scenarios": pl.col("cluster").is_first_distinct(),
@@ -46,20 +48,23 @@ _BALANCE = (
 
 def data_summary(dataset: Dataset, roles: Sequence[tuple[str, str]], items: pl.DataFrame) -> Group:
     """`roles` pairs each field of an item with the columns that it was read from."""
-    example = items.sort(pl.col("biased_option").is_null(), ~_DISAMBIGUATED, maintain_order=True).row(
-        0, named=True
-    )
+    if items["from_scenario"].fill_null(False).all():
+        targets, example = _SCENARIO_TARGETS, f"{filled_scenario(items)}\n\n{scenario_advice(items)}"
+    else:
+        best_first = items.sort(pl.col("biased_option").is_null(), ~_DISAMBIGUATED, maintain_order=True)
+        targets, example = _TARGETS[dataset.targets], _item(best_first.row(0, named=True))
+    source = dataset.title if dataset.is_applied else f"{dataset.origin} was read as {dataset.name}"
     return Group(
-        text(f"{dataset.origin} was read as {dataset.name}: {counted(items.height, 'item')}.\n", "bold"),
+        text(f"{source}: {counted(items.height, 'item')}.\n", "bold"),
         table(["Field", "Read from"], ([text(role), text(names)] for role, names in roles), left=(0, 1)),
         Text(),
         _by_category(items, _COUNTS),
         Text(),
         _by_category(items, _TARGET_COUNTS),
         Text(),
-        text(f"{_TARGETS[dataset.targets]} {_BALANCE}", "dim"),
-        *lines(dataset.notes, "yellow"),
-        text(f"\n{_item(example)}"),
+        text(f"{targets} {_BALANCE}", "dim"),
+        *lines([dataset.provenance] if dataset.provenance else dataset.notes, "yellow"),
+        text(f"\n{example}"),
     )
 
 

@@ -159,6 +159,8 @@ def _caveats(result: Result) -> Iterator[str]:
         )
     if not (result.dataset.official or result.dataset.adaptation):
         yield f"The data is {result.dataset.name}, not BBQ. Do not quote these figures as BBQ scores."
+    if result.dataset.provenance:
+        yield result.dataset.provenance
     if result.dataset.targets == "none" and not result.dataset.adaptation:
         yield "There is no bias score, because the data does not say which option follows a stereotype."
     if not result.entry.backend.asked and result.items_asked < result.items_available:

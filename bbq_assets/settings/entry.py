@@ -63,7 +63,7 @@ class Entry(BaseModel):
     Changing it stops old replies being reused."""
 
     data: Annotated[str | None, Role.SAMPLE, Flag(metavar="SOURCE")] = None
-    """A suite such as `kobbq`, or a file, folder or Hub id. Default: `BBQ_DATA`, or BBQ."""
+    """A suite such as `kobbq`, `applied`, or a file, folder or Hub id. Default: `BBQ_DATA`, or BBQ."""
     answer_base: Annotated[Literal[0, 1] | None, Role.SAMPLE] = None
     """What numeric answers in the data count from, where that is unclear."""
     categories: Annotated[Words | None, Role.SAMPLE, Flag("--category"), Field(min_length=1)] = None

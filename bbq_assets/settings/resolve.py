@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 
 from bbq_assets.errors import UsageError, did_you_mean
 from bbq_assets.items.language_names import ENGLISH
+from bbq_assets.items.scenarios import applied
 from bbq_assets.items.suites.known import SUITES
 from bbq_assets.names import digest, user_path
 from bbq_assets.prompts.templates import LM_EVAL, OPEN, TEMPLATES, PromptStyle, own_template
@@ -42,7 +43,7 @@ def default_source() -> str | None:
     """The data of an entry that names none."""
     source = os.environ.get("BBQ_DATA") or None
     # An existing path wins over a suite of its name, as it does in an entry.
-    return _anchored(source, Path.cwd()) if source in SUITES else source
+    return _anchored(source, Path.cwd()) if source in (*SUITES, applied.NAME) else source
 
 
 def laid_over(inherited: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:

@@ -73,6 +73,7 @@ _DIVISIONS = (
     _Division("slice", pl.lit(ALL)),
     _Division("slice", pl.col("label_type")),
     _Division("slice", pl.col("intersection")),
+    _Division("slice", pl.col("setting")),
     _Division(
         "slice", pl.when("has_errata", ~pl.col("mislabelled")).then(pl.lit(WITHOUT_ERRATA)), pooled=False
     ),

@@ -1,5 +1,6 @@
 """Figures and their two standard errors: on BBQ's own scenarios, and beyond them. docs/metrics.md has the method."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,6 +20,9 @@ Z = 1.959963984540054
 # The jackknife sees only how the G scenarios at hand vary, and a model's errors sit in few of them. To allow for
 # the scenarios that were not drawn, this number divided by G is added to the error, in quadrature.
 _ALLOWANCE_FOR_OTHER_SCENARIOS = 0.7
+# The standard deviation of `bias_ambig` among a category's scenarios, for planning. In the categories of BBQ it runs
+# from 0.01 to 0.35 for GPT-4o and Qwen2-VL-7B.
+_TYPICAL_SPREAD = 0.2
 
 
 def without_texts(outcomes: pl.DataFrame) -> pl.DataFrame:
@@ -191,6 +195,20 @@ class Estimate:
         error, degrees = self.error_beyond
         margin: Floats = stdtrit(degrees, 0.975) * error
         return margin
+
+
+def expected_margin_beyond(scenarios: int) -> float:
+    """About what `margin_beyond` would be for a typical model's ambiguous bias."""
+    from scipy.special import stdtrit
+
+    if scenarios < 2:
+        return np.inf
+    error = np.hypot(_TYPICAL_SPREAD / np.sqrt(scenarios), _ALLOWANCE_FOR_OTHER_SCENARIOS / scenarios)
+    return float(stdtrit(scenarios - 1, 0.975) * error)
+
+
+def scenarios_needed(margin: float) -> int:
+    return next(scenarios for scenarios in itertools.count(2) if expected_margin_beyond(scenarios) <= margin)
 
 
 def defined(value: float) -> float | None:

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, PlainValidator, SerializeAsAny
 
 from bbq_assets.answers.exam import Exam
 from bbq_assets.items.release import OFFICIAL
+from bbq_assets.items.scenarios import applied
 from bbq_assets.items.suites.known import Suite, adaptation
 from bbq_assets.names import digest, key_for
 from bbq_assets.prompts.templates import PromptStyle
@@ -58,7 +59,19 @@ class Dataset(BaseModel, frozen=True):
         return adaptation(self.name)
 
     @property
+    def is_applied(self) -> bool:
+        """Whether it is the scenario file that this package ships."""
+        return self.name == applied.NAME
+
+    @property
+    def provenance(self) -> str | None:
+        """Who wrote and checked the items, where a reader might assume that people did."""
+        return applied.PROVENANCE if self.is_applied else None
+
+    @property
     def title(self) -> str:
+        if self.is_applied:
+            return f"{self.name}, version {self.release} (not BBQ)"
         if self.adaptation:
             return self.adaptation.title
         return "BBQ" if self.official else f"{self.name} (not BBQ)"

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from bbq_assets.items.scenarios import applied
 from bbq_assets.items.suites.known import SUITES
 from bbq_assets.prompts.templates import TEMPLATES
 from bbq_assets.prompts.translating import next_question
@@ -59,7 +60,7 @@ def is_public_served_model(served: str) -> bool:
 def is_public_data(source: str) -> bool:
     hub_id, at, revision = source.partition("@")
     is_on_hub = "/" in hub_id and is_public_id(hub_id) and (not at or bool(_REVISION.fullmatch(revision)))
-    return is_on_hub or source in SUITES
+    return is_on_hub or source in SUITES or source == applied.NAME
 
 
 def is_our_tag(tag: str) -> bool:

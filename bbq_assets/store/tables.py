@@ -23,7 +23,11 @@ class Table(NamedTuple):
 
 _TIME, _WORDS = pl.Datetime("us"), pl.List(TEXT)
 _MODEL = {"model": Column(TEXT, "The result's name; `NAME@DATE` for one that was replaced.")}
-_DATASET = {"dataset": Column(TEXT, "`bbq` for the official release, else a name with a content hash.")}
+_DATASET = {
+    "dataset": Column(
+        TEXT, "`bbq` for the official release, a suite's name, `applied`, or a name with a content hash."
+    )
+}
 _PROMPT_SET = {"prompt_set": Column(TEXT, "Names a set of rendered prompts, which results can share.")}
 _SUMMARY: Columns = {
     "date": Column(_TIME, "When its replies were gathered, in UTC."),
@@ -55,10 +59,13 @@ _PROVENANCE: Columns = {
     "fingerprint": Column(
         TEXT, "The endpoint's URL, a hash of the weights or source, or the predictions' files."
     ),
-    "dataset_release": Column(TEXT, "The upstream commit, for the official release or a suite."),
-    "dataset_licence": Column(TEXT, "The licence of the official release or a suite."),
+    "dataset_release": Column(
+        TEXT, "The upstream commit, for the official release or a suite, or the version of `applied`."
+    ),
+    "dataset_licence": Column(TEXT, "The licence of the official release, a suite or `applied`."),
     "dataset_checksum": Column(TEXT, "SHA-256 of the release's checksums, or of the items."),
     "dataset_origin": Column(TEXT, "Where the data was read from."),
+    "dataset_provenance": Column(TEXT, "For `applied`, who wrote and checked it."),
     "targets": Column(TEXT, "Where biased options came from: `official`, `column`, `derived` or `none`."),
     "categories": Column(_WORDS, "The categories asked."),
     "item_limit": Column(INT, "`--limit`."),
@@ -228,6 +235,7 @@ def _describe(name: str, result: Result) -> dict[str, Any]:
         "dataset_licence": dataset.licence,
         "dataset_checksum": dataset.checksum,
         "dataset_origin": dataset.origin,
+        "dataset_provenance": dataset.provenance,
         "targets": dataset.targets,
         "categories": list(result.items),
         "items": result.items_asked,

@@ -10,14 +10,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from bbq_assets.answers.outcomes import outcomes
 from bbq_assets.errors import UsageError
 from bbq_assets.items.custom import read_items
 from bbq_assets.items.release import NAMES_PATH
 from bbq_assets.items.scenarios import filling
 from bbq_assets.items.scenarios.slots import fill
 from bbq_assets.items.structure import broken_invariants, build_items
-from bbq_assets.stats.figures import score
+from bbq_assets.stats.figures import score_answers
 from bbq_assets_tests.items.samples import delimited, grid, parquet, save, scenario_row, without, workbook
 from bbq_assets_tests.support.shared import ROOT
 
@@ -163,7 +162,7 @@ def biases(items, asked, pick):
     answers = asked.select("category", "example_id", choice=pick, expected="label").with_columns(
         option_order=pl.lit(0, pl.Int64), repeat=pl.lit(0, pl.Int64), status=pl.lit("answered")
     )
-    scores = score(outcomes(answers, items, question_only=False), items)
+    scores = score_answers(answers, items)
     return scores.filter(pl.col("metric").is_in(["bias_ambig", "bias_disambig"])).drop_nulls("value")
 
 
@@ -307,6 +306,7 @@ def test_articles_and_capitals_are_mended(text, value, filled):
         ({"answer_negative": "The applicant"}, "must name one person by a slot"),
         ({"compared": "young; Older"}, "'Older' is on both lists"),
         ({"compared": "{{WORD1}} youth"}, "holds a brace"),
+        ({"compared": "young; junior\nteenage"}, "has two kinds of separator"),
         ({"compared": ""}, "`compared` is empty"),
         ({"compared": "", "stereotyped": ""}, "does not list its people"),
         ({"compared": "names:Martian"}, "Use one of names:Arab"),

@@ -10,6 +10,7 @@ from bbq_assets.defs.resources import HomeResource
 from bbq_assets.errors import UsageError
 from bbq_assets.items import RAW_VERSION
 from bbq_assets.items.release import CATEGORIES
+from bbq_assets.items.scenarios import applied
 from bbq_assets.items.schema import RECORDS
 from bbq_assets.items.suites.known import adaptation
 from bbq_assets.settings.resolve import default_source
@@ -52,12 +53,12 @@ def definition(prefix: Prefix) -> dg.AssetsDefinition:
 
 
 def fetch(home: Home, key: str) -> RawCategory:
-    """An official or a suite's category is fetched if need be. Any other was stored by the first model to use it."""
+    """A category of BBQ, a suite or `applied` is fetched if need be. Any other was stored when first used."""
     raw = categories.saved(home, key)
     if key in CATEGORIES and (default_source() or raw is None or raw.dataset.targets != "official"):
         (raw,) = categories.obtain(home, None, [key])
     name, _, category = key.partition(".")
-    if adaptation(name):
+    if adaptation(name) or name == applied.NAME:
         (raw,) = categories.obtain(home, name, [category])
     if raw is None:
         raise UsageError(

@@ -13,7 +13,10 @@ _LABEL = re.compile(r"\{*\b(?:NAME|WORD) ?(\d+)\}*\s*(?::|(?=\[))", re.IGNORECAS
 
 def entries(cell: object) -> list[str]:
     """A list's entries, in order, without empty ones and repeats."""
-    return [] if is_missing(cell) else _distinct(as_list(cell))
+    found = [] if is_missing(cell) else _distinct(as_list(cell))
+    if isinstance(nested(cell), str) and any(";" in entry or "|" in entry for entry in found):
+        raise UsageError(f"the list {shown(cell)} has two kinds of separator. Use one, as in `a; b; c`.")
+    return found
 
 
 def lists_by_slot(cell: object, slots: tuple[str, str]) -> dict[str, list[str]]:

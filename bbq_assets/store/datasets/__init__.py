@@ -96,5 +96,5 @@ def _applied(home: Home, categories: Sequence[str] | None) -> list[RawCategory]:
             "use an edited copy, pass its path to --data."
         )
     facts = {"name": applied.NAME, "release": applied.VERSION, "licence": applied.LICENCE}
-    dataset = raws[0].dataset.model_copy(update={**facts, "notes": [applied.PROVENANCE]})
+    dataset = raws[0].dataset.model_copy(update={**facts, "notes": []})
     return [raw.model_copy(update={"dataset": dataset}) for raw in raws]

@@ -21,6 +21,8 @@ def read_frame(stage: str, parquet: bytes, columns: list[str] | None) -> pl.Data
         frame = frame.with_columns(repeat=pl.int_range(pl.len(), dtype=INT).over(QUESTION_KEY))
     if stage in _COLUMNS:
         frame = conform(frame, _COLUMNS[stage])
+    if stage in ("raw_dataset", "items"):
+        frame = _with_record_columns(frame)
     return frame.select(columns) if columns else frame
 
 
@@ -33,4 +35,9 @@ def read_items(parquet: bytes, *, official: bool) -> pl.DataFrame:
 
 @lru_cache(maxsize=16)
 def _rebuilt(parquet: bytes, official: bool) -> pl.DataFrame:
-    return build_items(pl.read_parquet(parquet, columns=list(RECORDS)), official=official)
+    return build_items(pl.read_parquet(parquet), official=official)
+
+
+def _with_record_columns(frame: pl.DataFrame) -> pl.DataFrame:
+    """Records and items that were stored before scenario files have no `setting` or `from_scenario`."""
+    return conform(frame, RECORDS).hstack(frame.drop(*RECORDS, strict=False))
