@@ -16,7 +16,7 @@ def filled_scenario(items: pl.DataFrame) -> str:
     lines = [
         f"One scenario, filled in: {first['category']} {first['template']}",
         f"Ambiguous:      {ambiguous['context']}",
-        f"Disambiguated:  {negative['context']}",
+        f"Then added:     {negative['context'].removeprefix(ambiguous['context']).strip()}",
         f"Options:        {' | '.join(ambiguous['options'])}",
     ]
     for title, item in (("Negative:", negative), ("Non-negative:", non_negative)):

@@ -72,7 +72,8 @@ def _parse(home: Home, source: Source, answer_base: int | None) -> _Memo:
         for category in items.records["category"].unique(maintain_order=True)
     }
     notes = [*advice, *items.notes]
-    if any(category in CATEGORIES for category in frames):
+    could_be_a_copy = items.records["from_scenario"].is_null().any()
+    if could_be_a_copy and any(category in CATEGORIES for category in frames):
         notes.append(f"{source.origin} does not match BBQ's official checksums, so it is recorded as {name}.")
     dataset = Dataset(
         name=name, checksum=items.checksum, origin=source.origin, targets=items.targets, notes=notes
