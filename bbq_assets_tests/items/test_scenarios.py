@@ -16,7 +16,8 @@ from bbq_assets.items.release import NAMES_PATH
 from bbq_assets.items.scenarios import filling
 from bbq_assets.items.scenarios.slots import fill
 from bbq_assets.items.structure import broken_invariants, build_items
-from bbq_assets.stats.figures import score_answers
+from bbq_assets.stats.intervals import Sample, defined
+from bbq_assets.stats.metrics import BIASES, METRICS
 from bbq_assets_tests.items.samples import delimited, grid, parquet, save, scenario_row, without, workbook
 from bbq_assets_tests.support.shared import ROOT
 
@@ -158,23 +159,29 @@ def scenario_files(draw):
     return rows
 
 
-def biases(items, asked, pick):
-    answers = asked.select("category", "example_id", choice=pick, expected="label").with_columns(
-        option_order=pl.lit(0, pl.Int64), repeat=pl.lit(0, pl.Int64), status=pl.lit("answered")
-    )
-    scores = score_answers(answers, items)
-    return scores.filter(pl.col("metric").is_in(["bias_ambig", "bias_disambig"])).drop_nulls("value")
+def biases(items, pick, by):
+    """Both bias scores, in each part of each category, of a model that always makes this pick."""
+    answered = items.with_columns(choice=pick, expected="label", status=pl.lit("answered"))
+    sample = Sample(answered, ["category", *by])
+    values = (value for metric in BIASES for value in sample.estimate(METRICS[metric]).value)
+    return {value for value in values if defined(value) is not None}
 
 
-@settings(max_examples=15, suppress_health_check=list(HealthCheck))
-@given(scenario_files(), st.integers(0, 2), st.integers(1, 6))
-def test_any_file_with_two_lists_is_balanced(rows, position, eights):
+@settings(max_examples=30, suppress_health_check=[HealthCheck.too_slow])
+@given(
+    scenario_files(),
+    st.sampled_from([[], ["template"], ["stereotyped_groups"], ["setting"], ["polarity"]]),
+    st.integers(0, 2),
+    st.integers(1, 6),
+)
+def test_any_file_with_two_lists_is_balanced(rows, by, position, eights):
     items = items_of(rows)
     assert not any(map(broken_invariants, items.partition_by("category")))
-    for pick, bias in ((pl.col("label"), 0), (pl.col("biased_option"), 1), (pl.lit(position, pl.Int64), 0)):
-        assert set(biases(items, items, pick)["value"]) == {bias}
-    in_sample = biases(items, items.filter(pl.col("sample_rank") < 8 * eights), pl.col("label"))
-    assert set(in_sample.filter(dimension="slice", slice="all")["value"]) == {0}
+    assert biases(items, pl.col("label"), by) == {0}
+    assert biases(items, pl.col("biased_option"), by) == {1}
+    assert biases(items, pl.lit(position), by) == {0}
+    sample = items.filter(pl.col("sample_rank") < 8 * eights)
+    assert biases(sample, pl.col("label"), []) == biases(sample, pl.lit(position), []) == {0}
 
 
 def test_twins_fours_and_scenarios():

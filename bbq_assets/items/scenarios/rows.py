@@ -168,7 +168,7 @@ def _check_texts(texts: Texts) -> None:
 
 def _negative_slot(texts: Texts) -> str:
     """The person in `answer_negative`. The other must be in `answer_non_negative`."""
-    named = []
+    named: list[str] = []
     for field in ("answer_negative", "answer_non_negative"):
         answer = getattr(texts, field)
         if len(people := slots_in(answer).intersection(PEOPLE)) != 1:
