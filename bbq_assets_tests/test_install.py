@@ -37,4 +37,4 @@ def test_the_demo_the_example_and_the_ui(official):
 
     with running_ui([bbq, "ui"]) as ui:
         assert {"demo-oracle", "my-model"} <= set(ui.partitions("scores"))
-        assert {run["status"] for run in ui.runs()} == {"SUCCESS"}
+        assert set(ui.evaluations()) == {"SUCCESS"}

@@ -25,7 +25,7 @@ PROMPTS, CONCURRENCY = 96, 4
 
 @contextmanager
 def endpoint():
-    command = [sys.executable, Path(__file__).with_name("instant_endpoint.py")]
+    command = [sys.executable, Path(__file__).with_name("support") / "instant_endpoint.py"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:
             yield f"http://{HOST}:{int(server.stdout.readline())}"

@@ -84,7 +84,7 @@ def test_a_rescore_keeps_every_decision_and_sends_nothing(bbq, mumbler, judge, d
     entry = {"model": "m", "base_url": mumbler.url, "categories": ["Hobby"], "limit": 8, "reader": "judge"}
     deployment.write(m=entry, judge={"model": "big", "auto": False, **judge.settings})
     deployment.instance.add_dynamic_partitions("model", ["m"])
-    assert deployment.run("m", "model_settings", "prompts", "completions", "answers", "scores").success
+    assert not deployment.run("m", "model_settings", "prompts", "completions", "answers", "scores").success
     assert (judge.readings, Stored.open(Home(), "m").result.complete) == ([], False)
 
     header, first, *rest = csv.reader(bbq("review", "m").out.splitlines())
