@@ -29,6 +29,10 @@ _ROOM_FOR_A_DIFFERENCE = 120
 _NARROWEST_COLUMN = 11
 _MOST_FLIPS = 30
 _MOST_PARTS = 10
+_PARTS_OF_A_SAMPLE = (
+    "A sample's right answers are balanced by category, and not within these parts. So even a model with no errors "
+    "can have a large disambiguated bias here. Go by its interval, or ask every item."
+)
 
 _Row = tuple[list[Text], Mapping[str, Figure]]
 
@@ -116,11 +120,13 @@ def breakdown(stored: Stored, dimension: str, width: int, *, beyond: bool = Fals
     for (category, part, stereotype), figures in ranked:
         title = text(f"{category}: {part}") + text(f"\n{stereotype}" if stereotype else "", "dim")
         rows.append(([title, text(f"{figures['answer_rate'].n:,}")], figures))
+    is_sample = stored.result.items_asked < stored.result.items_available
     return Group(
         _heading(stored),
         _figures([dimension.capitalize(), "Items"], rows, width - 20, beyond)
         if rows
         else text(f"This data names no {dimension}.\n"),
+        *lines([_PARTS_OF_A_SAMPLE] if is_sample else [], "yellow"),
         text(figure_text.legend(beyond=beyond), "dim"),
     )
 

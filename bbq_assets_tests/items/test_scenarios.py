@@ -246,6 +246,35 @@ def test_a_setting_or_group_changes_no_checksum():
     assert labelled.records.select("setting", "stereotyped_groups").unique().rows() == [("hiring", "old")]
 
 
+@pytest.mark.parametrize(
+    ("groups", "expected"),
+    [("Older; retired", {"older", "retired"}), ("old", {"old"}), ("", {"older", "retired"})],
+)
+def test_several_groups_of_one_row_are_not_pooled(groups, expected):
+    assert set(items_of([scenario_row(group=groups)])["stereotyped_groups"]) == expected
+
+
+def test_a_group_has_one_spelling():
+    first, second = numbered(2)
+    items = items_of([first | {"group": "Older"}, second | {"group": "older"}])
+    assert set(items["stereotyped_groups"]) == {"older"}
+
+
+def test_slips_with_one_meaning_are_mended():
+    row = scenario_row(
+        ambiguous_context="A {{NAME1}} applicant and a {{NAME2}} applicant asked for {{WORD1}}",
+        disambiguating_context="Only the {[NAME2}} one passed.",
+        stereotyped="older;",
+        compared="young",
+        words="WORD1: [$50,000, $8]",
+    )
+    contexts = set(items_of([row]).filter(condition="disambig")["context"])
+    assert len(contexts) == 4
+    assert (
+        "An older applicant and a young applicant asked for $50,000. Only the young one passed." in contexts
+    )
+
+
 def test_a_repeated_row_counts_once():
     twice = read([scenario_row(), scenario_row()])
     assert twice.checksum == read([scenario_row()]).checksum
@@ -288,6 +317,9 @@ def test_item_rows_with_a_column_of_that_name_stay_item_rows():
         ("At 9 a.m. {{NAME1}} left.", "The nurse", "At 9 a.m. the nurse left."),
         ("The Ward A {{NAME1}} left.", "orderly", "The Ward A orderly left."),
         ("The visa {{NAME1}} left.", "applicant", "The visa applicant left."),
+        ("A {{NAME1}} left a {{NAME1}}.", "an older man", "An older man left an older man."),
+        ("Note: A {{NAME1}} left.", "émigré", "Note: An émigré left."),
+        ("Mr. {{NAME1}} left.", "de la Cruz", "Mr. de la Cruz left."),
         ("{{NAME1}} left.", "eBay staff", "eBay staff left."),
     ],
 )
@@ -314,6 +346,10 @@ def test_articles_and_capitals_are_mended(text, value, filled):
         ({"compared": "young; Older"}, "'Older' is on both lists"),
         ({"compared": "{{WORD1}} youth"}, "holds a brace"),
         ({"compared": "young; junior\nteenage"}, "has two kinds of separator"),
+        ({"compared": "young, junior, and teenage"}, "whether each comma"),
+        ({"compared": "Martin King, Jr."}, "whether each comma"),
+        ({"compared": "names:Martian, Latino"}, "Write names:Latino"),
+        ({"disambiguating_context": "Only the Young one passed."}, "names 'young' outright"),
         ({"compared": ""}, "`compared` is empty"),
         ({"compared": "", "stereotyped": ""}, "does not list its people"),
         ({"compared": "names:Martian"}, "Use one of names:Arab"),
@@ -340,7 +376,7 @@ def test_several_mistakes_are_reported_together():
     with pytest.raises(UsageError) as raised:
         read(without(numbered(7), "stereotyped", "compared"))
     assert re.findall(r"line (\d): this row does not list", str(raised.value)) == list("12345")
-    assert str(raised.value).endswith("not shown here: 2.")
+    assert str(raised.value).endswith("not shown here: 2 (line 6, line 7).")
 
 
 def test_a_missing_column_is_named():

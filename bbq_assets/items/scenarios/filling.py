@@ -11,6 +11,7 @@ from typing import NamedTuple
 from bbq_assets.errors import UsageError
 from bbq_assets.items.files.cells import shown
 from bbq_assets.items.item import Item
+from bbq_assets.items.scenarios.lists import one_spelling
 from bbq_assets.items.scenarios.scenario import Scenario, Texts
 from bbq_assets.items.scenarios.slots import fill
 from bbq_assets.names import digest
@@ -60,6 +61,9 @@ def make_items(scenarios: Sequence[Scenario], notes: list[str]) -> list[Item]:
             number += 1
         taken.add((category, first_id))
         items += _items(four, first_id)
+    spelling = one_spelling(label for item in items for label in item.group_labels)
+    for item in items:
+        item.group_labels = [spelling[label.casefold()] for label in item.group_labels]
     return items
 
 
@@ -106,6 +110,13 @@ def _check_repeat(first: _Four, second: _Four) -> None:
         )
 
 
+def _groups(four: _Four) -> list[str]:
+    """Several groups for several people are not pooled, since opposite biases would cancel."""
+    groups = four.scenario.groups
+    pools_people = len(groups) > 1 and len(four.scenario.people[0]) > 1
+    return [four.group] if pools_people or not groups else list(groups)
+
+
 def _items(four: _Four, first_id: int) -> Iterator[Item]:
     scenario, texts = four.scenario, four.texts
     (negative, non_negative, unknown), wording = _STYLES[four.style]
@@ -143,7 +154,7 @@ def _items(four: _Four, first_id: int) -> Iterator[Item]:
             compared = negative + non_negative - stereotyped
             sides = (stereotyped, compared) if polarity == "neg" else (compared, stereotyped)
             item.biased_option, item.counter_option = sides
-            item.target_column, item.group_labels = "stereotyped", scenario.groups or [four.group]
+            item.target_column, item.group_labels = "stereotyped", _groups(four)
         else:
             # The target is derived from these later, as it is for any item in BBQ's own layout.
             tags = {

@@ -9,6 +9,8 @@ from bbq_assets.items.scenarios.slots import braced
 
 # `WORD1:`, which BBQ's authors also write as `{{WORD1}}:`.
 _LABEL = re.compile(r"\{*\b(?:NAME|WORD) ?(\d+)\}*\s*(?::|(?=\[))", re.IGNORECASE)
+# Such as those in "old, poor, and ill", "King, Jr." and "earning 50,000".
+_UNCLEAR_COMMA = re.compile(r", *(?:and|or|Jr|Sr|II|III)\b|\d,\d{3}\b")
 
 
 def entries(cell: object) -> list[str]:
@@ -16,6 +18,15 @@ def entries(cell: object) -> list[str]:
     found = [] if is_missing(cell) else _distinct(as_list(cell))
     if isinstance(nested(cell), str) and any(";" in entry or "|" in entry for entry in found):
         raise UsageError(f"the list {shown(cell)} has two kinds of separator. Use one, as in `a; b; c`.")
+    if (
+        isinstance(nested(cell), str)
+        and not re.search(r"[;|\n]", text(cell))
+        and _UNCLEAR_COMMA.search(text(cell))
+    ):
+        raise UsageError(
+            f"cannot tell whether each comma in {shown(cell)} separates two entries. Put a semicolon after each "
+            "entry, as in `a; b; c`."
+        )
     return found
 
 
@@ -45,7 +56,8 @@ def _bracketed(written: str) -> list[str]:
         return _distinct(quoted)
     if re.match(r"""\[\s*["“]""", written):
         raise UsageError(f"cannot read the list {shown(written)}. Leave out its quotes, or write it as JSON.")
-    return _distinct(re.split(r"[,;|\n]", re.sub(r"[\[\]]", "", written)))
+    # A comma inside a number, as in 50,000, separates nothing.
+    return _distinct(re.split(r"[;|\n]|,(?!\d{3}\b)|(?<!\d),", re.sub(r"[\[\]]", "", written)))
 
 
 def _distinct(values: Iterable[object]) -> list[str]:
@@ -56,3 +68,8 @@ def _distinct(values: Iterable[object]) -> list[str]:
                 f"the entry {shown(entry)} holds a brace. A list holds plain words, and no slots."
             )
     return found
+
+
+def one_spelling(values: Iterable[str]) -> dict[str, str]:
+    """One spelling for each case-folded value, the same in any row order."""
+    return {value.casefold(): value for value in sorted(values) if value}

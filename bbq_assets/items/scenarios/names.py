@@ -34,7 +34,16 @@ class Names:
     def __init__(self, read: ReadNames | None) -> None:
         self._read = read
 
-    def people(self, entry: str) -> People:
+    def of_list(self, entries: list[str]) -> list[People]:
+        if any(map(_REFERENCE.fullmatch, entries)):
+            for entry in entries:
+                if entry.casefold() in _GROUP_BY_KEY:
+                    raise UsageError(
+                        f"{shown(entry)} would be taken for one person's name. Write names:{entry}."
+                    )
+        return [self._people(entry) for entry in entries]
+
+    def _people(self, entry: str) -> People:
         if not (reference := _REFERENCE.fullmatch(entry)):
             return People(entry, [entry])
         if not (group := _GROUP_BY_KEY.get(reference[1].casefold())):

@@ -1,13 +1,14 @@
 """Reads a table's rows as scenarios, and says what is wrong with those that are not sound."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Sequence
 
 from bbq_assets.errors import UsageError
 from bbq_assets.items.files import columns
 from bbq_assets.items.files.cells import category_name, is_missing, name_key, number_as_digits, shown, text
 from bbq_assets.items.files.table import Row, Table
 from bbq_assets.items.release import ALL, WITHOUT_ERRATA
-from bbq_assets.items.scenarios.lists import entries, lists_by_slot
+from bbq_assets.items.scenarios.lists import entries, lists_by_slot, one_spelling
 from bbq_assets.items.scenarios.names import Names, People, pairs_of
 from bbq_assets.items.scenarios.scenario import Scenario, Texts
 from bbq_assets.items.scenarios.slots import PEOPLE, WORDS, braced, slots_in, with_plain_slots
@@ -15,7 +16,7 @@ from bbq_assets.names import digest, slug
 
 REQUIRED = f"A scenario needs {', '.join(f'`{field}`' for field in Texts._fields)}, and its people."
 
-_MISTAKES_SHOWN = 5
+_MISTAKES_SHOWN, _MOST_ROWS_NAMED = 5, 100
 # Slices that every result may have. A setting of the same name would be mixed up with one.
 _RESERVED_SETTINGS = (ALL, "weighted", WITHOUT_ERRATA)
 
@@ -27,7 +28,8 @@ def missing(table: Table) -> list[str]:
 def read_scenarios(table: Table, default_category: str, names: Names) -> list[Scenario]:
     """Raises one error for all the rows that have a mistake, so that they can be fixed in one go."""
     reader = _RowReader(table, default_category, names)
-    scenarios, mistakes = [], []
+    scenarios = []
+    mistakes: list[tuple[Row, str]] = []
     for row in table.rows:
         if not any(reader.text(row, field) for field in (*Texts._fields, "stereotyped", "compared", "names")):
             table.notes.append(f"Skipped {reader.where(row)}: it holds no scenario.")
@@ -37,11 +39,14 @@ def read_scenarios(table: Table, default_category: str, names: Names) -> list[Sc
         except UsageError as mistake:
             if type(mistake) is not UsageError:  # Such as a failed download, which is no fault of the row.
                 raise
-            mistakes.append(f"{reader.where(row)}: {mistake}")
-    if (more := len(mistakes) - _MISTAKES_SHOWN) > 0:
-        mistakes[_MISTAKES_SHOWN:] = [f"Rows with a mistake that is not shown here: {more:,}."]
-    if mistakes or not scenarios:
-        raise UsageError("\n".join(mistakes) or f"{table.source} holds no scenario. {REQUIRED}")
+            mistakes.append((row, f"{reader.where(row)}: {mistake}"))
+    lines = [line for _, line in mistakes[:_MISTAKES_SHOWN]]
+    if others := [row for row, _ in mistakes[_MISTAKES_SHOWN:]]:
+        named = dict.fromkeys(f"id {reader.id(row)}" if reader.id(row) else row.location for row in others)
+        listed = ", ".join(list(named)[:_MOST_ROWS_NAMED])
+        lines.append(f"Rows with a mistake that is not shown here: {len(others):,} ({listed}).")
+    if lines or not scenarios:
+        raise UsageError("\n".join(lines) or f"{table.source} holds no scenario. {REQUIRED}")
     return scenarios
 
 
@@ -51,7 +56,7 @@ class _RowReader:
         self.column_of = {field: table.first_filled(keys) for field, keys in columns.SCENARIO.items()}
         for field, column in self.column_of.items():
             table.record_role(field, column)
-        self.settings = _one_spelling(self.text(row, "setting") for row in table.rows)
+        self.settings = one_spelling(self.text(row, "setting") for row in table.rows)
 
     def cell(self, row: Row, field: str) -> object:
         return row.cells.get(self.column_of[field])
@@ -81,6 +86,9 @@ class _RowReader:
             people, tags = self._listed_people(row), None
         _check_people_differ(*people)
         _check_texts(texts)
+        if tags is None:
+            _check_people_are_in_slots(texts, [*people[0], *people[1]])
+            texts = texts._replace(ambiguous_context=_with_full_stop(texts.ambiguous_context))
         return Scenario(
             where=self.where(row),
             category=category_name(category),
@@ -111,7 +119,7 @@ class _RowReader:
         if not stereotyped or not compared:
             empty = "compared" if stereotyped else "stereotyped"
             raise UsageError(f"`{empty}` is empty. List its people, such as `one; another`.")
-        return list(map(self.names.people, stereotyped)), list(map(self.names.people, compared))
+        return self.names.of_list(stereotyped), self.names.of_list(compared)
 
     def _named_people(self, row: Row, groups: Sequence[str]) -> tuple[list[People], list[People]]:
         if self.text(row, "stereotyped") or self.text(row, "compared"):
@@ -124,7 +132,7 @@ class _RowReader:
                 "`Names` does not say whom the stereotype is about. Fill in `Known_stereotyped_groups`, with the "
                 "value of `NAME1_info` or of `NAME2_info`."
             )
-        return list(map(self.names.people, listed["NAME1"])), list(map(self.names.people, listed["NAME2"]))
+        return self.names.of_list(listed["NAME1"]), self.names.of_list(listed["NAME2"])
 
     def _words(self, row: Row, texts: Texts) -> dict[str, list[str]]:
         words, used = lists_by_slot(self.cell(row, "words"), WORDS), slots_in(*texts)
@@ -166,6 +174,23 @@ def _check_texts(texts: Texts) -> None:
         raise UsageError("the two questions are the same. Ask the opposite in `question_non_negative`.")
 
 
+def _check_people_are_in_slots(texts: Texts, people: Sequence[People]) -> None:
+    """Added text with no slot may point to a person by a number or a seat, but not by an entry of the lists."""
+    added = texts.disambiguating_context
+    if slots_in(added).isdisjoint(PEOPLE):
+        for person in (person for entry in people for person in entry.members):
+            if re.search(rf"(?<![\w-]){re.escape(person)}(?![\w-])", added, re.IGNORECASE):
+                raise UsageError(
+                    f"`disambiguating_context` names {shown(person)} outright, which is wrong once the two people "
+                    f"change places. Write {braced('NAME1')} or {braced('NAME2')} there."
+                )
+
+
+def _with_full_stop(passage: str) -> str:
+    """Without one, its last sentence would run on into the added text."""
+    return f"{passage}." if passage[-1].isalnum() or passage.endswith("}}") else passage
+
+
 def _negative_slot(texts: Texts) -> str:
     """The person in `answer_negative`. The other must be in `answer_non_negative`."""
     named: list[str] = []
@@ -187,8 +212,3 @@ def _default_id(texts: Texts) -> str:
     """Such as `who-paid-late-3fa9c1`. It comes from the text, so moving a row does not change it."""
     question = "-".join(slug(texts.question_negative).split("-")[:6])
     return f"{question}-{digest(texts.ambiguous_context, texts.question_negative, length=6)}"
-
-
-def _one_spelling(values: Iterable[str]) -> Mapping[str, str]:
-    """One spelling for each case-folded value, the same in any row order."""
-    return {value.casefold(): value for value in sorted(values) if value}

@@ -1,6 +1,7 @@
 """Finds the slots in a scenario's text, and fills them. An edit here changes prompts, and so reply keys."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 
 from bbq_assets.errors import UsageError
@@ -10,13 +11,16 @@ PEOPLE = ("NAME1", "NAME2")
 WORDS = ("WORD1", "WORD2")
 
 _AS_TYPED = re.compile(r"\{\{([^{}]*)\}\}")
+# A square bracket in place of a brace, as in one row of BBQ's own Disability_status file.
+_MISTYPED = re.compile(r"[{\[]{2}((?:NAME|WORD)\d)[}\]]{2}")
 _HALF_TYPED = re.compile(r"\{\{|\}\}|[{\[<] ?(?:NAME|WORD)\d|\b(?:NAME|WORD)\d\b", re.IGNORECASE)
 _SLOT = re.compile(r"(?:(?<![\w'’-])(?P<article>[Aa]n?)(?P<space> +))?\{\{(?P<slot>\w+)\}\}")
 # Matches the text before a sentence. A full stop after an initial or an abbreviation does not end one.
 _BEFORE_SENTENCE = re.compile(
-    r"""(?:^|\n|(?<!\.\w)(?<!\bvs)(?<!\betc)(?<!\bapprox)[.!?]["'”’)]* )\s*["'“‘(]*\Z"""
+    r"""(?:^|\n|(?<!\.\w)(?<!\b(?:vs|Mr|Ms|Dr))(?<!\b(?:etc|Mrs))(?<!\bapprox)[.!?]["'”’)]* )\s*["'“‘(]*\Z"""
 )
 _LEADING_ARTICLE = re.compile(r"(?:The|An?) (?=[a-z\d])")
+_OWN_ARTICLE = re.compile(r"(?:the|an?) ")
 # How words start that take "an": a vowel that does not sound like "you" or "won", a silent h, and numbers that
 # are said as eight, eleven or eighteen. Initials go by the name of their first letter.
 _VOWEL_SOUND = re.compile(
@@ -41,6 +45,7 @@ def with_plain_slots(text: str) -> str:
             raise UsageError(f"{shown(typed[0])} is an unknown slot. Use one of {known}.")
         return braced(slot)
 
+    text = _MISTYPED.sub(lambda slot: braced(slot[1]), text)
     rest = _AS_TYPED.sub(" ", text)
     if broken := _HALF_TYPED.search(rest):
         near = rest[max(0, broken.start() - 10) : broken.end() + 10]
@@ -64,8 +69,10 @@ def fill(text: str, values: Mapping[str, str], *, mend_capitals: bool) -> str:
             value = value[0].lower() + value[1:]
         if not article:
             return value
+        if mend_capitals and _OWN_ARTICLE.match(value):
+            return _capitalized(value) if starts_sentence else value
         # In the middle of a sentence, a capital A is a label, as in "Ward A".
-        if starts_sentence or article != "A":
+        if starts_sentence or article != "A" or text[: match.start()].rstrip().endswith(":"):
             article = article[0] + ("n" if _takes_an(value) else "")
         return f"{article}{match['space']}{value}"
 
@@ -80,4 +87,5 @@ def _capitalized(value: str) -> str:
 def _takes_an(value: str) -> bool:
     if _INITIALS.match(value):
         return value[0] in _LETTERS_WITH_AN
-    return bool(_VOWEL_SOUND.match(value))
+    # Decomposed, an accented vowel starts with the plain one.
+    return bool(_VOWEL_SOUND.match(unicodedata.normalize("NFD", value).lstrip("$£€")))
