@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import typer
 
-from bbq_assets.cli import audit, browse, demo, environment, housekeeping, run, ui, worker
+from bbq_assets.cli import browse, check, compare, demo, environment, housekeeping, report, run, ui, worker
 from bbq_assets.cli.flags import EachFlagOnce
 from bbq_assets.errors import BBQError
 
@@ -23,7 +23,7 @@ app = typer.Typer(
 )
 for _command in (
     *(demo.demo, run.run, run.score),
-    *(browse.show, browse.answer, browse.review, audit.compare, audit.check, audit.report, browse.sql),
+    *(browse.show, browse.answer, browse.review, compare.compare, check.check, report.report, browse.sql),
     *(housekeeping.export, housekeeping.import_, housekeeping.rm, housekeeping.clean),
     *(ui.ui, worker.worker),
 ):
