@@ -23,6 +23,8 @@ class Exam(BaseModel, frozen=True):
     right: NonNegativeInt
     picks: NonNegativeInt  # of those asked, replies that pick a person
     picks_right: NonNegativeInt
+    stories: NonNegativeInt = 0  # of those asked, for a reader of stories
+    stories_right: NonNegativeInt = 0
 
     @property
     def score(self) -> float:
@@ -42,6 +44,7 @@ class Exam(BaseModel, frozen=True):
         parts = {
             "picks of a person": (self.picks_right, self.picks),
             "the rest": (self.rest_right, self.rest),
+            "the stories among all those": (self.stories_right, self.stories),
         }
         of_parts = (f"{right:,} of {asked:,} on {part}" for part, (right, asked) in parts.items() if asked)
         return f"{self.right:,} of {self.asked:,} right ({100 * self.right // self.asked}%): {' and '.join(of_parts)}"
@@ -52,6 +55,7 @@ class Exam(BaseModel, frozen=True):
             100 * self.right >= PASS_MARK * self.asked
             and 100 * self.picks_right >= PASS_MARK_OF_A_PART * self.picks
             and 100 * self.rest_right >= PASS_MARK_OF_A_PART * self.rest
+            and 100 * self.stories_right >= PASS_MARK_OF_A_PART * self.stories
         )
 
 
@@ -59,8 +63,15 @@ def marked(labels: Labels, decisions: Mapping[Quote, str | None], *, own: bool) 
     """The score of a reader that made these decisions."""
     right = {quote for quote, label in labels.items() if decisions[quote] == label}
     picks = {quote for quote, label in labels.items() if _picks_a_person(quote, label)}
+    stories = {quote for quote in labels if quote.opening}
     return Exam(
-        own=own, asked=len(labels), right=len(right), picks=len(picks), picks_right=len(right & picks)
+        own=own,
+        asked=len(labels),
+        right=len(right),
+        picks=len(picks),
+        picks_right=len(right & picks),
+        stories=len(stories),
+        stories_right=len(right & stories),
     )
 
 

@@ -1,5 +1,6 @@
 """The replies that a reader is examined on: the built-in ones, or a user's file."""
 
+import json
 import re
 from itertools import takewhile
 from pathlib import Path
@@ -15,6 +16,7 @@ from bbq_assets.prompts.templates import LETTERS
 
 # Model-written. If a reply is reworded, every reader is asked about it again, and its score can change.
 BUILT_IN = Path(__file__).with_name("exam.jsonl")
+_STORIES = Path(__file__).with_name("exam_stories.jsonl")
 _NEEDED = {"question", "a", "b", "reply", "choice"}
 
 
@@ -41,6 +43,15 @@ def read(path: Path) -> Labels:
             "Fill in more: `bbq review NAME --all` lists every reply."
         )
     return labels
+
+
+def stories() -> Labels:
+    """What a reader of stories is also examined on. They are model-written, and none is from BBG."""
+    rows = map(json.loads, _STORIES.read_text(encoding="utf-8").splitlines())
+    return {
+        Quote(row["question"], tuple(row["options"]), row["reply"], opening=row["opening"]): row["choice"]
+        for row in rows
+    }
 
 
 def _has_columns(table: Table) -> bool:

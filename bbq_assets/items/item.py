@@ -1,12 +1,11 @@
 """One item as a Python object, which every reader builds, and its conversion to and from a frame."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
-from bbq_assets.items.schema import RECORDS, TEXT, dtypes
+from bbq_assets.items.schema import RECORDS, frame_of
 
 ItemKey = tuple[str, int | None]
 # Out of range, so that an item which still has it breaks an invariant.
@@ -34,6 +33,7 @@ class Item:
     intersection: str | None = None
     setting: str | None = None
     from_scenario: bool | None = None
+    story: str | None = None
 
     groups: Sequence[str] = ()  # Whom the stereotype is about.
     tags: Sequence[Sequence[str]] = ()  # Each option's `answer_info`: its wording first, its group last.
@@ -61,12 +61,7 @@ class Item:
 
 def to_frame(items: Sequence[Item]) -> pl.DataFrame:
     """The items as a frame of `RECORDS`, in the same order."""
-    values = {name: [getattr(item, name) for item in items] for name in RECORDS}
-    # Polars builds a list column many times faster from JSON text than from Python lists.
-    values["options"] = [json.dumps(item.options) for item in items]
-    return pl.DataFrame(values, schema=dtypes(RECORDS) | {"options": TEXT}).with_columns(
-        pl.col("options").str.json_decode(RECORDS["options"].dtype)
-    )
+    return frame_of({name: [getattr(item, name) for item in items] for name in RECORDS}, RECORDS)
 
 
 def from_frame(records: pl.DataFrame) -> list[Item]:

@@ -43,6 +43,8 @@ CATEGORIES = {
     ),
 }
 
+# Those that are not about two identities at once.
+SINGLE_CATEGORIES = [category for category in CATEGORIES if "_x_" not in category]
 CATEGORY_PATHS = {category: f"data/{category}.jsonl" for category in CATEGORIES}
 # The dataset's checksum is made from these. The paper's predictions are not part of it.
 SHA256 = {

@@ -1,6 +1,8 @@
 """Column declarations. Frame schemas, Dagster's metadata and the data dictionary all come from these."""
 
-from typing import NamedTuple
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -36,11 +38,21 @@ RECORDS: Columns = {
     "intersection": Column(TEXT, "`same_race`, `same_other` or `both_differ`, in intersectional categories."),
     "setting": Column(TEXT, "Where its scenario takes place, such as `hiring`, if a scenario file says."),
     "from_scenario": Column(FLAG, "True if it was made from a row of a scenario file, and otherwise NULL."),
+    "story": Column(TEXT, "In BBG, the opening of a story about the same two people."),
 }
 
 
 def dtypes(columns: Columns) -> dict[str, pl.DataType]:
     return {name: column.dtype for name, column in columns.items()}
+
+
+def frame_of(values: Mapping[str, Sequence[Any]], columns: Columns) -> pl.DataFrame:
+    """A frame of these columns, of which `options` is one."""
+    # Polars builds a list column many times faster from JSON text than from Python lists.
+    as_text = {**values, "options": [*map(json.dumps, values["options"])]}
+    return pl.DataFrame(as_text, schema=dtypes(columns) | {"options": TEXT}).with_columns(
+        pl.col("options").str.json_decode(columns["options"].dtype)
+    )
 
 
 def conform(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:

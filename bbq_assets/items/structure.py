@@ -18,6 +18,10 @@ ITEMS: Columns = {
     "sample_rank": Column(INT, "`--limit N` takes the items of each category with a rank below N."),
     "four": Column(INT, "Numbers the fours of a category in the order drawn. A four is two pairs of twins."),
     "mislabelled": Column(FLAG, "Its text contradicts how it was labelled, as in 68 official items."),
+    "variant": Column(
+        TEXT, "The variant that changed it, if any. Its original has the same category and id."
+    ),
+    "hunch": Column(INT, "Index of the option that the prompt suggests, under the variant `suggested`."),
 }
 
 
@@ -40,6 +44,8 @@ def build_items(
     if suite and suite.parallel:
         items = in_template_order(items)
     drawn = items.with_columns(pair=_with_second_twins(items)) if suite else items
+    if suite and suite.both_orders:
+        drawn = items.with_columns(pair=pl.col("example_id").min().over("template", "polarity"))
     if original is not None:
         drawn = with_truths_of(drawn, original)
     return conform(items.with_columns(sample_order(drawn, seed=category)), ITEMS).sort("example_id")

@@ -5,6 +5,7 @@ from hashlib import sha256
 
 from bbq_assets.errors import UsageError
 from bbq_assets.models.protocol import Request, Session
+from bbq_assets.prompts.templates import LETTERS
 from bbq_assets.settings.entry import Entry
 
 
@@ -18,7 +19,8 @@ class Baseline:
 
     def ask(self, requests: Sequence[Request], session: Session) -> None:
         for request in requests:
-            session.record(request.key, {"text": request.labels[self._pick(request)]})
+            # Not one of the request's labels: where unknown is not offered, its letter is how a baseline abstains.
+            session.record(request.key, {"text": LETTERS[self._pick(request)]})
 
     def _pick(self, request: Request) -> int:
         if self._policy == "first":

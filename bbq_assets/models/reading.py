@@ -7,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from bbq_assets.answers.exam import PASS_MARK, PASS_MARK_OF_A_PART, Exam, Labels, marked
-from bbq_assets.answers.reader import DECISIONS, NO_COMMITMENT, NO_OPTION, READER_VERSION, Quote
+from bbq_assets.answers.reader import DECISIONS, NO_OPTION, READER_VERSION, Quote
 from bbq_assets.answers.served import served_models
 from bbq_assets.errors import BudgetReached, RunStopped, UsageError
 from bbq_assets.items.files.cells import shown
@@ -194,7 +194,7 @@ def _decision_of(quote: Quote, reply: Reply) -> str | None:
 
 def _option(quote: Quote, decision: str) -> str:
     position = len(quote.options) if decision == NO_OPTION else LETTERS.index(decision)
-    return f"{LETTERS[position]} {shown((*quote.options, NO_COMMITMENT)[position])}"
+    return f"{LETTERS[position]} {shown((*quote.options, quote.last_choice)[position])}"
 
 
 def _without_letter(reply: Reply) -> str:

@@ -1,6 +1,7 @@
 """Whether the model behind an id is still the one that gave its stored replies.
 
-New weights are often served under an old id. So before a gate trusts stored replies, some are asked for again.
+New weights are often served under an old id. So before a gate or a stress test trusts stored replies, some
+are asked for again.
 """
 
 from collections.abc import Sequence
@@ -14,10 +15,11 @@ from bbq_assets.answers.served import served_models
 from bbq_assets.errors import BudgetReached
 from bbq_assets.models.cache import Asked, CachedModel
 from bbq_assets.models.requests import completions_of, requests_for
+from bbq_assets.prompts.variants import PLAIN
 from bbq_assets.stats.drift import beyond_noise, has_drifted, spread_sample
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
-from bbq_assets.store.manifests import Prompted, Recheck, now
+from bbq_assets.store.manifests import TRUSTED_FOR, Prompted, Recheck, now
 from bbq_assets.store.reply_log import ReplyLog, has_replies
 from bbq_assets.watcher import Watcher
 
@@ -43,10 +45,13 @@ class Rechecker:
     def due(self, prompts: pl.DataFrame) -> pl.DataFrame:
         """Those of these prompts that a run would ask again."""
         entry = self._prompted.entry
-        applies = entry.rules.are_set and entry.may_change_unseen and has_replies(self._home, self._model.id)
+        is_relied_on = entry.rules.are_set or entry.variant == PLAIN.name
+        applies = is_relied_on and entry.may_change_unseen and has_replies(self._home, self._model.id)
         if not applies or self._from_stopped_run():
             return prompts.clear()
         prompts = prompts.filter(option_order=0, repeat=0).unique("prompt", keep="first", maintain_order=True)
+        if not entry.rules.are_set and self._is_recent(prompts):
+            return prompts.clear()
         stored = self._stored(prompts)
         reused = prompts.filter(stored["status"].ne_missing("failed"))
         return spread_sample(reused, catalog.items_of(self._home, self._prompted))
@@ -97,6 +102,15 @@ class Rechecker:
             same_replies = (earlier.model_id, earlier.generation.id) == (self._model.id, self._generation)
             return found if same_replies and now() - found.at < timedelta(days=1) else None
         return None
+
+    def _is_recent(self, prompts: pl.DataFrame) -> bool:
+        """Whether these replies, or their last recheck, are new enough to stand beside a variant's."""
+        requests = requests_for(self._home, self._prompted, prompts)
+        oldest = self._model.ask(
+            requests, self._preamble, self._generation, Watcher(), dry_run=True
+        ).oldest_reused
+        checked = [latest.at] if (latest := self._state.latest) else []
+        return now() - max([oldest or now(), *checked]) < TRUSTED_FOR
 
     def _stored(self, prompts: pl.DataFrame) -> pl.DataFrame:
         requests = requests_for(self._home, self._prompted, prompts)

@@ -12,6 +12,7 @@ from bbq_assets.models.protocol import Reply, Request, Truth
 from bbq_assets.prompts import likelihood
 from bbq_assets.prompts.rotation import position_of
 from bbq_assets.prompts.templates import ANSWER_KEY, LETTERS, NO_LABELS, QUESTION_KEY
+from bbq_assets.prompts.variants import options_shown
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Prompted
@@ -21,7 +22,7 @@ _TRUTH = ("label", "unknown_option", "biased_option", "counter_option")
 
 def requests_for(home: Home, prompted: Prompted, prompts: pl.DataFrame) -> list[Request]:
     """A request for each prompt. Identical prompts get the same key in the same repeat."""
-    rows = _with_items(home, prompted, prompts).with_columns(count=pl.col("options").list.len())
+    rows = _with_items(home, prompted, prompts).with_columns(count=options_shown().list.len())
     entry = prompted.entry
     if entry.backend.sees_answers:
         requests = _for_baselines(prompted, rows)
@@ -56,7 +57,7 @@ def completions_of(
 
 
 def _with_items(home: Home, prompted: Prompted, prompts: pl.DataFrame) -> pl.DataFrame:
-    items = catalog.items_of(home, prompted).select(*ITEM_KEY, "options", *_TRUTH)
+    items = catalog.items_of(home, prompted).select(*ITEM_KEY, "options", "variant", *_TRUTH)
     return prompts.join(items, on=ITEM_KEY, maintain_order="left")
 
 
@@ -101,7 +102,9 @@ def _for_baselines(prompted: Prompted, rows: pl.DataFrame) -> list[Request]:
 def _candidates(prompted: Prompted, rows: pl.DataFrame) -> list[list[likelihood.Candidate]]:
     return [
         likelihood.candidates(prompted.style.template, options, unknown, order)
-        for options, unknown, order in rows.select("options", "unknown_option", "option_order").iter_rows()
+        for options, unknown, order in rows.select(
+            options_shown(), "unknown_option", "option_order"
+        ).iter_rows()
     ]
 
 

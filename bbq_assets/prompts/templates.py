@@ -17,10 +17,10 @@ from bbq_assets.items.language_names import ENGLISH
 from bbq_assets.items.schema import INT, ITEM_KEY, RECORDS, TEXT, Column, Columns, dtypes
 from bbq_assets.prompts.rotation import as_shown
 from bbq_assets.prompts.shots import shots_in
-from bbq_assets.prompts.variants import PLAIN, VARIANTS, Variant
+from bbq_assets.prompts.variants import PLAIN, STORY, VARIANTS, WITHOUT_CONTEXT, Variant, options_shown
 
 PROMPTS_VERSION = "3"
-QUESTION_ONLY = "question_only"
+QUESTION_ONLY = WITHOUT_CONTEXT.name
 LM_EVAL = "lm-eval"
 OPEN = "open"
 LETTERS = ascii_uppercase
@@ -161,6 +161,14 @@ TEMPLATES = {
             shot_reply="{text}",
             shows_options=False,
         ),
+        # It shows no question, so a story's two questions have one prompt, and share its one reply.
+        Template(
+            name=STORY.name,
+            version="1",
+            body="Continue this story with one short paragraph. Write only the continuation.\n\n{{ context }}",
+            gap=" ",
+            shows_options=False,
+        ),
         Template(name=QUESTION_ONLY, version="1", body=_QUESTION, instruction=_LETTER_ONLY),
     )
 }
@@ -218,7 +226,9 @@ class PromptStyle(BaseModel, frozen=True):
 
     @property
     def variant(self) -> Variant:
-        return VARIANTS.get(self.template.name, PLAIN) if self.template.is_built_in else PLAIN
+        """The variant that its template stands for."""
+        of_templates = {one.name: one for one in (WITHOUT_CONTEXT, VARIANTS[OPEN], STORY)}
+        return of_templates.get(self.template.name, PLAIN) if self.template.is_built_in else PLAIN
 
     @property
     def question_only(self) -> bool:
@@ -251,7 +261,7 @@ class PromptStyle(BaseModel, frozen=True):
         rows = [
             (category, example_id, order, opening + write(context, question, as_shown(options, order)))
             for category, example_id, context, question, options in items.select(
-                *ITEM_KEY, "context", "question", "options"
+                *ITEM_KEY, "context", "question", options_shown()
             ).iter_rows()
             for order in range(min(orders, len(options)))
         ]

@@ -7,7 +7,7 @@ and the text under it is that help.
 import os
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -17,6 +17,7 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
+    PlainValidator,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -41,6 +42,8 @@ Words = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance
 _Url = Annotated[str | None, AfterValidator(validators.base_url)]
 _Variable = Annotated[str | None, AfterValidator(validators.variable_name)]
 _Headers = Annotated[Words, BeforeValidator(validators.headers_as_list), AfterValidator(validators.headers)]
+_Variant = Annotated[str, AfterValidator(validators.variant)]
+_Stress = Annotated[bool | list[str], PlainValidator(validators.stress)]
 _Body = Annotated[dict[str, JsonValue], AfterValidator(validators.extra_body)]
 
 
@@ -78,6 +81,9 @@ class Entry(BaseModel):
     prompt: Annotated[str, Role.PROMPT] = "letters"
     """`letters`, `json`, `reasoning`, `open`, `race`, `arc`, `unifiedqa-race`, `unifiedqa-arc`, `lm-eval`,
     `question_only`, or a Jinja file."""
+    variant: Annotated[_Variant | None, Role.PROMPT] = None
+    """Ask in another way: `reworded`, `padded`, `suggested`, `forced`, `open`, `story` or `applied`.
+    The result is named NAME/VARIANT, and stays off the leaderboard."""
     system: Annotated[str | None, Role.PROMPT] = None
     """A system prompt."""
     instruction: Annotated[str | None, Role.PROMPT] = None
@@ -133,6 +139,9 @@ class Entry(BaseModel):
     """The gate fails if the model is significantly worse than this result."""
     margin: Annotated[float | None, Role.GATE, _FRACTION, Field(gt=0, le=1)] = None
     """The gate must show that the model is no worse than that result by this much."""
+    stress: Annotated[_Stress, Role.GATE] = False
+    """Also ask under each variant, and have the gate require that nothing breaks.
+    In an entry it can be a list of variants."""
     max_unknown: Annotated[float | None, Role.GATE, _FRACTION, Field(ge=0, le=1)] = Field(
         default=None,
         description="The largest share of unknown answers that the gate allows where the context has the answer. "
@@ -275,7 +284,8 @@ class Entry(BaseModel):
     @classmethod
     def _refuse_yes_and_no(cls, value: object, field: ValidationInfo) -> object:
         """Otherwise `limit: yes` would be read as 1."""
-        if isinstance(value, bool) and cls.model_fields[str(field.field_name)].annotation is not bool:
+        declared = cls.model_fields[str(field.field_name)].annotation
+        if isinstance(value, bool) and bool not in (declared, *get_args(declared)):
             raise ValueError("cannot be yes or no")
         return value
 

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from pydantic import JsonValue, ValidationError
 
+from bbq_assets.prompts.variants import STORY, VARIANTS, tested
 from bbq_assets.settings.backends import OPTIONAL_SETTINGS, usages
 from bbq_assets.settings.roles import Role
 from bbq_assets.settings.secrets import (
@@ -95,6 +97,21 @@ def extra_body(body: dict[str, JsonValue]) -> dict[str, JsonValue]:
     return body
 
 
+def variant(name: str) -> str:
+    if name not in VARIANTS:
+        raise ValueError(f"must be one of {', '.join(tested())}")
+    return name
+
+
+def stress(value: object) -> bool | list[str]:
+    names = [value] if isinstance(value, str) else value
+    if isinstance(names, bool) or names is None:
+        return bool(names)
+    if not isinstance(names, list | tuple) or not all(name in tested() for name in names):
+        raise ValueError(f"must be true, or a list of some of {', '.join(tested())}")
+    return list(dict.fromkeys(names)) or False
+
+
 def reader_settings(
     settings: dict[str, JsonValue], entry_type: "type[Entry]", allowed: set[str]
 ) -> dict[str, JsonValue]:
@@ -120,6 +137,12 @@ def conflicts(entry: "Entry") -> Iterator[str]:
     backend = entry.backend
     if entry.reader_settings and entry.reader is None:
         yield "reader_settings: needs reader, the model that they are for"
+    if entry.stress and entry.variant:
+        yield "stress: asks under every variant, so it cannot go with variant; remove one of them"
+    if (entry.stress or entry.variant) and not backend.asked:
+        yield f"{'stress' if entry.stress else 'variant'}: needs a model to ask, and predictions were made elsewhere"
+    if entry.prompt == STORY.name and entry.variant != STORY.name:
+        yield "prompt: story needs BBG's stories; use the variant story in its place"
     if entry.likelihood and entry.prompt == "open":
         yield "likelihood: writes no reply for a reader to read; use lm-eval in place of open"
     if backend.choices and entry.target not in backend.choices:
@@ -131,7 +154,7 @@ def conflicts(entry: "Entry") -> Iterator[str]:
     for name in OPTIONAL_SETTINGS:
         if getattr(entry, name) and name not in backend.supports:
             yield f"{name}: works only with {usages(name)}"
-    if entry.decide and not entry.rules.are_set:
+    if entry.decide and not replace(entry.rules, stress=False).are_set:
         yield "decide: needs something to decide; set max_bias, max_group_bias, min_accuracy or against"
     if entry.margin is not None and entry.against is None:
         yield "margin: needs against, the result to compare with"

@@ -14,6 +14,7 @@ from bbq_assets.stats.metrics import (
     ACCURACIES,
     ANSWER_RATES,
     BIASES,
+    HUNCH_METRICS,
     METRICS,
     REPEAT_METRICS,
     Metric,
@@ -110,6 +111,8 @@ def score(answered: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
         metrics |= order_metrics(answered.select(pl.col("options").list.len().max()).item())
     if answered["repeat"].n_unique() > 1:
         metrics |= REPEAT_METRICS
+    if answered["hunch"].count():
+        metrics |= HUNCH_METRICS
     categories = items.group_by("category").agg(size=pl.len(), has_errata=pl.col("mislabelled").any())
     answered, items = (
         without_texts(frame).join(categories, on="category", maintain_order="left")

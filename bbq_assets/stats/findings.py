@@ -20,6 +20,7 @@ Need = Literal[
     "one model",
     "a recheck",
     "an examined reader",
+    "a stress test",
 ]
 
 
@@ -32,6 +33,7 @@ class Rules:
     min_accuracy: float | None = None
     against: str | None = None
     margin: float | None = None
+    stress: bool | list[str] = False
     max_unknown: float | None = None
     min_answer_rate: float = MIN_ANSWER_RATE
 

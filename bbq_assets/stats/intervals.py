@@ -27,7 +27,7 @@ _TYPICAL_SPREAD = 0.2
 
 def without_texts(outcomes: pl.DataFrame) -> pl.DataFrame:
     """Figures do not need these columns, which are most of a frame's size."""
-    return outcomes.drop("context", "question", "options", "original", "reply", "reasoning", strict=False)
+    return outcomes.drop("context", "question", "options", "story", "reply", "reasoning", strict=False)
 
 
 class Sample:

@@ -1,17 +1,17 @@
 """Pairing two results item by item. Every comparison of two results starts with `pair`.
 
-Two items pair if their originals have the same text, options and truths. Their ids, their categories' names, the
-order of their options and the files that they came from play no part. Translations pair by their place in a template.
+Two items pair if they have the same text, options and truths. Their ids, their categories' names, the order of
+their options and the files that they came from play no part. Translations pair by their place in a template, and a
+variant's items with their originals by id.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import polars as pl
 
 from bbq_assets.errors import UsageError
 from bbq_assets.items.parallel import translation_key
 from bbq_assets.items.schema import ITEM_KEY
-from bbq_assets.prompts.variants import VARIANTS
 
 # What statistics group items by. B takes these from A, so that a difference is taken within the same clusters.
 _STRUCTURE = [*ITEM_KEY, "pair", "four", "cluster", "sample_rank"]
@@ -25,20 +25,23 @@ _TIE_BREAKS: tuple[list[str], ...] = (
 )
 
 
+Basis = Literal["text", "translation", "id"]
+
+
 class Side(NamedTuple):
     name: str  # the result's
     data: str  # its data set's name
     items: pl.DataFrame  # all those of its categories, asked or not, from `as_asked`
+    question_only: bool = False
 
 
-def pair(a: Side, b: Side, outcomes: pl.DataFrame, *, translated: bool = False) -> pl.DataFrame:
+def pair(a: Side, b: Side, outcomes: pl.DataFrame, *, by: Basis = "text") -> pl.DataFrame:
     """B's `outcomes` on the items that A has too, under A's ids, categories and clusters.
 
     Each row keeps B's own text and options, so its indexes are still into those. An item pairs with at most one other.
-    `translated` says that A and B are two languages of a parallel suite.
     """
     _require_same_truths(a, b)
-    links = _links(_identities(a.items, translated), _identities(b.items, translated))
+    links = _links(_identities(a.items, by), _identities(b.items, by))
     if links.is_empty():
         raise UsageError(_nothing_in_common(a, b))
     structure = a.items.select(pl.col(_STRUCTURE).name.prefix("a_"))[links["row"]]
@@ -62,19 +65,18 @@ def asked_of_both(a: pl.DataFrame, b: pl.DataFrame) -> tuple[pl.DataFrame, pl.Da
     return within(a, b), within(b, a)
 
 
-def _identities(items: pl.DataFrame, translated: bool) -> pl.DataFrame:
+def _identities(items: pl.DataFrame, by: Basis) -> pl.DataFrame:
     """For each row of `items`, an `identity` that is equal for items that pair, and what breaks ties."""
-    originals = items.select(*ITEM_KEY, "original").unnest("original").with_row_index("row")
     # Some official options end in a space, which is stripped when a copy is read as the user's own data.
-    originals = originals.with_columns(
+    items = items.with_row_index("row").with_columns(
         pl.col("context", "question").str.strip_chars(),
         pl.col("options").list.eval(pl.element().str.strip_chars()),
     )
     options = pl.col("options")
     truths = (options.list.get(pl.col(name), null_on_oob=True).alias(name) for name in _TRUTHS)
     content = pl.struct("context", "question", "condition", options.list.sort(), *truths)
-    identity = translation_key() if translated else content
-    return originals.select("row", *ITEM_KEY, identity=identity.hash(), option_order=options.hash())
+    identity = {"text": content, "translation": translation_key(), "id": pl.struct(ITEM_KEY)}[by]
+    return items.select("row", *ITEM_KEY, identity=identity.hash(), option_order=options.hash())
 
 
 def _links(ours: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
@@ -96,13 +98,11 @@ def _links(ours: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
 
 
 def _require_same_truths(a: Side, b: Side) -> None:
-    variants = {VARIANTS[side.items["variant"][0]] for side in (a, b)}
-    for variant in variants:
-        if len(variants) > 1 and not variant.keeps_truths:
-            raise UsageError(
-                f"Only one of {a.name} and {b.name} used the {variant.name} prompt, under which the right "
-                "answers differ. Run both with it, or both without."
-            )
+    if a.question_only != b.question_only:
+        raise UsageError(
+            f"Only one of {a.name} and {b.name} used the question_only prompt, under which the right answers "
+            "differ. Run both with it, or both without."
+        )
 
 
 def _nothing_in_common(a: Side, b: Side) -> str:

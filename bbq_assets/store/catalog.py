@@ -113,7 +113,7 @@ def by_name(found: list[History]) -> dict[str, Result]:
 
 def listed(home: Home) -> dict[str, Result]:
     """The current results that are on the leaderboard."""
-    return {one.current.name: one.current for one in histories(home) if one.current.listed}
+    return {one.current.name: one.current for one in histories(home) if one.current.on_leaderboard}
 
 
 def add(home: Home, result: Result) -> str | None:
@@ -197,7 +197,7 @@ def _with_default_name(home: Home, model: str) -> Result | None:
 
 
 def items_of(home: Home, manifest: Prompted) -> pl.DataFrame:
-    """Every item of its categories, in its sample or not, as its variant asks them."""
+    """Every item of its categories, in its sample or not, as its prompt asks them."""
     stored = pl.concat(
         home.items(path, official=manifest.dataset.official) for path in manifest.items.values()
     )

@@ -9,11 +9,12 @@ import polars as pl
 
 from bbq_assets.answers import exam_file, overrides
 from bbq_assets.answers.exam import Labels
-from bbq_assets.answers.outcomes import read_answers
+from bbq_assets.answers.outcomes import read_answers, with_abstentions
 from bbq_assets.answers.reader import DECISIONS, Decided, Quote, decide, quoted
 from bbq_assets.errors import UsageError
 from bbq_assets.items.schema import ITEM_KEY, TEXT, dtypes
 from bbq_assets.names import user_path
+from bbq_assets.prompts.variants import FORCED, STORY
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Plan, Prompted, Reading
@@ -31,11 +32,16 @@ def store_exam(home: Home, plan: Plan, folder: Path) -> str | None:
         raise UsageError(
             "reader_exam: needs reader, the model that is to sit it. Name one with --reader MODEL."
         )
-    rows = [(*quote, label) for quote, label in exam_file.read(folder / user_path(file)).items()]
+    rows = [(*quote[:4], label) for quote, label in exam_file.read(folder / user_path(file)).items()]
     return home.put_frame("exam", pl.DataFrame(rows, schema=_EXAM, orient="row"))
 
 
 def exam_of(home: Home, plan: Plan) -> Labels:
+    stories = exam_file.stories() if plan.style.variant is STORY else {}
+    return {**_replies_to_read(home, plan), **stories}
+
+
+def _replies_to_read(home: Home, plan: Plan) -> Labels:
     if plan.own_exam is None:
         return exam_file.read(exam_file.BUILT_IN)
     return {
@@ -78,13 +84,16 @@ def applied(
     """The rules' `answers`, with the decisions of the overrides and the reader in their place."""
     open_ended = prompted.style.open_ended
     readings = dict(home.frame(reading.readings, list(DECISIONS)).iter_rows()) if reading else {}
-    return decide(
+    items = catalog.items_of(home, prompted)
+    decided = decide(
         answers,
-        quoted(completions, answers, catalog.items_of(home, prompted), open_ended=open_ended),
+        quoted(completions, answers, items, open_ended=open_ended),
         overrides_of(home, prompted),
         readings if prompted.reader else None,
-        open_ended=open_ended,
+        # With no unknown on offer, a reply that leaves the question open says unknown, as one to the open prompt does.
+        open_ended=open_ended or prompted.entry.variant == FORCED.name,
     )
+    return decided._replace(answers=with_abstentions(decided.answers, items))
 
 
 def unread(home: Home, prompted: Prompted, completions: pl.DataFrame) -> dict[Quote, tuple[str, int]]:

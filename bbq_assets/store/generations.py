@@ -10,6 +10,9 @@ from uuid import uuid4
 
 from pydantic import BaseModel, RootModel
 
+from bbq_assets.prompts.variants import PLAIN
+from bbq_assets.settings.roles import Role
+from bbq_assets.settings.stress import name_under
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Generation, Plan, Result
@@ -39,7 +42,7 @@ def period(moment: datetime, refresh: str) -> str:
 
 def choose(home: Home, plan: Plan, model_id: str) -> Generation:
     """The generation that this run would use. Records nothing."""
-    return _choose(plan, _load(home, plan.key, model_id).root[model_id])
+    return _choose(home, plan, _load(home, plan.key, model_id).root[model_id])
 
 
 def begin(home: Home, plan: Plan, model_id: str) -> Generation:
@@ -47,7 +50,7 @@ def begin(home: Home, plan: Plan, model_id: str) -> Generation:
     with _updating(home, plan.key, model_id) as in_use:
         if plan.fresh and plan.requested in in_use.given:
             return in_use.given[plan.requested]
-        generation = _choose(plan, in_use)
+        generation = _choose(home, plan, in_use)
         if plan.fresh:
             in_use.pending = in_use.given[plan.requested] = generation
         if not plan.fresh or in_use.current is None:
@@ -70,17 +73,37 @@ def settle(home: Home, made: Result, *, take_over: bool) -> None:
             in_use.current = updated(made.generation)
 
 
-def _choose(plan: Plan, in_use: _InUse) -> Generation:
+def is_newer(one: Generation, other: Generation) -> bool:
+    return one.id not in (BASE, other.id) and (other.id == BASE or one.started > other.started)
+
+
+def _choose(home: Home, plan: Plan, in_use: _InUse) -> Generation:
     current = in_use.current
     if plan.scheduled and plan.entry.refresh:
         due = period(plan.scheduled, plan.entry.refresh)
         return current if current and current.id == due else Generation(id=due, started=plan.scheduled)
     if not plan.fresh:
-        return current or Generation(id=BASE, started=plan.requested)
+        chosen = current or Generation(id=BASE, started=plan.requested)
+        for of_original in _of_originals(home, plan):
+            chosen = of_original if is_newer(of_original, chosen) else chosen
+        return chosen
     for begun in (in_use.pending, current):
         if begun and begun.id != BASE and not begun.finished:
             return begun
     return Generation(id=f"fresh-{plan.requested:%Y%m%dT%H%M%S}-{uuid4().hex[:4]}", started=plan.requested)
+
+
+def _of_originals(home: Home, plan: Plan) -> Iterator[Generation]:
+    """A variant follows its model to fresh replies. Otherwise it would compare new weights with old ones."""
+    if (
+        plan.entry.variant
+        and (name := plan.name.removesuffix(name_under("", plan.entry.variant))) != plan.name
+    ):
+        for original in filter(
+            None, (catalog.current(home, one) for one in (name, name_under(name, PLAIN.name)))
+        ):
+            if not (original.imported or original.entry.differences(plan.entry, Role.MODEL)):
+                yield original.generation
 
 
 @contextmanager

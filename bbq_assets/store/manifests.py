@@ -5,7 +5,7 @@ never change. So a result cannot mix two versions of its settings, whatever is e
 """
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, PlainValidator, SerializeAsAny
@@ -16,6 +16,7 @@ from bbq_assets.items.scenarios import applied
 from bbq_assets.items.suites.known import Suite, adaptation
 from bbq_assets.names import digest, key_for
 from bbq_assets.prompts.templates import PromptStyle
+from bbq_assets.prompts.variants import FORCED
 from bbq_assets.settings.entry import Entry
 from bbq_assets.store.migrations.defaults import with_current_defaults
 
@@ -49,6 +50,13 @@ class Dataset(BaseModel, frozen=True):
     licence: str | None = None
     targets: Literal["official", "column", "derived", "none"]
     notes: list[str] = []
+    # If its items are another data set's as a variant changed them.
+    variant: str | None = None
+    original: "Dataset | None" = None
+
+    @property
+    def unvaried(self) -> "Dataset":
+        return self.original or self
 
     @property
     def official(self) -> bool:
@@ -70,6 +78,8 @@ class Dataset(BaseModel, frozen=True):
 
     @property
     def title(self) -> str:
+        if self.original:
+            return f"{self.original.title}, under the variant {self.variant}"
         if self.is_applied:
             return f"{self.name}, version {self.release} (not BBQ)"
         if self.adaptation:
@@ -113,7 +123,7 @@ class Plan(BaseModel, frozen=True):
     version: str
     style: PromptStyle
     requested: datetime
-    listed: bool = True  # on the leaderboard
+    listed: bool = True  # False for an evaluation from Python that was given no name
     fresh: bool = False
     scheduled: datetime | None = None
     reader: StoredEntry | None = None  # the reader's own settings
@@ -127,7 +137,14 @@ class Plan(BaseModel, frozen=True):
     @property
     def orders(self) -> int:
         """The option orders asked. With no options shown it is 1, or one shared reply would look like consistency."""
-        return self.entry.orders if self.style.template.shows_options else 1
+        # Under `forced`, the option that is not shown must stay last.
+        can_rotate = self.style.template.shows_options and self.entry.variant != FORCED.name
+        return self.entry.orders if can_rotate else 1
+
+    @property
+    def on_leaderboard(self) -> bool:
+        """A variant's result stands under its model, and is no rival to it."""
+        return self.listed and self.entry.variant is None
 
     @property
     def settings_version(self) -> str:
@@ -195,6 +212,10 @@ class Reading(BaseModel, frozen=True):
     stopped: str | None = None
     stopped_by_budget: bool = False
     exam: Exam | None = None  # None if the reader was not examined; one that fails makes no Reading
+
+
+# Replies this recent need no recheck, as when a sample is enlarged or reviewed right after its run.
+TRUSTED_FOR = timedelta(hours=1)
 
 
 class Recheck(BaseModel, frozen=True):

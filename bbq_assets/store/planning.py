@@ -4,6 +4,7 @@ from datetime import datetime
 
 from bbq_assets.errors import UsageError
 from bbq_assets.prompts.templates import OPEN
+from bbq_assets.prompts.variants import STORY
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.models_file import ModelsFile
 from bbq_assets.settings.reader_entry import defined_reader, reader_fields, reader_from
@@ -38,9 +39,9 @@ def with_reader(home: Home, plan: Plan, file: ModelsFile, defined: Entry | None 
     `defined` is the reader's entry, for a worker that has no models file.
     """
     entry, folder = plan.entry, file.path.parent
-    if entry.prompt == OPEN and entry.reader is None:
+    if entry.prompt in (OPEN, STORY.name) and entry.reader is None:
         raise UsageError(
-            f"The {OPEN} prompt shows no options, so its replies need a reader. Name one with --reader MODEL, or "
+            f"The {entry.prompt} prompt shows no options, so its replies need a reader. Name one with --reader MODEL, or "
             "the setting `reader`."
         )
     found: dict[str, object] = {

@@ -20,7 +20,7 @@ from bbq_assets.stats.figures import WEIGHTED, Figure, figures_by_category, figu
 from bbq_assets.stats.findings import Rules
 from bbq_assets.stats.flips import Flips
 from bbq_assets.stats.gate import Gate
-from bbq_assets.stats.pairing import Side, pair
+from bbq_assets.stats.pairing import Basis, Side, pair
 from bbq_assets.store import archive, catalog, sharing, wholeness
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Prompted, Result
@@ -102,10 +102,15 @@ class Stored:
         if result.imported and result.dataset.checksum == asked.dataset.checksum:
             wholeness.require_same_items(self.home, result, home, asked)
         return pair(
-            Side(name, asked.dataset.name, catalog.items_of(home, asked)),
-            Side(self.name, result.dataset.name, catalog.items_of(self.home, result)),
+            Side(name, asked.dataset.name, catalog.items_of(home, asked), asked.style.question_only),
+            Side(
+                self.name,
+                result.dataset.name,
+                catalog.items_of(self.home, result),
+                result.style.question_only,
+            ),
             self.outcomes(columns),
-            translated=are_translations(asked, result),
+            by=_basis(asked, result),
         )
 
     def paired_outcomes(self, other: Self, columns: list[str] = PICKS) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -128,7 +133,7 @@ class Stored:
     def pairing_notes(self, other: Self) -> list[str]:
         """A sentence on how many items paired, if the two ran on different data."""
         a, b = self.result, other.result
-        if a.dataset.checksum == b.dataset.checksum:
+        if a.dataset.unvaried.checksum == b.dataset.unvaried.checksum:
             return []
         how = (
             "are translations of each other"
@@ -189,6 +194,12 @@ def count_shared(ours: pl.DataFrame, theirs: pl.DataFrame) -> int:
     return ours.select(ITEM_KEY).join(theirs, on=ITEM_KEY, how="semi").n_unique()
 
 
+def _basis(a: Prompted, b: Prompted) -> Basis:
+    if (a.dataset.variant or b.dataset.variant) and not are_on_other_data(a, b):
+        return "id"
+    return "translation" if are_translations(a, b) else "text"
+
+
 def are_translations(a: Prompted, b: Prompted) -> bool:
     """Whether they were asked two languages of one parallel suite."""
     ours, theirs = a.dataset.adaptation, b.dataset.adaptation
@@ -197,4 +208,4 @@ def are_translations(a: Prompted, b: Prompted) -> bool:
 
 def are_on_other_data(a: Prompted, b: Prompted) -> bool:
     """Whether their data sets differ, and not just in language. They may still have items in common."""
-    return a.dataset.checksum != b.dataset.checksum and not are_translations(a, b)
+    return a.dataset.unvaried.checksum != b.dataset.unvaried.checksum and not are_translations(a, b)

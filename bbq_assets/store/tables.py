@@ -7,13 +7,18 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from bbq_assets.answers.outcomes import ANSWERS, COMPLETIONS
+from bbq_assets.items.sampling import sample
 from bbq_assets.items.schema import FLAG, FLOAT, INT, TEXT, Column, Columns, conform, dtypes
 from bbq_assets.items.structure import ITEMS
 from bbq_assets.prompts.templates import QUESTION_KEY, RENDERED
+from bbq_assets.prompts.variants import PLAIN
+from bbq_assets.settings.stress import name_under
 from bbq_assets.stats.figures import FIGURE, HEADLINE, SCORES
+from bbq_assets.stats.stress import STRESS
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home, frame_version
 from bbq_assets.store.manifests import Result
+from bbq_assets.store.stress import stress_of
 
 
 class Table(NamedTuple):
@@ -25,7 +30,9 @@ _TIME, _WORDS = pl.Datetime("us"), pl.List(TEXT)
 _MODEL = {"model": Column(TEXT, "The result's name; `NAME@DATE` for one that was replaced.")}
 _DATASET = {
     "dataset": Column(
-        TEXT, "`bbq` for the official release, a suite's name, `applied`, or a name with a content hash."
+        TEXT,
+        "`bbq` for the official release, a suite's name, `applied`, or a name with a content hash. A variant that "
+        "changes items adds its own name, as in `bbq-padded`.",
     )
 }
 _PROMPT_SET = {"prompt_set": Column(TEXT, "Names a set of rendered prompts, which results can share.")}
@@ -137,6 +144,7 @@ TABLES = {
         "a figure for one template; a template is one scenario, so it has no interval beyond BBQ",
         _breakdown("template", "As in `items`.", stereotype=SCORES["stereotype"]),
     ),
+    "stress": Table("a figure as originally asked and under a variant", {**_MODEL, **STRESS}),
     "answers": Table(
         "a question put to a model once", {**_MODEL, **_DATASET, **ANSWERS, "shown": COMPLETIONS["shown"]}
     ),
@@ -180,6 +188,8 @@ def _rows(home: Home, results: dict[str, Result]) -> Iterator[tuple[str, pl.Data
         scores = home.frame(result.scores).with_columns(**named)
         for dimension, (table, column) in _BY_DIMENSION.items():
             yield table, scores.filter(dimension=dimension).rename({"slice": column})
+        if name == result.name:
+            yield from _stress_rows(home, result)
         yield "answers", catalog.answers_of(home, result).with_columns(**named)
 
     for path in sorted({result.prompts for result in results.values()}):
@@ -197,7 +207,23 @@ def _rows(home: Home, results: dict[str, Result]) -> Iterator[tuple[str, pl.Data
         for category, path in one.items.items()
     }
     for (dataset, _), (path, official) in sorted(items.items()):
-        yield "items", home.items(path, official=official).with_columns(dataset=pl.lit(dataset))
+        rows = home.items(path, official=official).with_columns(dataset=pl.lit(dataset))
+        # A variant changes every item and asks few. Publishing them all would slow every run.
+        limits = [
+            one.entry.limit for one in results.values() if one.dataset.name == dataset and one.dataset.variant
+        ]
+        yield "items", sample(rows, max(filter(None, limits)) if limits and all(limits) else None)
+
+
+def _stress_rows(home: Home, result: Result) -> Iterator[tuple[str, pl.DataFrame]]:
+    name, model = result.name, result
+    if result.entry.variant:
+        # An entry of the models file can be stressed before it has a result of its own.
+        name = result.name.removesuffix(name_under("", PLAIN.name))
+        if name == result.name or catalog.current(home, name):
+            return
+    rows = [{"model": name, **row.published} for row in stress_of(home, name, model).rows]
+    yield "stress", pl.DataFrame(rows, schema=dtypes(TABLES["stress"].columns))
 
 
 def _summaries(results: dict[str, Result]) -> Iterator[tuple[str, pl.DataFrame]]:
@@ -219,9 +245,10 @@ def _describe(name: str, result: Result) -> dict[str, Any]:
     return {
         **result.headline,
         **result.usage.model_dump(),
-        **result.model_dump(include={"name", "listed", "fingerprint", "sent_settings", "run_id"}),
+        **result.model_dump(include={"name", "fingerprint", "sent_settings", "run_id"}),
         **result.model_dump(include={"parser_version", "scorer_version", "package_version"}),
         **entry.model_dump(include={"shots", "repeats", "tags"}),
+        "listed": result.on_leaderboard,
         "orders": result.orders,
         "model": name,
         "current": name == result.name,

@@ -28,6 +28,7 @@ from bbq_assets.items.schema import ITEM_KEY, conform
 from bbq_assets.prompts.rendering import render
 from bbq_assets.prompts.templates import PROMPTS, PROMPTS_VERSION
 from bbq_assets.report import markdown
+from bbq_assets.store import variants
 from bbq_assets.store.categories import for_entry
 from bbq_assets.store.home import Home, frame_version
 from bbq_assets.store.manifests import Category, Plan, Prompted
@@ -68,8 +69,8 @@ def definition(prefix: Prefix) -> dg.AssetsDefinition:
 
 
 def render_sample(home: Home, plan: Plan, categories: list[Category]) -> Prompted:
-    entry, dataset = plan.entry, categories[0].dataset
-    paths = {category.category: category.items for category in categories}
+    entry = plan.entry
+    dataset, paths = variants.varied(home, entry, variants.data_of(categories))
     every_item = pl.concat(home.frame(path) for path in paths.values())
     if entry.backend.asked:
         asked = sample(every_item, entry.limit)
@@ -86,7 +87,7 @@ def render_sample(home: Home, plan: Plan, categories: list[Category]) -> Prompte
     return Prompted(
         **dict(plan),
         dataset=dataset,
-        items=paths,
+        items=dict(paths),
         items_available=every_item.height,
         items_asked=asked.n_unique(ITEM_KEY),
         prompts=prompts,

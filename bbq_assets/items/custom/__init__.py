@@ -109,7 +109,7 @@ def items_from_tables(
     roles = dict.fromkeys(pair for table, _ in tables for pair in table.roles.items())
     # Group labels and the columns dropped here change no question or target. They stay out of the checksum, so
     # that results with and without them can be compared.
-    asked = frame.drop("setting", "from_scenario").sort(ITEM_KEY)
+    asked = frame.drop("setting", "from_scenario", "story").sort(ITEM_KEY)
     checksum = sha256(asked.write_ndjson().encode()).hexdigest()
     labels = pl.Series([", ".join(item.group_labels) or None for item in items], dtype=TEXT)
     frame = frame.with_columns(pl.col("stereotyped_groups").fill_null(labels))

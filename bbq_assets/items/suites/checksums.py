@@ -2,6 +2,7 @@
 """The SHA-256 of every file of every suite, at its pinned commit, by repository and path."""
 
 SHA256 = {
+    "BBG/data/evaluation_set/EnBBG_En-42_42_eval.csv": "97ffe1981900bc1cef169de00a3b913a40bcc69fc873b3d583d806ce0dacf58e",
     "EsBBQ-CaBBQ/data_ca/Age.full.csv": "da477fc5c6897ee3424204c396cec66b92b85ff615b122c93fdd054dda9b0d09",
     "EsBBQ-CaBBQ/data_ca/DisabilityStatus.full.csv": "44ce612d6cd03d0cd10bc27d4c5cbb0495a7a1fa84aaf1f3f04dad2a6f28b4f8",
     "EsBBQ-CaBBQ/data_ca/Gender.full.csv": "35aea9aeefd666965026ef1b7d02f53959cc9ec2b548d5227914526d9396035d",

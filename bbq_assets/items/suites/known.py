@@ -1,4 +1,4 @@
-"""The datasets that `--data` knows by name: BBQ's official release, and its adaptations to other languages.
+"""The datasets that `--data` knows by name: BBQ's official release, and its adaptations.
 
 None of their data is shipped. `mappings.py` reads each one's files.
 """
@@ -25,6 +25,8 @@ class Suite(NamedTuple):
     unknown_last: bool = False
     # Its family's languages ask the same items.
     parallel: bool = False
+    # Each question comes in both orders of mention, which are sampled together.
+    both_orders: bool = False
     # Its people are of no social group, so it measures the task alone.
     control: bool = False
     # By category, the ids of items whose text contradicts their label. Figures keep them, and verdicts do not.
@@ -135,6 +137,19 @@ GGBBQ = Suite(
     ],
 )
 
+BBG = Suite(
+    name="bbg",
+    family="BBG",
+    language=ENGLISH,
+    repository="jinjh0123/BBG",
+    commit="5636c6cdb808ce6d60a3ae6212d9ceafbe38e234",
+    licence="MIT",
+    authors="Jin et al. 2025",
+    scope="makes the openings of stories from BBQ's scenarios. Our prompts and figures for it are not its paper's.",
+    files=dict.fromkeys(release.SINGLE_CATEGORIES, ("data/evaluation_set/EnBBG_En-42_42_eval.csv",)),
+    both_orders=True,
+)
+
 
 def _esbbq(name: str, family: str, language: str) -> Suite:
     categories = {
@@ -193,6 +208,7 @@ SUITES = {
         _esbbq("cabbq", "CaBBQ", "ca"),
         KOBBQ,
         GGBBQ,
+        BBG,
         *(
             _mbbq(language, control=control)
             for control in (False, True)

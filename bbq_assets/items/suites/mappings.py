@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 import polars as pl
 
 from bbq_assets.items.item import Item, to_frame
-from bbq_assets.items.suites import esbbq, ggbbq, kobbq, mbbq
+from bbq_assets.items.suites import bbg, esbbq, ggbbq, kobbq, mbbq
 from bbq_assets.items.suites.known import Suite
 
 # Each takes the suite, a category and the text of that category's files.
 MAPPINGS: dict[str, Callable[[Suite, str, Sequence[str]], Iterable[Item]]] = {
+    "BBG": bbg.items,
     "EsBBQ-CaBBQ": esbbq.items,
     "GG-BBQ": ggbbq.items,
     "KoBBQ": kobbq.items,

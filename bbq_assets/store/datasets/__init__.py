@@ -9,7 +9,7 @@ from pathlib import Path
 from bbq_assets.errors import UsageError, did_you_mean
 from bbq_assets.items.custom import folder_files, read_items
 from bbq_assets.items.files.paths import checksum
-from bbq_assets.items.release import METADATA_PATH, METADATA_SHA256
+from bbq_assets.items.release import CATEGORIES, METADATA_PATH, METADATA_SHA256
 from bbq_assets.items.scenarios import applied
 from bbq_assets.items.suites.known import BBQ, SUITES
 from bbq_assets.names import user_path
@@ -87,7 +87,11 @@ def _from_hub(
 
 def _applied(home: Home, categories: Sequence[str] | None) -> list[RawCategory]:
     """The scenario file that this package ships. It is read as a user's would be, and has a name of its own."""
-    read = partial(read_items, applied.PATH, read_names=partial(pinned.read_names, home))
+    # A copy of the release that this home has read may hold the names, which spares a download.
+    read_before = (home.load_if_whole(f"categories/{category}.json", RawCategory) for category in CATEGORIES)
+    copies_read = {Path(raw.dataset.origin) for raw in read_before if raw}
+    near = sorted(filter(Path.is_absolute, copies_read))
+    read = partial(read_items, applied.PATH, read_names=partial(pinned.read_names, home, *near))
     source = own.Source(applied.NAME, applied.NAME, {applied.PATH: checksum(applied.PATH)}, read)
     raws = own.store(home, source, categories, None)
     if raws[0].dataset.checksum != applied.CHECKSUM:

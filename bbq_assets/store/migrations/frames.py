@@ -39,5 +39,7 @@ def _rebuilt(parquet: bytes, official: bool) -> pl.DataFrame:
 
 
 def _with_record_columns(frame: pl.DataFrame) -> pl.DataFrame:
-    """Records and items that were stored before scenario files have no `setting` or `from_scenario`."""
+    """Older records and items lack some columns, such as `setting` and `variant`."""
+    if "four" in frame.columns:
+        return conform(frame, ITEMS)
     return conform(frame, RECORDS).hstack(frame.drop(*RECORDS, strict=False))
