@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from bbq_assets.errors import RunStopped, UsageError
+from bbq_assets.errors import RunStopped, UsageError, did_you_mean
 from bbq_assets.models.discovery import discover
 from bbq_assets.models.endpoint.target import pinned_address
 from bbq_assets.names import hashed_slug, slug, user_path, valid_name
@@ -75,21 +75,32 @@ def _with_environment(
 
 
 def owned_entries(home: Home, file: ModelsFile, name: str) -> dict[str, Entry]:
-    """What `name` stands for in the models file: nothing, its entry, or the models that it discovers."""
-    if name in file.broken:
-        raise UsageError(file.broken[name])
-    if (entry := file.entries.get(name)) and entry.discover:
-        discover(home, name, entry)
-        found = {
-            child: one
-            for child, one in entries.discovered(home, name, entry).items()
-            if one.auto or not entry.auto
-        }
-        if not found:
-            raise UsageError(f"{name}: the endpoint lists no model that matches {entry.model!r}.")
-        return dict(list(found.items())[: entry.max_discovered])
-    configured = entries.configured(home, file)
-    return {name: configured[name]} if name in configured else {}
+    """What `name` stands for in the models file: nothing, one entry, or the members of a matrix or a discovery."""
+    if problem := file.problem_with(name):
+        raise UsageError(problem)
+    owned: dict[str, Entry] = {}
+    for member, entry in file.combinations(name).items():
+        owned |= _discover(home, file, member) if entry.discover else entries.members(home, file, member)
+    if owned:
+        return owned
+    if name in (configured := entries.configured(home, file)):
+        return {name: configured[name]}
+    for owner, matrix in file.matrices.items():
+        # Otherwise a mistyped member would be taken for a model id, and sent to the default endpoint.
+        if name.startswith(f"{owner}/"):
+            raise UsageError(f"The matrix {owner} has no {name!r}.{did_you_mean(name, matrix.members)}")
+    return {}
+
+
+def _discover(home: Home, file: ModelsFile, name: str) -> dict[str, Entry]:
+    """Ask the endpoint for its models, and return those that may be started."""
+    discover(home, name, entry := file.entries[name])
+    entries.follow(home, file)
+    served = entries.discovered(home, name, entry)
+    found = [(child, one) for child, one in served.items() if one.auto or not entry.auto]
+    if not found:
+        raise UsageError(f"{name}: the endpoint lists no model that matches {entry.model!r}.")
+    return dict(found[: entry.max_discovered])
 
 
 def resolve(

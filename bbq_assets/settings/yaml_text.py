@@ -63,9 +63,17 @@ def _scalars(text: str) -> list[Any]:
 
 def as_typed(node: yaml.Node, text_keys: set[str]) -> dict[str, Any]:
     """A mapping node as a dict. Under `text_keys` a number keeps its spelling, and elsewhere it is decimal."""
-    # Loaded from a copy, since `<<` merges in place, and a shared anchor would then seem to repeat its keys.
-    loaded = yaml.load(yaml.serialize(node), _Loader)
-    return {str(key): _typed(value, as_text=key in text_keys) for key, value in loaded.items()}
+    return {str(key): _typed(value, as_text=key in text_keys) for key, value in _loaded(node).items()}
+
+
+def value_of(node: yaml.Node, *, as_text: bool) -> Any:
+    """One setting's value, as `as_typed` would give it."""
+    return _typed(_loaded(yaml.SequenceNode("tag:yaml.org,2002:seq", [node]))[0], as_text=as_text)
+
+
+def _loaded(node: yaml.Node) -> Any:
+    # From a copy, since `<<` merges in place, and a shared anchor would then seem to repeat its keys.
+    return yaml.load(yaml.serialize(node), _Loader)
 
 
 def _typed(value: Any, *, as_text: bool) -> Any:

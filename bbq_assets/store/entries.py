@@ -30,11 +30,20 @@ class _Saved(Named, frozen=True):
     as_of: datetime | None = None
 
 
+class SavedMatrix(BaseModel, frozen=True):
+    """A matrix as it was last written. It is no part of its members' entries, so a new value edits none of them."""
+
+    settings: list[str]
+    members: list[str]
+    is_series: bool
+
+
 class _Roster(BaseModel):
     """Which names the models files define, and which have been removed."""
 
     defined: dict[str, list[str]] = {}  # each models file's names, when it was last followed
     removed: dict[str, datetime] = {}  # by key
+    matrices: dict[str, SavedMatrix] = {}  # kept when one leaves its file, as its results are
 
 
 class _Discovered(BaseModel):
@@ -82,35 +91,61 @@ def removed(home: Home) -> dict[str, datetime]:
     return _roster(home).removed
 
 
+def matrices(home: Home) -> dict[str, SavedMatrix]:
+    return _roster(home).matrices
+
+
 def follow(home: Home, file: ModelsFile) -> None:
-    """Forget the settings of each name that has left the file, so that nothing can run it. Its results stay."""
-    before = set(_roster(home).defined.get(str(file.path), ()))
-    defined = {*configured(home, file), *(before & file.broken.keys())}
-    if file.unreadable or defined == before:
+    """Note the file's matrices, and forget the settings of each name that has left it, so that nothing can run it.
+
+    The results of such a name stay.
+    """
+    if file.unreadable:
+        return
+    known = _roster(home)
+    before = set(known.defined.get(str(file.path), ()))
+    defined = {*configured(home, file), *filter(file.problem_with, before)}
+    written = {
+        name: SavedMatrix(
+            settings=matrix.settings,
+            members=list(members(home, file, name)),
+            is_series=len(matrix.settings) == 1 and not file.entries[matrix.members[0]].discover,
+        )
+        for name, matrix in file.matrices.items()
+    }
+    if defined == before and known.matrices | written == known.matrices:
         return
     for name in before - defined:
         forget(home, key_for(name))
     with _updating(home) as roster:
         roster.defined[str(file.path)] = sorted(defined)
+        roster.matrices |= written
         for name in defined:
             roster.removed.pop(key_for(name), None)
 
 
+def members(home: Home, file: ModelsFile, name: str) -> dict[str, Entry]:
+    """What an entry of the file stands for: each combination of its matrix, each model that it found, or itself."""
+    found: dict[str, Entry] = {}
+    for member, entry in file.combinations(name).items():
+        found |= discovered(home, member, entry) if entry.discover else {member: entry}
+    return found
+
+
 def configured(home: Home, file: ModelsFile) -> dict[str, Entry]:
-    """The file's entries, with each `discover` entry replaced by the models that it has found."""
+    """The members of all the file's entries. One that is written out wins over a discovered one of its name."""
     entries: dict[str, Entry] = {}
-    for name, entry in file.entries.items():
-        if entry.discover:
-            entries |= discovered(home, name, entry)
-    return entries | {name: entry for name, entry in file.entries.items() if not entry.discover}
+    for name in sorted(file.entries, key=lambda name: not file.entries[name].discover):
+        entries |= members(home, file, name)
+    return entries
 
 
 def look_up(home: Home, file: ModelsFile, key: str) -> Named:
     for name, entry in configured(home, file).items():
         if key_for(name) == key:
             return Named(name=name, entry=entry)
-    for name, problem in file.broken.items():
-        if key_for(name) == key:
+    for name in (*file.broken, *_roster(home).defined.get(str(file.path), ())):
+        if key_for(name) == key and (problem := file.problem_with(name)):
             raise UsageError(problem)
     if file.unreadable:
         # The saved settings may be just what the user was editing away.
