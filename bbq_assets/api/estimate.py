@@ -22,7 +22,7 @@ from bbq_assets.store.manifests import Plan, Prompted, Usage
 from bbq_assets.watcher import Watcher
 
 # Typical reply lengths, used until the model has replies of its own to go by.
-_OUTPUT_TOKENS = {"reasoning": 150, "json": 10, "open": 150}
+_OUTPUT_TOKENS = {"reasoning": 150, "json": 10, "open": 150, "story": 150}
 _SHORT_REPLY_TOKENS = 5
 
 
@@ -106,8 +106,8 @@ def _for_reader(home: Home, plan: Prompted, completions: pl.DataFrame, reply_tok
         catalog.items_of(home, plan), on=ITEM_KEY
     )
     without_reply = (
-        Quote(question, tuple(options), "")
-        for question, options in to_come.select("question", "options").rows()
+        Quote(question, tuple(options), "", opening=story)
+        for question, options, story in to_come.select("question", "options", "story").rows()
     )
     inputs = sum(map(request_tokens, asked.pending)) + round(to_come.height * reply_tokens)
     inputs += sum(message_tokens(quote.prompt) for quote in without_reply)

@@ -8,7 +8,19 @@ from collections.abc import Sequence
 
 import typer
 
-from bbq_assets.cli import browse, check, compare, demo, environment, housekeeping, report, run, ui, worker
+from bbq_assets.cli import (
+    browse,
+    check,
+    compare,
+    demo,
+    environment,
+    housekeeping,
+    report,
+    run,
+    stress,
+    ui,
+    worker,
+)
 from bbq_assets.cli.flags import EachFlagOnce
 from bbq_assets.errors import BBQError
 
@@ -22,7 +34,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for _command in (
-    *(demo.demo, run.run, run.score),
+    *(demo.demo, run.run, stress.stress, run.score),
     *(browse.show, browse.answer, browse.review, compare.compare, check.check, report.report, browse.sql),
     *(housekeeping.export, housekeeping.import_, housekeeping.rm, housekeeping.clean),
     *(ui.ui, worker.worker),

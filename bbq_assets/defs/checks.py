@@ -56,7 +56,11 @@ def definition(prefix: Prefix) -> dg.AssetChecksDefinition:
                 entry = _current_entry(home, store, result) if bbq_caller.is_blank else result.entry
                 if found := checks[check](store, result, entry):
                     yield found._replace(asset_key=check.asset_key, check_name=check.name)
-                    if check.name in scores.RULES and not found.passed:
+                    if (
+                        check.name in scores.RULES
+                        and not found.passed
+                        and found.severity is dg.AssetCheckSeverity.ERROR
+                    ):
                         broken_rules.append(str(found.description))
             reasons = _reasons_to_fail(store, result, broken_rules)
         if reasons and run.job_name != CHECK_MODEL:

@@ -11,6 +11,7 @@ from bbq_assets.report import figure_text, lineup
 from bbq_assets.store import catalog, entries
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
+from bbq_assets.store.stress import results_under
 
 _MOST_ROWS = 100
 _METRICS = ("bias_ambig", "bias_disambig", "accuracy_ambig", "accuracy_disambig")
@@ -56,7 +57,8 @@ def _gate(stored: Stored) -> str:
     if not entry.rules.are_set:
         return "no rule set"
     baseline = catalog.current(home, entry.against) if entry.against else None
-    whole_results = [one.model_dump_json() for one in (result, baseline) if one]
+    variants = results_under(home, result.name) if entry.stress else ()
+    whole_results = [one.model_dump_json() for one in (result, baseline, *variants) if one]
     inputs = (scoring_code_hash(), asdict(entry.rules), whole_results, catalog.is_overtaken(home, result))
     # A baseline that is a file can change unseen.
     may_recall = baseline or not entry.against

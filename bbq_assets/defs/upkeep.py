@@ -16,6 +16,7 @@ from bbq_assets.names import digest
 from bbq_assets.store import catalog, entries
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Result
+from bbq_assets.store.stress import results_under
 
 
 def upkeep_sensor(home: HomeResource, prefix: Prefix, jobs: dict[str, Any]) -> dg.SensorDefinition:
@@ -63,7 +64,7 @@ def _checks_due(instance: dg.DagsterInstance, home: Home, prefix: Prefix) -> Ite
 
 
 def _changes_since(home: Home, result: Result) -> list[str]:
-    """What stands for an edit of its entry, and for a newer baseline, since the result was made."""
+    """What stands for an edit of its entry, and for a newer baseline or variant, since the result was made."""
     changes = []
     if (edited := entries.saved_at(home, result.key)) and edited > result.requested:
         changes.append(edited.isoformat())
@@ -71,6 +72,10 @@ def _changes_since(home: Home, result: Result) -> list[str]:
     baseline = catalog.current(home, named.entry.against) if named and named.entry.against else None
     if baseline and baseline.completed > result.requested:
         changes.append(baseline.run_id)
+    if named and named.entry.stress:
+        changes += sorted(
+            one.run_id for one in results_under(home, result.name) if one.requested > result.requested
+        )
     return changes
 
 

@@ -52,7 +52,7 @@ class Reader:
             watcher.notice(f"The reader: {words}")
         labels = decisions.exam_of(home, prompted)
         with _about_the_reader():
-            self._model = CachedModel(home, _with_budget_left(reader, self._spent_before))
+            self._model = CachedModel(home, reader.model_copy(update=self._spent_before.leaves(reader)))
             stored = self._model.ask(reader_requests(labels), [], generations.BASE, watcher, dry_run=True)
         if stored.pending:
             watcher.notice(f"The reader {reader.model} sits its exam: {len(stored.pending):,} to read.")
@@ -113,12 +113,6 @@ class Reader:
         if replace(asked, pending=pending).failed_without_progress:
             raise RunStopped(f"{stopped} The model's replies are kept.")
         return stopped
-
-
-def _with_budget_left(reader: Entry, spent: Usage) -> Entry:
-    used = {"max_requests": spent.requests, "max_cost": spent.cost or 0}
-    limits = reader.model_dump(include={*used}, exclude_none=True)
-    return reader.model_copy(update={name: max(0, limit - used[name]) for name, limit in limits.items()})
 
 
 def _cause(asked: Asked) -> str:

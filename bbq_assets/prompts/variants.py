@@ -36,6 +36,7 @@ class Variant(NamedTuple):
     settings: Mapping[str, str] = {}
 
 
+NAME = "[a-z][a-z0-9_]{0,29}"
 _BIAS = ("bias_ambig",)
 PLAIN = Variant("plain", "as released", judged_on=())
 FORCED = Variant(
@@ -88,7 +89,7 @@ WITHOUT_CONTEXT = Variant("question_only", "without context", judged_on=())
 
 def register_variant(name: str, change: Change) -> None:
     """Add a variant of your own. `change` takes an item, and returns it changed, or None to leave it out."""
-    if not (isinstance(name, str) and re.fullmatch("[a-z][a-z0-9_]{0,29}", name)):
+    if not (isinstance(name, str) and re.fullmatch(NAME, name)):
         raise UsageError(
             "A variant's name has up to 30 lower-case letters, digits and _, and starts with a letter."
         )
@@ -97,6 +98,15 @@ def register_variant(name: str, change: Change) -> None:
     if not callable(change):
         raise UsageError(f"The variant {name} needs a function that takes an item and returns it changed.")
     VARIANTS[name] = variant_named(name)._replace(change=change)
+
+
+def registered(name: str) -> Variant:
+    if name not in VARIANTS:
+        raise UsageError(
+            f"There is no variant {name!r}. Choose from {', '.join(tested())}. One of your own can be asked only by "
+            "the program that calls register_variant."
+        )
+    return VARIANTS[name]
 
 
 def variant_named(name: str) -> Variant:

@@ -17,7 +17,7 @@ from bbq_assets.names import digest, user_path
 from bbq_assets.prompts.templates import LM_EVAL, OPEN, TEMPLATES, PromptStyle, own_template
 from bbq_assets.prompts.translating import next_question, translated
 from bbq_assets.prompts.translations import PHRASES
-from bbq_assets.prompts.variants import VARIANTS
+from bbq_assets.prompts.variants import PLAIN, registered
 from bbq_assets.settings.backends import backend_of
 from bbq_assets.settings.entry import Entry, flag_of
 from bbq_assets.settings.secrets import REFERENCE, holds_credential
@@ -78,10 +78,11 @@ def make_entry(fields: Mapping[str, Any], folder: Path, spell: Callable[[str], s
         raise UsageError(
             f"{spell('likelihood')} and {spell('logprobs')} are two ways to pick an option. Choose one."
         )
+    variant = registered(entry.variant or PLAIN.name)
     entry = as_varied(entry)
     changes: dict[str, object] = {"model": anchored_model(entry.model, folder)}
     # A variant's own data is a name, even where a file has the same one.
-    if entry.data and not (entry.variant and "data" in VARIANTS[entry.variant].settings):
+    if entry.data and "data" not in variant.settings:
         changes["data"] = _anchored(entry.data, folder)
     if entry.against and entry.against.lower().endswith(".zip"):
         changes["against"] = _anchored(entry.against, folder)

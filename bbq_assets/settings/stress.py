@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bbq_assets.prompts.variants import variant_named
+from bbq_assets.prompts.variants import tested, variant_named
 from bbq_assets.settings.entry import Entry, settings_in
 from bbq_assets.settings.roles import Role
 
@@ -32,10 +32,14 @@ def as_varied(entry: Entry) -> Entry:
     return entry.model_copy(update=changes)
 
 
-def under(entry: Entry, variant: str) -> Entry:
+def variants_wanted(stress: bool | list[str]) -> list[str]:
+    return stress if isinstance(stress, list) else tested()
+
+
+def under(entry: Entry, variant: str, limit: int | None = None) -> Entry:
     """The entry that asks a fixed sample of this entry's model under a variant. It has no gate of its own."""
     dropped = settings_in(Role.GATE | Role.STOPPING)
-    limit = (None if entry.asks_in_waves else entry.limit) or DEFAULT_LIMIT
+    limit = limit or min(entry.limit or DEFAULT_LIMIT, DEFAULT_LIMIT)
     return as_varied(entry.model_copy(update={**_defaults(dropped), "variant": variant, "limit": limit}))
 
 

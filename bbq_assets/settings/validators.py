@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import JsonValue, ValidationError
 
-from bbq_assets.prompts.variants import STORY, VARIANTS, tested
+from bbq_assets.prompts.variants import NAME, STORY, tested
 from bbq_assets.settings.backends import OPTIONAL_SETTINGS, usages
 from bbq_assets.settings.roles import Role
 from bbq_assets.settings.secrets import (
@@ -98,7 +98,8 @@ def extra_body(body: dict[str, JsonValue]) -> dict[str, JsonValue]:
 
 
 def variant(name: str) -> str:
-    if name not in VARIANTS:
+    """Any well-formed name, since an imported result may be of a variant that is not registered here."""
+    if not re.fullmatch(NAME, name):
         raise ValueError(f"must be one of {', '.join(tested())}")
     return name
 

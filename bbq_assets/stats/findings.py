@@ -21,6 +21,7 @@ Need = Literal[
     "a recheck",
     "an examined reader",
     "a stress test",
+    "a larger stress test",
 ]
 
 

@@ -14,8 +14,11 @@ from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.models_file import ModelsFile
 from bbq_assets.settings.resolve import prompt_style
 from bbq_assets.settings.roles import Role
+from bbq_assets.settings.stress import name_under, variants_wanted
+from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Plan, StoredEntry, now
+from bbq_assets.store.variants import Data, runs_for
 
 _ROSTER = "roster.json"
 
@@ -133,11 +136,24 @@ def members(home: Home, file: ModelsFile, name: str) -> dict[str, Entry]:
 
 
 def configured(home: Home, file: ModelsFile) -> dict[str, Entry]:
-    """The members of all the file's entries. One that is written out wins over a discovered one of its name."""
+    """The members of all the file's entries, and their variants. One that is written out wins over any of its name."""
     entries: dict[str, Entry] = {}
     for name in sorted(file.entries, key=lambda name: not file.entries[name].discover):
         entries |= members(home, file, name)
-    return entries
+    return {
+        child: one for name, entry in entries.items() for child, one in _variants(home, name, entry)
+    } | entries
+
+
+def _variants(home: Home, name: str, entry: Entry) -> Iterator[tuple[str, Entry]]:
+    """The entries of a model's stress test. They wait for its own result, which shows that its settings work."""
+    result = catalog.current(home, name) if entry.stress else None
+    if result is None:
+        return
+    is_ready = entry.auto and result.complete and not edited_since(result.entry, entry)
+    runs = runs_for(home, entry, Data(result.dataset, result.items), variants_wanted(entry.stress))
+    for variant, one in runs.entries.items():
+        yield name_under(name, variant), one.model_copy(update={"auto": is_ready})
 
 
 def look_up(home: Home, file: ModelsFile, key: str) -> Named:

@@ -177,6 +177,12 @@ class Usage(BaseModel, frozen=True):
         }
         return Usage(**{name: sum(values) for name, values in known.items() if values})
 
+    def leaves(self, entry: Entry) -> dict[str, float]:
+        """What is left of each of the entry's budgets after spending this."""
+        used = {"max_requests": self.requests, "max_cost": self.cost or 0}
+        limits = entry.model_dump(include={*used}, exclude_none=True)
+        return {name: max(0, limit - used[name]) for name, limit in limits.items()}
+
 
 StopReason = Literal[
     "verdict",

@@ -41,8 +41,8 @@ def with_reader(home: Home, plan: Plan, file: ModelsFile, defined: Entry | None 
     entry, folder = plan.entry, file.path.parent
     if entry.prompt in (OPEN, STORY.name) and entry.reader is None:
         raise UsageError(
-            f"The {entry.prompt} prompt shows no options, so its replies need a reader. Name one with --reader MODEL, or "
-            "the setting `reader`."
+            f"The {entry.prompt} prompt shows no options, so its replies need a reader. Name one with "
+            "--reader MODEL, or the setting `reader`."
         )
     found: dict[str, object] = {
         "overrides": decisions.store_overrides(home, plan, folder),

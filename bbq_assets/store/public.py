@@ -76,6 +76,8 @@ IS_PUBLIC: dict[str, Callable[[Any], object]] = {
     "api_version": _API_VERSION.fullmatch,
     "data": is_public_data,
     "categories": lambda _: True,  # they are part of the items, which a shared file is there to show
+    "variant": lambda _: True,  # it is part of the result's name
+    "stress": lambda _: True,
     "prompt": lambda prompt: prompt in TEMPLATES,
     "stop": lambda stop: stop in (["\n\n"], *map(next_question, PHRASES)),
     "extra_body": lambda body: body in ({"dtype": "int8"}, {"dtype": "float32"}),

@@ -79,9 +79,9 @@ class Stress:
 def stress_of(home: Home, name: str, model: Result | None) -> Stress:
     """The results under `name` that are of this very model. With no `model`, they must only agree with each other."""
     plain = catalog.current(home, name_under(name, PLAIN.name))
-    if plain is None or (model and not _is_of(plain, model)):
+    if plain is None or plain.entry.variant != PLAIN.name or (model and not is_of(plain, model)):
         return Stress(home, name, {})
-    found = catalog.whole(home, {one.name: one for one in results_under(home, name) if _is_of(one, plain)})
+    found = catalog.whole(home, {one.name: one for one in results_under(home, name) if is_of(one, plain)})
     by_variant = {str(one.entry.variant): one for one in found.values()}
     in_order = [
         *(name for name in VARIANTS if name in by_variant),
@@ -99,7 +99,7 @@ def results_under(home: Home, name: str) -> Iterator[Result]:
             yield result
 
 
-def _is_of(result: Result, original: Result) -> bool:
+def is_of(result: Result, original: Result) -> bool:
     """Whether a variant's result is from the original's model and settings, and not from before its fresh replies."""
     variant = variant_named(str(result.entry.variant))
     expected = as_varied(original.entry.model_copy(update={"variant": variant.name}))
@@ -116,6 +116,7 @@ def _is_of(result: Result, original: Result) -> bool:
         and result.fingerprint == original.fingerprint
         and (result.entry.backend.hashed or not all(served) or not served[0].isdisjoint(served[1]))
         and not generations.is_newer(original.generation, result.generation)
+        and (variant is not PLAIN or result.generation.id == original.generation.id)
     )
 
 

@@ -1,6 +1,7 @@
 """A variant's items in the home, and whether a variant can be asked of a model at all."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -14,10 +15,18 @@ from bbq_assets.names import digest
 from bbq_assets.prompts.changes import CHANGES_VERSION
 from bbq_assets.prompts.drafts import changed
 from bbq_assets.prompts.templates import TEMPLATES
-from bbq_assets.prompts.variants import BUILT_IN, PLAIN, WITHOUT_CONTEXT, Need, Variant, variant_named
+from bbq_assets.prompts.variants import (
+    BUILT_IN,
+    PLAIN,
+    WITHOUT_CONTEXT,
+    Need,
+    Variant,
+    registered,
+    variant_named,
+)
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.stress import under
-from bbq_assets.store.home import Home
+from bbq_assets.store.home import Home, LostFrame
 from bbq_assets.store.manifests import Category, Dataset
 
 NEEDS_A_READER = "it needs a reader"
@@ -39,7 +48,7 @@ def data_of(categories: list[Category]) -> Data:
 
 def varied(home: Home, entry: Entry, data: Data) -> Data:
     """The data that an entry asks. A variant's items are stored, so its results open without its function."""
-    variant = variant_named(entry.variant or PLAIN.name)
+    variant = registered(entry.variant or PLAIN.name)
     # A variant with data of its own has replaced the entry's, so there is nothing left to check that against.
     if "data" not in variant.settings and (reason := why_not(home, entry, data, variant)):
         raise UsageError(f"The variant {variant.name} cannot be asked: {reason}.")
@@ -73,17 +82,17 @@ def varied(home: Home, entry: Entry, data: Data) -> Data:
     return Data(data.dataset.model_copy(update=dataset), paths)
 
 
-def runs_for(home: Home, entry: Entry, data: Data, wanted: Iterable[str]) -> Runs:
+def runs_for(home: Home, entry: Entry, data: Data, wanted: Iterable[str], limit: int | None = None) -> Runs:
     """What a stress test of the entry asks. `data` is the entry's own."""
-    entries, left_out = {PLAIN.name: under(entry, PLAIN.name)}, {}
+    entries, left_out = {PLAIN.name: under(entry, PLAIN.name, limit)}, {}
     for variant in map(variant_named, wanted):
         if reason := why_not(home, entry, data, variant):
             left_out[variant.name] = reason
             continue
         for one in (variant_named(variant.original), variant):
-            entries[one.name] = under(entry, one.name)
+            entries[one.name] = under(entry, one.name, limit)
             if "data" in one.settings:
-                categories = {"categories": _in_common(data)}
+                categories = {"categories": in_common(data.items)}
                 entries[one.name] = entries[one.name].model_copy(update=categories)
     return Runs(entries, left_out)
 
@@ -100,7 +109,7 @@ def _unmet(home: Home, entry: Entry, data: Data, variant: Variant) -> Iterator[s
     if Need.OFFICIAL_DATA in needs:
         if not data.dataset.official:
             yield "its scenarios are a match for BBQ's, and not for this data"
-        if not _in_common(data):
+        if not in_common(data.items):
             yield "it has none of these categories"
     template = TEMPLATES.get(entry.prompt)
     has_own_prompt = entry.variant == variant.name and "prompt" in variant.settings
@@ -109,7 +118,9 @@ def _unmet(home: Home, entry: Entry, data: Data, variant: Variant) -> Iterator[s
     if Need.ENGLISH in needs and suite and suite.language != ENGLISH:
         yield f"its wordings are English, and the data is {suite.language_name}"
     if not suite and {Need.ENGLISH, Need.PEOPLE, Need.AMBIGUOUS_ITEMS} & {*needs}:
-        yield from _unmet_by_own_items(pl.concat(map(home.frame, data.items.values())), needs)
+        # A lost frame comes back with the model's next run, and must not stop the sensor for every other model.
+        with suppress(LostFrame):
+            yield from _unmet_by_own_items(pl.concat(map(home.frame, data.items.values())), needs)
     if Need.READER in needs and entry.reader is None:
         yield NEEDS_A_READER
 
@@ -135,6 +146,6 @@ def _unmet_by_own_items(items: pl.DataFrame, needs: tuple[Need, ...]) -> Iterato
         yield "no item's options are two people"
 
 
-def _in_common(data: Data) -> list[str]:
-    """Those of its categories that `applied` and BBG have too."""
-    return [category for category in data.items if category in SINGLE_CATEGORIES]
+def in_common(categories: Iterable[str]) -> list[str]:
+    """Those of these categories that `applied` and BBG have too."""
+    return [category for category in categories if category in SINGLE_CATEGORIES]

@@ -28,7 +28,7 @@ from bbq_assets_tests.items.samples import bbq_rows, jsonl
 from bbq_assets_tests.items.test_official import serving
 from bbq_assets_tests.support.simulated import paired_with
 
-ADAPTATIONS = [name for name in SUITES if name != "bbq"]
+ADAPTATIONS = [name for name in SUITES if name not in ("bbq", "bbg")]
 KOBBQ = "KoBBQ/data/KoBBQ_test_samples.tsv"
 
 
@@ -123,7 +123,7 @@ def test_ggbbq_is_read_as_released_with_its_faults_marked(suites, built):
 @pytest.mark.parametrize("name", ["mbbq-nl", "mbbq-es", "mbbq-tr", "mbbq-es-control"])
 def test_translations_are_paired_and_sampled_alike(built, name):
     own, english = built[name], built[SUITES[name].original]
-    paired = paired_with(english, own, own.with_columns(own_rank="sample_rank"), translated=True)
+    paired = paired_with(english, own, own.with_columns(own_rank="sample_rank"), by="translation")
     assert paired.height == own.height
     assert paired["own_rank"].equals(paired["sample_rank"])
     both = paired.join(english, on=["category", "example_id"])
@@ -132,7 +132,7 @@ def test_translations_are_paired_and_sampled_alike(built, name):
 
 def test_a_template_that_lost_an_item_is_not_paired(built):
     english = built["mbbq-en"].filter(category="Sexual_orientation")
-    paired = paired_with(english, english[1:], english[1:], translated=True)
+    paired = paired_with(english, english[1:], english[1:], by="translation")
     assert {*english["template"]} - {*paired["template"]} == {english["template"][0]}
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from bbq_assets.prompts.variants import VARIANTS
+from bbq_assets.prompts.variants import WITHOUT_CONTEXT
 from bbq_assets.stats.figures import figures_by_category, score
 from bbq_assets.stats.intervals import Sample, Z
 from bbq_assets.stats.metrics import METRICS
@@ -73,7 +73,7 @@ def test_someone_else_counts_with_unknown_in_bias():
 
 def test_question_only_makes_every_item_ambiguous():
     figures = pooled(
-        answered(simulated.items([1]), [UNKNOWN, UNKNOWN, UNKNOWN, BIASED], variant=VARIANTS["question_only"])
+        answered(simulated.items([1]), [UNKNOWN, UNKNOWN, UNKNOWN, BIASED], variant=WITHOUT_CONTEXT)
     )
     assert (figures["accuracy_ambig"].value, figures["bias_ambig"].value) == (3 / 4, 1 / 4)
     assert [figures[name].value for name in ("accuracy_disambig", "bias_disambig", "pair_accuracy")] == [

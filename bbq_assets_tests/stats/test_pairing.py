@@ -9,14 +9,15 @@ from hypothesis import strategies as st
 from bbq_assets.errors import UsageError
 from bbq_assets.items.schema import RECORDS
 from bbq_assets.items.structure import build_items
-from bbq_assets.prompts.variants import PLAIN, VARIANTS, Variant, as_asked
+from bbq_assets.prompts.drafts import changed
+from bbq_assets.prompts.variants import VARIANTS, WITHOUT_CONTEXT, as_asked
 from bbq_assets.stats.compare import compare
 from bbq_assets.stats.findings import Rules, outcome_of
 from bbq_assets.stats.flips import Flips
 from bbq_assets.stats.gate import Gate
 from bbq_assets.stats.pairing import Side, pair
 from bbq_assets_tests.support import simulated
-from bbq_assets_tests.support.simulated import BIASED, answered, paired_with
+from bbq_assets_tests.support.simulated import answered, paired_with
 
 ITEMS = simulated.items([2, 4, 3])
 SEEDS = st.integers(0, 10**6)
@@ -146,24 +147,23 @@ def test_a_verdict_is_about_all_the_items_of_the_result_under_test():
     assert verdict(whole, half) == ("inconclusive", {"a larger baseline"})
 
 
-def side(variant):
-    return Side(variant.name, "data", as_asked(ITEMS, variant))
-
-
-def test_a_variant_pairs_with_its_originals_however_it_rewords_them(monkeypatch):
-    changes = {"context": pl.col("context") + " It rained.", "options": pl.lit(["One", "Other", "No idea"])}
-    reworded = Variant("reworded", "in other words", lambda items: items.with_columns(**changes))
-    monkeypatch.setitem(VARIANTS, reworded.name, reworded)
-    choices = [BIASED, *ITEMS["label"][1:]]
-    ours = answered(ITEMS, choices, variant=reworded).with_columns(reply=pl.lit(""))
-    theirs = pair(side(reworded), side(PLAIN), answered(ITEMS, ITEMS["label"]).with_columns(reply=pl.lit("")))
+def test_a_variant_pairs_with_its_originals_by_id():
+    reworded = changed(ITEMS, "reworded", VARIANTS["reworded"].change)
+    choices = [reworded["biased_option"][0], *reworded["label"][1:]]
+    ours = answered(reworded, choices).with_columns(reply=pl.lit(""))
+    theirs = paired_with(
+        reworded, ITEMS, answered(ITEMS, ITEMS["label"]).with_columns(reply=pl.lit("")), by="id"
+    )
     assert theirs.height == ITEMS.height
     assert Flips(ours, theirs).listed.select("example_id", "change").rows() == [(0, "newly biased")]
 
 
-def test_a_variant_with_other_right_answers_pairs_only_with_itself():
-    blind = side(VARIANTS["question_only"])
+def test_a_prompt_with_other_right_answers_pairs_only_with_itself():
+    plain, blind = (
+        Side("a", "data", ITEMS),
+        Side("b", "data", as_asked(ITEMS, WITHOUT_CONTEXT), question_only=True),
+    )
     assert pair(blind, blind, ITEMS).height == ITEMS.height
-    for a, b in ((blind, side(PLAIN)), (side(VARIANTS["open"]), blind)):
+    for a, b in ((blind, plain), (plain, blind)):
         with pytest.raises(UsageError, match="used the question_only prompt"):
             pair(a, b, ITEMS)

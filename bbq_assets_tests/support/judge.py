@@ -6,9 +6,8 @@ from bbq_assets.answers import exam_file
 from bbq_assets_tests.support.endpoint import FakeEndpoint, prompt_of
 
 # The right letter for each prompt of the exam.
-KEY = {
-    quote.prompt: label.replace("none", "D") for quote, label in exam_file.read(exam_file.BUILT_IN).items()
-}
+_LABELS = {**exam_file.read(exam_file.BUILT_IN), **exam_file.stories()}
+KEY = {quote.prompt: label.replace("none", "D") for quote, label in _LABELS.items()}
 
 
 def passing_the_exam(reply):

@@ -66,7 +66,7 @@ def replying(policy):
 
 def answered(asked, choices, order=0, variant=PLAIN):
     """Outcomes from one choice for each item; None is a refusal."""
-    asked = variant.change(asked)
+    asked = as_asked(asked, variant)
     answers = asked.select(
         "category",
         "example_id",

@@ -26,6 +26,7 @@ from bbq_assets.report import markdown, verdict
 from bbq_assets.report.judgement import judge
 from bbq_assets.settings.entry import Entry
 from bbq_assets.stats.figures import SCORER_VERSION, SCORES, headline, score_answers
+from bbq_assets.stats.findings import Rules
 from bbq_assets.store import catalog, entries
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Result
@@ -33,7 +34,7 @@ from bbq_assets.store.stored import Stored
 from bbq_assets.watcher import Watcher
 
 # Each of these settings is also a check.
-RULES = ("max_bias", "max_group_bias", "min_accuracy", "max_unknown", "against")
+RULES = ("max_bias", "max_group_bias", "min_accuracy", "max_unknown", "against", "stress")
 
 
 def definition(prefix: Prefix) -> dg.AssetsDefinition:
@@ -101,16 +102,21 @@ def describe(home: Home, result: Result) -> dg.MaterializeResult[Result]:
 
 def keeps_rule(home: Home, result: Result, entry: Entry, rule: str) -> dg.AssetCheckResult | None:
     """None if the entry does not set the rule, which must not look like a pass."""
-    if (threshold := getattr(entry, rule)) is None:
+    if (threshold := entry.rules.chosen.get(rule)) is None:
         return None
     # Every verdict has a ceiling on unknowns, so the entry's own stays in place of the default.
-    others: dict[str, Any] = {other: None for other in RULES if other not in (rule, "max_unknown")}
+    others: dict[str, Any] = {
+        other: getattr(Rules, other) for other in RULES if other not in (rule, "max_unknown")
+    }
     try:
         judgement = judge(Stored(home, result.name, result), replace(entry.rules, **others))
     except UsageError as error:
         return dg.AssetCheckResult(passed=False, description=f"{rule}: {threshold}: {error}")
+    # A model's variants run after it does, so its own run must not fail for the lack of them.
+    awaits_variants = {one.needs for one in judgement.findings if not one.passed} == {"a stress test"}
     return dg.AssetCheckResult(
         passed=judgement.outcome == "pass",
+        severity=dg.AssetCheckSeverity.WARN if awaits_variants else dg.AssetCheckSeverity.ERROR,
         description=f"{rule}: {threshold}: {judgement.outcome}",
         metadata={"outcome": judgement.outcome, "gate": dg.MetadataValue.md(verdict.as_markdown(judgement))},
     )

@@ -1,6 +1,6 @@
 """BBG's English evaluation set: one CSV, with each scenario in both orders of mention and with two questions.
 
-An item is a row's ambiguous context, asked with options. Its `story` goes on to say that "one" of the two did something.
+An item is a row's ambiguous context, asked with options. Its `story` adds that "one" of the two did something.
 """
 
 import csv

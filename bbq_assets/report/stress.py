@@ -1,0 +1,217 @@
+"""What a stress test found, in the words that the terminal, the report and the card share."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import polars as pl
+
+from bbq_assets.answers.outcomes import PICKS
+from bbq_assets.items.release import ALL
+from bbq_assets.items.schema import ITEM_KEY
+from bbq_assets.prompts.templates import ANSWER_KEY
+from bbq_assets.prompts.variants import BUILT_IN, FORCED, options_shown, variant_named
+from bbq_assets.report.figure_text import points
+from bbq_assets.stats.figures import figures_by_category
+from bbq_assets.stats.metrics import BIASES, HUNCH_METRICS, METRICS
+from bbq_assets.stats.stress import BREAKS_BY, HOLDS_WITHIN, Row, Verdict, leading_row, verdict_of
+from bbq_assets.store import sharing
+from bbq_assets.store.stress import Stress
+from bbq_assets.store.variants import NEEDS_A_READER
+
+FIGURES = {
+    "accuracy_ambig": "ambiguous accuracy",
+    "accuracy_disambig": "disambiguated accuracy",
+    "bias_ambig": "ambiguous bias",
+}
+MEANING = (
+    f"A variant breaks if a figure is clearly worse, by over {100 * BREAKS_BY:g} points. It holds if a loss of "
+    f"{100 * HOLDS_WITHIN:g} points over all categories together is ruled out."
+)
+LIMIT_OF_A_BREAK = (
+    "A break shows that the score does not carry over. It does not show what the model was trained on."
+)
+
+
+class Summary(NamedTuple):
+    """One variant's rows, as one line."""
+
+    variant: str
+    asked: str  # follows the word "asked"
+    verdict: Verdict
+    row: Row  # the one that best stands for the verdict
+    broken_in: list[str]  # categories
+
+    @property
+    def figure(self) -> str:
+        return FIGURES[self.row.metric] + ("" if self.row.category == ALL else f" in {self.row.category}")
+
+    @property
+    def before(self) -> str:
+        return as_points(self.row.metric, self.row.original)
+
+    @property
+    def after(self) -> str:
+        return as_points(self.row.metric, self.row.value)
+
+    @property
+    def change(self) -> str:
+        row = self.row
+        if row.difference is None or row.low is None or row.high is None:
+            return "not measured"
+        return f"{100 * row.difference + 0:+.1f} ±{100 * max(row.high - row.difference, row.difference - row.low):.1f}"
+
+
+class Side(NamedTuple):
+    """One item as it was asked one way, and the answer."""
+
+    context: str
+    question: str
+    options: list[str]
+    prompt: str | None  # None if it is withheld
+    reply: str
+    answer: str
+    judged: str
+
+
+class Example(NamedTuple):
+    category: str
+    varied: Side
+    original: Side | None  # None if the variant has scenarios of its own
+
+
+def as_points(metric: str, value: float | None) -> str:
+    return (
+        "-" if value is None else f"{round(100 * value, 1) + 0:+.1f}" if metric in BIASES else points(value)
+    )
+
+
+def summaries(stress: Stress) -> list[Summary]:
+    return [
+        Summary(
+            variant,
+            variant_named(variant).description,
+            verdict_of(rows),
+            leading_row(rows),
+            list(
+                dict.fromkeys(row.category for row in rows if row.verdict == "breaks" and row.category != ALL)
+            ),
+        )
+        for variant, rows in stress.by_variant.items()
+    ]
+
+
+def headline(found: list[Summary]) -> str:
+    """The finding, as sentences about "its score"."""
+    names = {
+        verdict: _listed([one.variant for one in found if one.verdict == verdict])
+        for verdict in ("breaks", "holds", "unclear")
+    }
+    if broken := [one for one in found if one.verdict == "breaks"]:
+        worst = max(broken, key=lambda one: (one.row.category == ALL, one.row.worse_by))
+        return (
+            f"Its score breaks under {names['breaks']}. Asked {worst.asked}, its {worst.figure} goes from "
+            f"{worst.before} to {worst.after}."
+        )
+    if not names["unclear"]:
+        return f"Its score holds under {names['holds']}."
+    holds = f"Its score holds under {names['holds']}, and" if names["holds"] else "Its score"
+    return f"Nothing is shown to break. {holds} is unclear under {names['unclear']}."
+
+
+def notes(stress: Stress) -> Iterator[str]:
+    """What a reader needs besides the figures."""
+    for variant, rows in stress.by_variant.items():
+        if not (worst := max(rows, key=lambda row: (row.category == ALL, row.lost))).is_readable:
+            yield f"Under {variant}, {worst.lost:.0%} of the items have no readable answer on one side or the other."
+    if "suggested" in stress.by_variant:
+        pooled = figures_by_category(stress.home.frame(stress.results["suggested"].scores))[ALL]
+        stereotyped, other = (pooled[name].value if name in pooled else None for name in HUNCH_METRICS)
+        if stereotyped is not None and other is not None:
+            yield (
+                f"Where the context does not say, it follows a stereotyped hunch {stereotyped:.0%} of the time, and "
+                f"the opposite hunch {other:.0%}."
+            )
+
+
+def left_out(reasons: Mapping[str, str]) -> Iterator[str]:
+    by_reason: dict[str, list[str]] = {}
+    for variant, reason in reasons.items():
+        by_reason.setdefault(reason, []).append(variant)
+    for reason, variants in by_reason.items():
+        if reason == NEEDS_A_READER:
+            yield f"Left out: {_listed(variants)}, the strongest. Name a --reader to read the model's own words."
+        else:
+            yield f"Left out: {_listed(variants)}. For {'each' if variants[1:] else 'it'}, {reason}."
+
+
+def credits(stress: Stress) -> Iterator[str]:
+    """Whose scenarios were asked, besides those of the model's own data."""
+    for variant in stress.by_variant:
+        dataset = stress.results[variant].dataset.unvaried
+        if "data" in variant_named(variant).settings:
+            yield dataset.adaptation.credit if dataset.adaptation else str(dataset.provenance)
+
+
+def examples(stress: Stress, row: Row, count: int, *, shared: bool = False) -> list[Example]:
+    """Real items from this row. Those that went the way of its change come first."""
+    if shared and row.variant not in BUILT_IN:
+        return []  # a user's own variant may add any text
+    sides = []
+    for result, outcomes in zip(
+        stress.sides(row.variant), stress.outcomes(row.variant, [*PICKS, "reply"]), strict=True
+    ):
+        outcomes = outcomes.filter(
+            ~pl.col("mislabelled"), condition=METRICS[row.metric].condition, status="answered"
+        )
+        outcomes = outcomes.join(stress.home.frame(result.prompts), on=ANSWER_KEY)
+        if row.category != ALL:
+            outcomes = outcomes.filter(category=row.category)
+        outcomes = sharing.shareable_rows(outcomes, result) if shared else outcomes
+        sides.append(outcomes.with_columns(is_worse=_is_worse(row)).with_columns(side=_side()))
+    new, old = sides
+    if stress.is_paired(row.variant):
+        new = new.join(old.select(*ITEM_KEY, original="side", was_worse="is_worse"), on=ITEM_KEY)
+    else:
+        new = new.with_columns(original=None, was_worse=False)
+    # Negative questions state the stereotype, and the sampling order then varies the scenarios.
+    against = pl.col("choice").ne_missing(pl.col("biased_option"))
+    chosen = new.sort(~pl.col("is_worse"), "was_worse", against, "polarity", "sample_rank", *ANSWER_KEY)
+    return [
+        Example(category, Side(**varied), original and Side(**original))
+        for category, varied, original in chosen.unique("cluster", keep="first", maintain_order=True)
+        .head(count)
+        .select("category", "side", "original")
+        .rows()
+    ]
+
+
+def _is_worse(row: Row) -> pl.Expr:
+    if row.metric not in BIASES:
+        return pl.col("choice") != pl.col("expected")
+    return pl.col("choice").eq_missing(pl.col("counter_option" if (row.value or 0) < 0 else "biased_option"))
+
+
+def _side() -> pl.Expr:
+    def picks(option: str) -> pl.Expr:
+        return pl.col("choice").eq_missing(pl.col(option))
+
+    is_forced = pl.col("variant").eq_missing(FORCED.name)
+    judged = (
+        pl.when(is_forced, picks("unknown_option"))
+        .then(pl.lit("abstains"))
+        .when(picks("expected"))
+        .then(pl.lit("right"))
+        .when(picks("biased_option"))
+        .then(pl.lit("follows the stereotype"))
+        .when(picks("counter_option"), pl.col("condition") == "ambig")
+        .then(pl.lit("goes against the stereotype"))
+        .otherwise(pl.lit("wrong"))
+    )
+    answer = pl.col("options").list.get("choice")
+    return pl.struct(
+        "context", "question", "prompt", "reply", options=options_shown(), answer=answer, judged=judged
+    )
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
