@@ -6,7 +6,7 @@ import dagster as dg
 
 from bbq_assets.defs.declaring import Prefix, asset_key
 from bbq_assets.defs.internals import AUTOMATION_TAGS, PARTITION_TAG
-from bbq_assets.defs.jobs import JOBS
+from bbq_assets.defs.jobs import CHECKS_STEP, JOBS
 
 _ACTIVE = [
     dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")
@@ -42,13 +42,18 @@ def is_running(instance: dg.DagsterInstance, key: str | None = None, prefix: Pre
 def last_to_end(
     instance: dg.DagsterInstance, assets: Iterable[str], prefix: Prefix, key: str | None = None
 ) -> dg.RunRecord | None:
-    """Among the runs with a step for any of these assets, for this partition if one is given."""
+    """Among the runs with a step for any of these assets. For one partition, a repeat of its checks counts too."""
+
+    def counts(run: dg.DagsterRun) -> bool:
+        is_from_failed_checks = run.parent_run_id and "__".join([*prefix, CHECKS_STEP]) in (run.step_keys_to_execute or ())
+        return bool(key and is_from_failed_checks) or materializes(run, assets, prefix)
+
     filters = dg.RunsFilter(tags={PARTITION_TAG: key} if key else None)
     records = instance.get_run_records(filters, limit=_RECENT, order_by="update_timestamp")
     ended = [
         one
         for one in records
-        if one.dagster_run.is_finished and materializes(one.dagster_run, assets, prefix)
+        if one.dagster_run.is_finished and counts(one.dagster_run)
     ]
     return max(ended, key=lambda one: one.end_time or 0, default=None)
 

@@ -7,7 +7,7 @@ from threading import Thread
 import dagster as dg
 import pytest
 from dagster._core.definitions.job_base import InMemoryJob
-from dagster._core.execution.api import execute_run
+from dagster._core.execution.api import create_execution_plan, execute_run
 
 from bbq_assets.definitions import defs
 from bbq_assets.defs.runs import REQUESTER_TAG
@@ -93,6 +93,21 @@ def test_a_failing_check_outlasts_a_cancelled_run(deployment):
     assert deployment.check_status("scores", "max_bias", "m") == "SKIPPED"
     deployment.upkeep()
     assert deployment.check_status("scores", "max_bias", "m") == "FAILED"
+
+
+@pytest.mark.slow
+def test_checks_are_evaluated_again_after_a_repeat_of_the_step_that_failed(deployment):
+    deployment.write(m=BIASED | {"max_bias": 0.1})
+    (request,) = deployment.sense().run_requests
+    first = deployment.run("m")
+    deployment.upkeep()
+    lineage = {"parent_run_id": first.run_id, "root_run_id": first.run_id}
+    job = defs.resolve_job_def("evaluate_model")
+    plan = create_execution_plan(job, step_keys_to_execute=["model_checks"])
+    again = deployment.instance.create_run_for_job(job, execution_plan=plan, tags=request.tags, **lineage)
+    assert not execute_run(InMemoryJob(job), again, deployment.instance).success
+    assert "check_model" in deployment.upkeep()
+    assert deployment.check_status("scores", "against", "m") == "SKIPPED"
 
 
 def test_the_tables_are_published_again_after_one_models_failure(deployment):
