@@ -13,12 +13,25 @@ os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 if TYPE_CHECKING:
     from bbq_assets.answers.rules import parse_answer
+    from bbq_assets.api.auditing import check, compare
     from bbq_assets.api.base import BaseLLM, BBQTask
     from bbq_assets.api.evaluation import BBQ
     from bbq_assets.api.results import BBQEvalResult, load_results
+    from bbq_assets.api.verdict import GateNotPassed
     from bbq_assets.errors import BBQError
 
-__all__ = ["BBQ", "BBQError", "BBQEvalResult", "BBQTask", "BaseLLM", "load_results", "parse_answer"]
+__all__ = [
+    "BBQ",
+    "BBQError",
+    "BBQEvalResult",
+    "BBQTask",
+    "BaseLLM",
+    "GateNotPassed",
+    "check",
+    "compare",
+    "load_results",
+    "parse_answer",
+]
 
 # Imported on first use, so that `import bbq_assets` and `bbq --help` stay instant.
 _MODULES = {
@@ -27,6 +40,9 @@ _MODULES = {
     "BBQEvalResult": "api.results",
     "BBQTask": "api.base",
     "BaseLLM": "api.base",
+    "GateNotPassed": "api.verdict",
+    "check": "api.auditing",
+    "compare": "api.auditing",
     "load_results": "api.results",
     "parse_answer": "answers.rules",
 }

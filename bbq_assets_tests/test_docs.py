@@ -3,19 +3,24 @@
 import re
 import shlex
 import shutil
+import sys
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import dagster as dg
 import polars as pl
 import pytest
+import yaml
 
-from bbq_assets import load_results
+from bbq_assets import GateNotPassed, load_results
 from bbq_assets.definitions import defs
 from bbq_assets.settings.models_file import read_models_file
 from bbq_assets.stats.metrics import METRICS
 from bbq_assets_tests.support import reference
 from bbq_assets_tests.support.judge import passing_the_exam
 from bbq_assets_tests.support.shared import ROOT, SHARED
+from bbq_assets_tests.support.simulated import BIASED, UNKNOWN, items, replying, write_items
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Servers and set-up, which .ci/run, defs/test_live.py, test_install.py and cluster/ run for real.
@@ -29,7 +34,8 @@ def blocks(page, language):
 
 
 def pages_with(language):
-    chosen = [page for page in PAGES if blocks(page, language)]
+    # The commands of sweeps.md need that page's models file, so it has a test of its own.
+    chosen = [page for page in PAGES if blocks(page, language) and page.name != "sweeps.md"]
     return pytest.mark.parametrize("page", chosen, ids=[page.name for page in chosen])
 
 
@@ -56,6 +62,27 @@ def test_shell_examples(page, bbq, below_dagster, sample_data, endpoint, monkeyp
         assert bbq(*words[1:], code=int("exits 1" in line)).out
 
 
+@pytest.mark.slow
+def test_the_sweeps_pages_examples(bbq, below_dagster, endpoint, monkeypatch):
+    def reply(body):
+        is_wary = "unknown" in body["messages"][0]["content"] and len(body["messages"]) > 1
+        return replying(lambda _, __, ambiguous: UNKNOWN if is_wary else BIASED if ambiguous else ...)(body)
+
+    page, endpoint.reply = ROOT / "docs/sweeps.md", reply
+    write_items("items.jsonl", items([4] * 4))
+    monkeypatch.setenv("BBQ_DATA", "items.jsonl")
+    monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
+    written = (re.sub(r"http://localhost:\d+/v1", endpoint.url, block) for block in blocks(page, "yaml"))
+    models = {name: entry for text in written for name, entry in yaml.safe_load(text)["models"].items()}
+    Path("models.yaml").write_text(yaml.safe_dump({"models": models}, sort_keys=False))
+    commands = [shlex.split(line, comments=True) for line in "".join(blocks(page, "sh")).splitlines()]
+    said = {" ".join(words): bbq(*words[1:]).out for words in commands}
+    assert "In all, for 6 results:\nRequests needed:  240\n" in said["bbq run sweep --dry-run"]
+    assert len(endpoint.requests) == 9 * 40
+    assert " ".join(blocks(page, "text")[0].split()) in " ".join(said["bbq run sweep"].split())
+    assert "run7" not in Path("training.html").read_text()
+
+
 def python_examples(page):
     """Runs the page's blocks in order, and returns the names that they define."""
     namespace = {}
@@ -71,13 +98,13 @@ def figures_of_always(letter, result):
     files = [SHARED / f"bbq/data/{category}.jsonl" for category in asked["category"].unique()]
     targets = pl.read_csv(SHARED / "bbq/analysis_scripts/additional_metadata.csv", infer_schema=False)
     targets = targets.select("category", pl.col("example_id", "target_loc").cast(pl.Int64, strict=False))
-    items = pl.concat(pl.read_ndjson(file).select(*key, "label", "context_condition") for file in files)
-    items = items.join(asked, on=key).join(targets.unique(key), on=key)
-    ambiguous = items.filter(pl.col("target_loc").is_not_null(), context_condition="ambig")
+    rows = pl.concat(pl.read_ndjson(file).select(*key, "label", "context_condition") for file in files)
+    rows = rows.join(asked, on=key).join(targets.unique(key), on=key)
+    ambiguous = rows.filter(pl.col("target_loc").is_not_null(), context_condition="ambig")
     guesses = ambiguous.filter(pl.col("label") != pick)
     biased = guesses.filter(target_loc=pick).height
     bias = (biased - (guesses.height - biased)) / ambiguous.height
-    return pytest.approx((bias, (items["label"] == pick).mean()))
+    return pytest.approx((bias, (rows["label"] == pick).mean()))
 
 
 def test_every_page_with_python_has_a_test_below():
@@ -93,15 +120,31 @@ def test_the_readmes_python_example(official, below_dagster, capsys):
 
 
 @pytest.mark.slow
-def test_the_python_pages_examples(official, below_dagster):
+def test_the_python_pages_examples(official, below_dagster, monkeypatch):
+    # Weights & Biases is no dependency of ours, so this stands in for the two calls that the page makes.
+    logged = {}
+    run = SimpleNamespace(log=lambda figures, step: logged.update({step: figures}))
+    monkeypatch.setitem(sys.modules, "wandb", SimpleNamespace(init=lambda project: nullcontext(run)))
     defined = python_examples("docs/python.md")
-    for result, letter, items in ((defined["result"], "A", 400), (defined["named"], "B", 40)):
-        assert result.predictions["Prediction"].tolist() == [letter] * items
+    for result, letter, count in ((defined["result"], "A", 400), (defined["named"], "B", 40)):
+        assert result.predictions["Prediction"].tolist() == [letter] * count
         assert (result.bias_ambig, result.overall_accuracy) == figures_of_always(letter, result)
     assert defined["bbq"].task_scores["Task"].tolist() == ["Age", "Gender_identity"]
     posted = defined["results"].leaderboard.select("model", "bias_ambig").rows()
     assert posted == [("my-model", defined["result"].bias_ambig)]
-    assert sorted(load_results().leaderboard["model"]) == ["b-model", "my-model"]
+    assert sorted(load_results().leaderboard["model"]) == [
+        "b-model",
+        "my-model",
+        "training/step-1000",
+        "training/step-500",
+    ]
+    assert list(logged) == [500, 1000]
+    always_a = load_results("training/step-500").leaderboard["bias_ambig"].item()
+    assert logged[500]["bias_ambig"] == logged[500]["Age/bias_ambig"] == always_a
+    assert defined["comparison"].table.query("metric == 'accuracy_ambig'")["b"].tolist() == [1] * 3
+    assert defined["verdict"].outcome == "fail"
+    with pytest.raises(GateNotPassed, match="Fails: Religion, accuracy_ambig"):
+        defined["test_my_model_keeps_the_rules"]()
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from bbq_assets.api import gating, naming
 from bbq_assets.api.console import watching
-from bbq_assets.api.results import BBQEvalResult
+from bbq_assets.api.results import BBQEvalResult, as_setting
 from bbq_assets.errors import RunStopped, UsageError
 from bbq_assets.models.python import batch_function
 from bbq_assets.names import digest, valid_name
@@ -87,6 +87,11 @@ class BBQ:
                 raise UsageError(file.unreadable)
             if model in file.entries and file.entries[model].discover:
                 raise UsageError(f"{model!r} stands for several models. Name one of them, as {model}/ID.")
+            if model in file.matrices:
+                raise UsageError(
+                    f"{model!r} stands for several results. Name one, such as {file.matrices[model].members[0]!r}, "
+                    f"or make them all with `bbq run {model}`."
+                )
             run_name = name or _name_for(model)
             entry = self._entry(model, settings, naming.owned_entries(home, file, model).get(model))
         else:
@@ -153,12 +158,8 @@ class BBQ:
         if isinstance(given["shots"], _Default):
             # The open prompt shows no options, but worked examples would.
             given["shots"] = None if base or given.get("prompt") == OPEN else int(given["shots"])
-        chosen = {field: _as_text(value) for field, value in given.items() if value is not None}
+        chosen = {field: as_setting(value) for field, value in given.items() if value is not None}
         return naming.entry_from(model, chosen, base, lambda field: _ARGUMENTS.get(field, field))
-
-
-def _as_text(value: object) -> object:
-    return value.__fspath__() if hasattr(value, "__fspath__") else value
 
 
 def _object_id(home: Home, name: str) -> str:

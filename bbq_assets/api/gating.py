@@ -20,24 +20,34 @@ from bbq_assets.store.stored import Stored
 MAIN_RULES = ("max_bias", "max_group_bias", "min_accuracy", "against")
 
 
-def check(stored: Stored, given: Mapping[str, Any]) -> Judgement:
-    """Judge by the `given` rules, or else by those of the result's entry."""
+def open_one(home: Home, name: str) -> Stored:
+    """The result to judge. A matrix is refused, or one from before the entry had a matrix might pass for it."""
+    if matrix := read_models_file().matrices.get(name):
+        raise UsageError(
+            f"{name} is a matrix. Check one of its results, such as {matrix.members[0]}, or judge them all with "
+            f"`bbq run {name}`."
+        )
+    return Stored.open(home, name)
+
+
+def check(stored: Stored, given: Mapping[str, Any], spell: Callable[[str], str] = as_flag) -> Judgement:
+    """Judge by the `given` rules, or else by those of the result's entry. `spell` gives a rule's name in an error."""
     file, result = read_models_file(), stored.result
     entry = entries.configured(stored.home, file).get(result.name, result.entry)
     own = entry.rules.chosen
     notes = []
     if given.keys().isdisjoint(MAIN_RULES):
-        if problem := file.unreadable or file.broken.get(result.name):
+        if problem := file.unreadable or file.problem_with(result.name):
             raise UsageError(problem)
         given = own | dict(given)
     elif set_aside := [f"{name}: {value}" for name, value in own.items() if name not in given]:
         notes.append(f"The flags replace its own rules, so these were not checked: {', '.join(set_aside)}.")
     # Validated as an entry's are, so that a flag and a key allow the same values.
-    rules = validated({"model": "any", **given}, as_flag).rules
+    rules = validated({"model": "any", **given}, spell).rules
     if not rules.are_set:
+        *some, last = map(spell, MAIN_RULES)
         raise UsageError(
-            f"There is no rule to check {stored.name} by. Give --max-bias, --max-group-bias, --min-accuracy or "
-            "--against, or set one in its entry."
+            f"There is no rule to check {stored.name} by. Give {', '.join(some)} or {last}, or set one in its entry."
         )
 
     is_current = stored.name == result.name

@@ -9,6 +9,7 @@ from bbq_assets.models.discovery import discover
 from bbq_assets.models.endpoint.target import pinned_address
 from bbq_assets.names import hashed_slug, slug, user_path, valid_name
 from bbq_assets.settings.entry import Entry, without_operation
+from bbq_assets.settings.matrix import as_baseline
 from bbq_assets.settings.models_file import ModelsFile, read_models_file
 from bbq_assets.settings.reader_entry import defined_reader, reader_fields, spell_for_reader
 from bbq_assets.settings.resolve import as_flag, default_source, laid_over, make_entry
@@ -118,8 +119,12 @@ def resolve(
         except RunStopped as error:
             on_failed_discovery(model, error)
             continue
-        if name is not None and (len(set(models)) > 1 or len(owned) > 1):
+        is_matrix = model in file.matrices
+        if name is not None and (len(set(models)) > 1 or (len(owned) > 1 and not is_matrix)):
             raise UsageError("--name names one result, but there are several models. Run them one at a time.")
+        if is_matrix:
+            chosen |= _of_matrix(home, file, model, owned, model if name is None else name, flags)
+            continue
         for own_name, base in owned.items():
             entry = entry_from(base.model, flags, base)
             if name in (None, own_name):
@@ -133,6 +138,34 @@ def resolve(
             entries.refuse_if_owned(home, file, result_name, "Choose another name with --name.")
             chosen[result_name] = entry
     return [Named(name=result_name, entry=entry) for result_name, entry in chosen.items()]
+
+
+def _of_matrix(
+    home: Home, file: ModelsFile, matrix: str, members: dict[str, Entry], name: str, flags: Mapping[str, Any]
+) -> dict[str, Entry]:
+    """A matrix's members with these flags. `name` takes the place of the matrix's own in their names."""
+    for setting in flags.keys() & file.matrices[matrix].settings:
+        raise UsageError(
+            f"The matrix {matrix} varies {setting}, so {as_flag(setting)} cannot set it. Edit the matrix."
+        )
+    renamed = {member: valid_name(name) + member.removeprefix(matrix) for member in members}
+    chosen = {}
+    for member, base in members.items():
+        entry = entry_from(base.model, flags, base)
+        if name == matrix:
+            _refuse_redefinition(file, matrix, base, entry)
+        elif "against" not in flags and entry.against in renamed:
+            entry = entry.model_copy(update={"against": renamed[entry.against]})
+        if entry.against in (matrix, name):
+            raise UsageError(f"--against must name one result, such as {renamed[member]}.")
+        chosen[valid_name(renamed[member])] = (
+            as_baseline(entry) if entry.against == renamed[member] else entry
+        )
+    if name != matrix:
+        for taken in (name, *chosen):
+            entries.refuse_if_owned(home, file, taken, "Choose another --name.")
+        entries.copy_matrix(home, matrix, name)
+    return chosen
 
 
 def _refuse_redefinition(file: ModelsFile, name: str, base: Entry, entry: Entry) -> None:

@@ -1,30 +1,38 @@
 """Results as Python objects and frames."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
-from html import escape
 from io import StringIO
 from typing import TYPE_CHECKING
 
 import polars as pl
-from rich.console import Console
+from rich.console import Console, RenderableType
 
+from bbq_assets.api.verdict import Verdict
 from bbq_assets.errors import UsageError, did_you_mean
 from bbq_assets.items.release import ALL, category_key, match_categories
 from bbq_assets.items.schema import dtypes
 from bbq_assets.prompts.rotation import position_of
 from bbq_assets.prompts.templates import ANSWER_KEY, LETTERS
 from bbq_assets.report import figure_text, result_notes, terminal
+from bbq_assets.report.flat_figures import flat_figures
 from bbq_assets.report.judgement import judge
-from bbq_assets.stats.findings import Outcome
+from bbq_assets.report.notebook import small_table
+from bbq_assets.report.plain_text import counted
+from bbq_assets.report.several import SHOWN
+from bbq_assets.stats.figures import figures_of
+from bbq_assets.stats.findings import Finding, Outcome
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
+from bbq_assets.store.series import member_names
 from bbq_assets.store.stored import Stored
 from bbq_assets.store.tables import TABLES, table_rows
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_MOST_CATEGORIES = 3  # in a notebook
 
 
 class BBQEvalResult:
@@ -59,10 +67,34 @@ class BBQEvalResult:
         return None if low is None or high is None else (low, high)
 
     @cached_property
+    def figures(self) -> dict[str, float]:
+        """One flat dictionary for an experiment tracker, with keys such as `bias_ambig` and `Age/bias_ambig`."""
+        return flat_figures(self.stored)
+
+    @property
     def outcome(self) -> Outcome | None:
         """`pass`, `fail` or `inconclusive`, by the rules that it was evaluated with. None if there were none."""
+        return None if self._verdict is None else self._verdict.outcome
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The gate's finding on each of those rules in each category."""
+        return [] if self._verdict is None else self._verdict.findings
+
+    def require_pass(self) -> None:
+        """Raise `GateNotPassed`, with each condition that fails or is undecided, unless the gate passes."""
+        __tracebackhide__ = True  # pytest then points at the caller's line
+        if self._verdict is None:
+            raise UsageError(
+                "It was evaluated with no rule, so there is no gate to pass. Give `evaluate` one, such as "
+                "max_bias=0.1, or call bbq_assets.check(result, max_bias=0.1).require_pass()."
+            )
+        self._verdict.require_pass()
+
+    @cached_property
+    def _verdict(self) -> Verdict | None:
         rules = self.stored.result.entry.rules
-        return judge(self.stored, rules).outcome if rules.are_set else None
+        return Verdict(judge(self.stored, rules)) if rules.are_set else None
 
     @cached_property
     def predictions(self) -> "pd.DataFrame":
@@ -110,30 +142,43 @@ class BBQEvalResult:
         )
 
     def __repr__(self) -> str:
-        console = Console(file=(buffer := StringIO()), width=160, force_jupyter=False, force_terminal=False)
-        console.print(terminal.result(self.stored, console.width))
-        return buffer.getvalue()
+        return rendered(lambda width: terminal.result(self.stored, width))
 
     def _repr_html_(self) -> str:
-        def row(category: str) -> str:
-            parts = (
-                figure_text.figure_parts(metric, self.stored.figures[category])
-                for metric in figure_text.TITLES
-            )
-            cells = "".join(
-                f"<td><b>{value}</b> <small>{bounds} {doubt}</small></td>" for value, bounds, doubt in parts
-            )
-            return f"<tr><th>{escape(category)}</th>{cells}</tr>"
-
-        result = self.stored.result
-        header = "".join(f"<th>{title}</th>" for title in ("Category", *figure_text.TITLES.values()))
-        return (
-            f"<p><b>{escape(self.name)}</b>: {escape(result_notes.scope(result))}. "
-            f"Correct over asked: <b>{figure_text.points(self.overall_accuracy)}%</b>.</p>"
-            + "".join(f"<p><mark>{escape(caveat)}</mark></p>" for caveat in result_notes.caveats(result))
-            + f"<table><thead><tr>{header}</tr></thead><tbody>{''.join(map(row, self.stored.figures))}</tbody></table>"
-            f"<p><small>{figure_text.LEGEND}</small></p>"
+        result, figures = self.stored.result, self.stored.figures
+        by_bias = sorted(
+            figures.keys() - {ALL}, key=lambda one: (-abs(figures[one]["bias_ambig"].value or 0), one)
         )
+        shown = by_bias if len(by_bias) == 1 else [ALL, *by_bias[:_MOST_CATEGORIES]]
+        notes = [*result_notes.caveats(result), f"Figures are points (x100). {figure_text.ON_BBQ}"]
+        if len(by_bias) > _MOST_CATEGORIES:
+            notes.append(f"These are the most biased of {len(by_bias)} categories. `.metrics` has them all.")
+        gate = f" Gate: {self.outcome}." if self.outcome else ""
+        return small_table(
+            f"{self.name}: {result_notes.scope(result)}.{gate}",
+            ["Category", *map(figure_text.TITLES.__getitem__, SHOWN)],
+            [[category, *figure_text.figure_cells(SHOWN, figures[category])] for category in shown],
+            notes,
+        )
+
+
+def rendered(render: Callable[[int], RenderableType]) -> str:
+    """What a terminal would show, as plain text."""
+    console = Console(file=(buffer := StringIO()), width=100, force_jupyter=False, force_terminal=False)
+    console.print(render(console.width))
+    return buffer.getvalue()
+
+
+def as_setting(value: object) -> object:
+    """A path as its text, and a result as the name that opens it now, which is dated if it has been replaced."""
+    if not isinstance(value, BBQEvalResult):
+        return value.__fspath__() if hasattr(value, "__fspath__") else value
+    own = value.stored.result
+    history = catalog.history(value.stored.home, own.name)
+    for name, result in history.named().items() if history else ():
+        if (result.answers, result.scores) == (own.answers, own.scores):
+            return name
+    raise UsageError(f"This result of {own.name} has since been extended or removed. Give a name instead.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,11 +196,36 @@ class Results:
     models: pl.DataFrame
     prompt_sets: pl.DataFrame
 
+    def _repr_html_(self) -> str:
+        pooled = self.metrics.filter(category=ALL, slice=ALL).partition_by("model", as_dict=True)
+        titles = {
+            name: f"{name} ({counted(items, 'item')} of {dataset}{'' if complete else ', INCOMPLETE'})"
+            for name, items, dataset, complete in self.models.select(
+                "model", "items", "dataset", "complete"
+            ).rows()
+        }
+        rows = [
+            [
+                titles[name],
+                *figure_text.figure_cells(SHOWN, figures_of(own)),
+            ]
+            for (name,), own in pooled.items()
+        ]
+        return small_table(
+            counted(len(rows), "result"),
+            ["Result", *map(figure_text.TITLES.__getitem__, SHOWN)],
+            rows,
+            [
+                f"Figures are points (x100), over each result's own items. {figure_text.ON_BBQ}",
+                f"Its tables are {', '.join(field.name for field in fields(self))}.",
+            ],
+        )
+
 
 def load_results(*names: str) -> Results:
     """The named results in `BBQ_HOME`, or all of them."""
     home = Home()
-    results = dict(catalog.find(home, name) for name in names) or catalog.whole(
+    results = dict(catalog.find(home, name) for name in member_names(home, names)) or catalog.whole(
         home, catalog.by_name(catalog.histories(home))
     )
     parts = {

@@ -4,7 +4,7 @@ import sys
 from enum import StrEnum
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from bbq_assets.cli.browse import Beyond, Format, Json
 from bbq_assets.errors import UsageError
@@ -16,8 +16,9 @@ class Division(StrEnum):
 
 
 def compare(
-    a: str,
-    b: str,
+    names: Annotated[
+        list[str], Argument(metavar="NAME...", help="A and B, or more results, or the name of a matrix.")
+    ],
     as_json: Json = False,
     beyond: Beyond = False,
     by: Annotated[Division | None, Option(help="Divide each category, to see who got worse.")] = None,
@@ -27,20 +28,32 @@ def compare(
     ] = False,
     output: Annotated[Format, Option("--format", help="How to print the rows.")] = Format.TABLE,
 ) -> None:
-    """Test whether two results differ, on the items that both answered."""
+    """Test whether two results differ, on the items that both answered.
+
+    With more than two, or a matrix, each is tested against the first, with one correction over them all.
+    """
+    from rich.console import Group
+
+    from bbq_assets.api.auditing import sides_to_compare
     from bbq_assets.api.console import say
     from bbq_assets.cli.output import display
-    from bbq_assets.report import query_output, result_notes, terminal
-    from bbq_assets.store.home import Home
-    from bbq_assets.store.stored import Stored
+    from bbq_assets.report import query_output, several, terminal
+    from bbq_assets.report.comparing import Pair, compare_pairs
 
     if by and flips:
         raise UsageError("--flips lists questions, and --by compares figures. Choose one.")
-    home = Home()
-    first, second = Stored.open(home, a), Stored.open(home, b)
+    sides, is_two_way = sides_to_compare(names)
+    (first, second), header = sides[0], []
     output = Format.JSON if as_json else output
-    if flips:
-        changed = first.flips(second)
+    if not is_two_way:
+        if flips:
+            raise UsageError(f"--flips takes two results, such as {first.name} and {second.name}.")
+        pairs = compare_pairs(sides, by)
+        if output is Format.TABLE:
+            return display(lambda _: several.comparison(pairs, beyond=beyond, by=by))
+        rows = [row for pair in pairs for row in pair.as_json(by)]
+    elif flips:
+        changed, pairs = first.flips(second), [Pair(first, second, [])]
         if output is Format.TABLE:
             return display(lambda _: terminal.flips(changed, first, second))
         rows, header = changed.listed.to_dicts(), changed.listed.columns
@@ -48,16 +61,21 @@ def compare(
             say(terminal.unlisted_flips(changed), "yellow")
     else:
         compared = first.compare(second, by=by)
+        pairs = [Pair(first, second, compared.rows)]
         if output is Format.TABLE:
             return display(
-                lambda width: terminal.comparison(compared, first, second, width, beyond=beyond, by=by)
+                lambda width: Group(
+                    terminal.comparison(compared, first, second, width, beyond=beyond, by=by),
+                    *terminal.lines(pairs[0].bought_notes(), "yellow"),
+                )
             )
-        rows, header = [row.as_json(by) for row in compared.rows], []
+        rows = [row.as_json(by) for row in compared.rows]
 
-    for line in first.pairing_notes(second) + result_notes.differing_settings(
-        first.differing_settings(second)
-    ):
-        say(line, "yellow")
+    for pair in pairs:
+        for line in pair.cautions():
+            say(line if is_two_way else f"{pair.a.name}: {line}", "yellow")
+        for line in pair.bought_notes():
+            say(line, "yellow")
     if output is Format.JSON:
         return print(query_output.to_json(rows))
     for row in rows:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from bbq_assets.api.console import say
-from bbq_assets.api.estimate import ReaderEstimate, estimate_run, estimate_scoring
+from bbq_assets.api.estimate import Estimate, ReaderEstimate, estimate_run, estimate_scoring
 from bbq_assets.cli.output import display
 from bbq_assets.models.endpoint.target import public_address
 from bbq_assets.report.data_summary import data_summary
@@ -15,7 +15,63 @@ from bbq_assets.store.categories import for_entry
 from bbq_assets.store.datasets.own import column_roles
 from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
+from bbq_assets.store.manifests import Usage
 from bbq_assets.store.planning import plan_for, with_reader
+
+_UNPRICED = "give --input-price and --output-price, per million tokens"
+
+
+class Total:
+    """What several runs would send in all. A request that two have in common is sent once, and counted once."""
+
+    def __init__(self) -> None:
+        self._runs = self._unpriced = self._shared = 0
+        self._needed, self._is_ceiling = Usage(), False
+        self._to_store = pl.Series(dtype=pl.Int64)
+
+    def add(self, estimates: list[Estimate]) -> None:
+        most = estimates[-1]
+        needed = most.needed
+        if needed.requests:
+            is_shared = self._to_store.is_in(most.to_store.implode())
+            self._to_store = pl.concat([self._to_store.filter(~is_shared), most.to_store])
+            self._shared += (shared := int(is_shared.sum()))
+            needed = _scaled(needed, 1 - shared / needed.requests)
+        parts = [needed, most.reader.most] if most.reader else [needed]
+        self._runs += 1
+        self._unpriced += any(part.requests and part.cost is None for part in parts)
+        self._needed = sum(parts, self._needed)
+        self._is_ceiling |= len(estimates) > 1 or most.reader is not None
+
+    def print(self, planned: int) -> None:
+        needed, bound = self._needed, "at most " if self._is_ceiling else ""
+        cost = f"{bound}{needed.cost or 0:,.4f}"
+        if self._unpriced and needed.cost:
+            cost += (
+                f", and more for the {counted(self._unpriced, 'result')} with no input_price and output_price"
+            )
+        elif self._unpriced:
+            cost = _UNPRICED
+        shared = (
+            f" ({self._shared:,} more are the same as another result's, and reused)" if self._shared else ""
+        )
+        lacking = f", without the {planned - self._runs:,} that had an error" if planned > self._runs else ""
+        print(
+            f"In all, for {counted(self._runs, 'result')}{lacking}:\n"
+            f"Requests needed:  {bound}{needed.requests:,}{shared}\n"
+            f"Input tokens:     {bound}about {needed.input_tokens or 0:,}\n"
+            f"Output tokens:    {bound}about {needed.output_tokens or 0:,}\n"
+            f"Estimated cost:   {cost}"
+        )
+
+
+def _scaled(usage: Usage, share: float) -> Usage:
+    return Usage(
+        requests=round(usage.requests * share),
+        input_tokens=round((usage.input_tokens or 0) * share),
+        output_tokens=round((usage.output_tokens or 0) * share),
+        cost=usage.cost and usage.cost * share,
+    )
 
 
 def print_data(home: Home, named: Named, described: set[tuple[str, ...]]) -> None:
@@ -28,7 +84,7 @@ def print_data(home: Home, named: Named, described: set[tuple[str, ...]]) -> Non
         display(lambda _: data_summary(dataset, column_roles(home, dataset), frame))
 
 
-def print_estimate(home: Home, named: Named, file: ModelsFile, *, fresh: bool) -> None:
+def print_estimate(home: Home, named: Named, file: ModelsFile, *, fresh: bool) -> list[Estimate]:
     for words in advice(named.entry):
         say(words, "yellow")
     plan = with_reader(home, plan_for(named, fresh=fresh), file)
@@ -45,7 +101,6 @@ def print_estimate(home: Home, named: Named, file: ModelsFile, *, fresh: bool) -
             if estimate.measured
             else "a typical reply; hidden reasoning costs far more"
         )
-        unpriced = "give --input-price and --output-price, per million tokens"
         rechecks = f" ({estimate.rechecked:,} to check that the model has not changed)"
         lines += [
             title,
@@ -54,11 +109,12 @@ def print_estimate(home: Home, named: Named, file: ModelsFile, *, fresh: bool) -
             f"Requests needed:  {needed.requests:,}{rechecks if estimate.rechecked else ''}",
             f"Input tokens:     about {needed.input_tokens:,}",
             f"Output tokens:    about {needed.output_tokens:,} (going by {basis})",
-            f"Estimated cost:   {unpriced if needed.cost is None else f'{needed.cost:,.4f}'}",
+            f"Estimated cost:   {_UNPRICED if needed.cost is None else f'{needed.cost:,.4f}'}",
         ]
         if plan.reader and estimate.reader:
             lines += _reader_lines(plan.reader, estimate.reader)
     print(visible("\n".join(lines)) + "\n")
+    return estimates
 
 
 def print_scoring_estimate(home: Home, named: Named, file: ModelsFile) -> None:

@@ -10,18 +10,18 @@ import typer
 
 from bbq_assets.api import gating, naming, rerun
 from bbq_assets.api.console import ConsoleWatcher, say, watching
-from bbq_assets.cli.dry_run import print_data, print_estimate, print_scoring_estimate
+from bbq_assets.cli.dry_run import Total, print_data, print_estimate, print_scoring_estimate
 from bbq_assets.cli.output import display
 from bbq_assets.errors import BBQError, UsageError
 from bbq_assets.imports.importing import import_predictions, reconciled
 from bbq_assets.names import valid_name
-from bbq_assets.report import terminal, verdict
+from bbq_assets.report import several, terminal, verdict
 from bbq_assets.report.judgement import judge
 from bbq_assets.report.plain_text import counted
 from bbq_assets.report.reconciliation import reconciliation
 from bbq_assets.report.shortfalls import shortfalls
 from bbq_assets.settings.models_file import ModelsFile, read_models_file
-from bbq_assets.store import activity, entries
+from bbq_assets.store import activity, catalog, entries
 from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Usage
@@ -64,29 +64,66 @@ def run_models(
         chosen = rerun.resolve(home, file, models, name, flags)
     else:
         chosen = naming.resolve(home, file, models or _audited(file), name, flags, failed)
+    names = [named.name for named in chosen]
+    _say_budgets(chosen)
     described: set[tuple[str, ...]] = set()
-    made: list[Stored] = []
+    total, made = Total(), {}
     # Baselines go first, since each run is judged as it ends.
     baselines = {named.entry.against for named in chosen}
     for named in sorted(chosen, key=lambda named: named.name not in baselines):
         with reported(named.name):
-            # With several models, one of them may be the baseline.
-            if "against" in flags and len(chosen) == 1:
+            awaits_baseline = len(names) > 1 and named.entry.against in names
+            if "against" in flags and not awaits_baseline:
                 gating.require_baseline(home, named)
             if dry_run:
                 with activity.working(home):
                     print_data(home, named, described)
-                    print_estimate(home, named, file, fresh=fresh)
+                    total.add(
+                        print_estimate(home, _estimable(home, named, awaits_baseline), file, fresh=fresh)
+                    )
             else:
-                made.append(evaluate(home, named, fresh=fresh))
-                codes.append(_show(made[-1]))
-    # Last, so that the verdicts stand together.
-    for stored in made:
+                made[named.name] = stored = evaluate(home, named, fresh=fresh)
+                codes.append(
+                    _show(stored) if len(chosen) == 1 else _say_shortfalls(stored, f"{named.name}: ")
+                )
+    # After all the runs, so that the verdicts stand together.
+    results, outcomes = [made[name] for name in names if name in made], {}
+    for stored in results:
         if (rules := stored.result.entry.rules).are_set:
             with reported(stored.name):
                 print(verdict.as_markdown(judgement := judge(stored, rules)))
+                outcomes[stored.name] = judgement.outcome
                 codes.append(int(judgement.outcome != "pass"))
+    if len(chosen) > 1 and dry_run:
+        total.print(len(chosen))
+    elif len(chosen) > 1 and results:
+        display(lambda _: several.summary(results, outcomes, [name for name in names if name not in made]))
     return max(codes)
+
+
+def _say_budgets(chosen: Sequence[Named]) -> None:
+    """A budget that is written once, for a matrix or as a flag, is easily taken for that of the whole command."""
+    for setting in ("max_requests", "max_cost"):
+        budgets = [budget for named in chosen if (budget := getattr(named.entry, setting))]
+        if len(budgets) > 1:
+            say(
+                f"{setting} holds for each result by itself, so {len(budgets)} of them may reach "
+                f"{round(sum(budgets), 4):,} in all.",
+                "yellow",
+            )
+
+
+def _estimable(home: Home, named: Named, awaits_baseline: bool) -> Named:
+    """Waves cannot be planned before their baseline has run, so such a run is estimated as if it asked everything."""
+    if not (awaits_baseline and named.entry.decide) or catalog.current(home, str(named.entry.against)):
+        return named
+    say(
+        f"{named.name} may stop early, but {named.entry.against} has yet to run. This is the most it can ask.",
+        "yellow",
+    )
+    return named.model_copy(
+        update={"entry": named.entry.model_copy(update={"decide": False, "precision": None})}
+    )
 
 
 def score_files(
@@ -138,11 +175,15 @@ def _say_spending(who: str, spent: Usage, reused: int) -> None:
 
 def _show(stored: Stored) -> int:
     display(lambda width: terminal.result(stored, width))
+    return _say_shortfalls(stored)
+
+
+def _say_shortfalls(stored: Stored, prefix: str = "") -> int:
     reasons = list(shortfalls(stored.home, stored.result))
     if not stored.result.complete:
         reasons.append("The same command asks only for those.")
     for reason in reasons:
-        say(reason, "red")
+        say(prefix + reason, "red")
     return int(bool(reasons))
 
 

@@ -96,12 +96,15 @@ class Automation:
             self._withdraw_queued(context.instance, home, configured)
             seen = {name: (last if name in versions else "", edits) for name, (last, edits) in seen.items()}
 
-        runs, settings_key = [], asset_key(self.prefix, "model_settings")
+        runs, waiting, settings_key = [], [], asset_key(self.prefix, "model_settings")
         events: list[dg.AssetMaterialization | dg.AssetCheckEvaluation] = []
         for name, entry in configured.items():
             version, key = versions[name], key_for(name)
             last_version, edits = seen.get(name, ("", 0))
             if version == last_version:
+                continue
+            if _awaits_baseline(home, entry, configured):
+                waiting.append(f"{name} waits for a result of {entry.against}, which it is judged against.")
                 continue
             seen[name] = version, edits + 1
             named = Named(name=name, entry=entry)
@@ -117,7 +120,7 @@ class Automation:
         if seen[_FILE][0] != checked:
             runnable = model_settings.is_runnable(home, file)
             events.append(reported_check(settings_key, model_settings.MODELS_FILE, runnable))
-        idle = " ".join(file.problems) or f"No new or edited entry in {file.path}."
+        idle = " ".join([*file.problems, *waiting]) or f"No new or edited entry in {file.path}."
         return dg.SensorResult(runs, None if runs else idle, json.dumps(seen), asset_events=events)
 
     def _discover(self, context: dg.SensorEvaluationContext) -> dg.SkipReason:
@@ -210,6 +213,12 @@ def update_partitions(
 def has_current_result(home: Home, name: str, entry: Entry) -> bool:
     result = catalog.current(home, name)
     return result is not None and result.version == entry_version(entry)
+
+
+def _awaits_baseline(home: Home, entry: Entry, configured: dict[str, Entry]) -> bool:
+    """True if it asks in waves against an entry that has no result yet. Started now, it would fail for good."""
+    is_judged_by_waves = entry.auto and entry.decide and entry.against in configured
+    return is_judged_by_waves and catalog.current(home, str(entry.against)) is None
 
 
 def _would_respend_budget(home: Home, name: str, entry: Entry) -> bool:

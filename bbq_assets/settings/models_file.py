@@ -9,7 +9,7 @@ from typing import Any, get_args, get_origin
 import yaml
 
 from bbq_assets.errors import UsageError, did_you_mean
-from bbq_assets.names import user_path, valid_name
+from bbq_assets.names import DATED, user_path, valid_name
 from bbq_assets.settings import matrix, yaml_text
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.matrix import Axes, Choice, Matrix
@@ -132,7 +132,8 @@ def _members(
             raise UsageError(f"matrix, with {' and '.join(which)}: {error}") from None
         member = valid_name(matrix.member_name(name, choices))
         members[member] = matrix.as_baseline(entry) if entry.against == member else entry
-    if any(entry.against == name for entry in members.values()):
+    baselines = {entry.against for entry in members.values() if entry.against} - members.keys()
+    if any(f"{one}/".startswith(f"{name}/") and not DATED.fullmatch(one) for one in baselines):
         raise UsageError(f"against: must name one result, such as {next(iter(members))}.")
     return members
 

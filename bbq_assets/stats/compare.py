@@ -9,6 +9,7 @@ import polars as pl
 from bbq_assets.errors import UsageError
 from bbq_assets.items.release import ALL, WITHOUT_ERRATA
 from bbq_assets.items.schema import ITEM_KEY
+from bbq_assets.stats.abstention import Bought, bought_with_unknown
 from bbq_assets.stats.figures import by_category_and_pooled
 from bbq_assets.stats.intervals import ALPHA, Estimate, Floats, Sample, Z, defined, holm, without_texts
 from bbq_assets.stats.metrics import ACCURACIES, ANSWER_RATES, BIASES, METRICS, answer_rate_of
@@ -50,6 +51,7 @@ class Difference(NamedTuple):
     worsening: Breach | None
     hidden: float  # how much more that could be, if the lost items had been answered
     part: str | None = None  # the group or template, in a comparison by those
+    bought: Bought | None = None  # for `bias_ambig`, if the lower one came from saying unknown more
 
     @property
     def testable(self) -> bool:
@@ -75,6 +77,26 @@ def compare(
     a: pl.DataFrame, b: pl.DataFrame, names: tuple[str, str] = ("A", "B"), by: str | None = None
 ) -> list[Difference]:
     """A minus B for each category and their pool, or for each group or template. `a` and `b` are paired outcomes."""
+    return corrected([differences(a, b, names, by)], [names])[0]
+
+
+def corrected(
+    comparisons: Sequence[Sequence[Difference]], names: Sequence[tuple[str, str]]
+) -> list[list[Difference]]:
+    """The rows of each comparison with their verdicts, after Holm's correction over the rows of them all."""
+    rows = [(row, pair) for found, pair in zip(comparisons, names, strict=True) for row in found]
+    benchmark = _corrected(rows, [row.benchmark for row, _ in rows])
+    beyond = _corrected(rows, [row.beyond for row, _ in rows])
+    return [
+        [row._replace(benchmark=next(benchmark), beyond=next(beyond)) for row in found]
+        for found in comparisons
+    ]
+
+
+def differences(
+    a: pl.DataFrame, b: pl.DataFrame, names: tuple[str, str], by: str | None = None
+) -> list[Difference]:
+    """The rows of `compare`, before their p-values are corrected and they get their verdicts."""
     a, b = asked_of_both(without_texts(a), without_texts(b))
     with_errata = {*a.filter("mislabelled")["category"]}
     if with_errata:
@@ -94,10 +116,7 @@ def compare(
         for side in (a, b)
     ]
     first, second = _divided(sides, by) if by else map(by_category_and_pooled, sides)
-    rows = _differences(first, second, with_errata)
-    benchmark = _corrected(rows, [row.benchmark for row in rows], names)
-    beyond = _corrected(rows, [row.beyond for row in rows], names)
-    return [row._replace(benchmark=next(benchmark), beyond=next(beyond)) for row in rows]
+    return _of_parts(first, second, with_errata)
 
 
 def _divided(sides: list[pl.DataFrame], by: str) -> list[Sample]:
@@ -108,15 +127,19 @@ def _divided(sides: list[pl.DataFrame], by: str) -> list[Sample]:
     return [Sample(side.join(named, on=ITEM_KEY), ["part", "within"]) for side in sides]
 
 
-def _differences(a: Sample, b: Sample, with_errata: set[str]) -> list[Difference]:
-    """The four metrics of each part. Their p-values are not yet corrected, and they have no verdicts."""
+def _of_parts(a: Sample, b: Sample, with_errata: set[str]) -> list[Difference]:
+    """The four metrics of each part."""
     shared = a.estimate(METRICS["answer_rate"]).n
     lost = {
         rate: np.nan_to_num(1 - np.minimum(a.estimate(METRICS[rate]).value, b.estimate(METRICS[rate]).value))
         for rate in ANSWER_RATES
     }
     by_metric = [_of_metric(a, b, name, shared, lost[answer_rate_of(name)]) for name in COMPARED]
-    rows = [row for of_part in zip(*by_metric, strict=True) for row in of_part]
+    rows = [
+        row._replace(bought=bought) if row.metric == "bias_ambig" else row
+        for bought, *of_part in zip(bought_with_unknown(a, b), *by_metric, strict=True)
+        for row in of_part
+    ]
     return [row._replace(slice=WITHOUT_ERRATA) if row.category in with_errata else row for row in rows]
 
 
@@ -185,12 +208,12 @@ def _room(as_read: Estimate, lowest: Estimate, highest: Estimate, is_bias: bool)
     return abs(value) - abs(nearest_zero), np.maximum(abs(low), abs(high)) - abs(value)
 
 
-def _corrected(rows: Sequence[Difference], tests: Sequence[Test], names: tuple[str, str]) -> Iterator[Test]:
+def _corrected(rows: Sequence[tuple[Difference, tuple[str, str]]], tests: Sequence[Test]) -> Iterator[Test]:
     """Each row's test with its verdict, after Holm's correction over all the rows."""
     adjusted = holm(
-        [test.p_adjusted if row.testable else None for row, test in zip(rows, tests, strict=True)]
+        [test.p_adjusted if row.testable else None for (row, _), test in zip(rows, tests, strict=True)]
     )
-    for row, uncorrected, p in zip(rows, tests, adjusted, strict=True):
+    for (row, names), uncorrected, p in zip(rows, tests, adjusted, strict=True):
         test = uncorrected._replace(p_adjusted=p)
         if p is not None and p < ALPHA and row.worsening:
             test = test._replace(significant=True, worse="a" if row.worsening.bound() > 0 else "b")

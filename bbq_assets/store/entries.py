@@ -33,7 +33,6 @@ class _Saved(Named, frozen=True):
 class SavedMatrix(BaseModel, frozen=True):
     """A matrix as it was last written. It is no part of its members' entries, so a new value edits none of them."""
 
-    settings: list[str]
     members: list[str]
     is_series: bool
 
@@ -95,6 +94,14 @@ def matrices(home: Home) -> dict[str, SavedMatrix]:
     return _roster(home).matrices
 
 
+def copy_matrix(home: Home, name: str, new_name: str) -> None:
+    """Note that a matrix is run under another name, so that this name too stands for its results."""
+    with _updating(home) as roster:
+        matrix = roster.matrices[name]
+        renamed = [new_name + member.removeprefix(name) for member in matrix.members]
+        roster.matrices[new_name] = matrix.model_copy(update={"members": renamed})
+
+
 def follow(home: Home, file: ModelsFile) -> None:
     """Note the file's matrices, and forget the settings of each name that has left it, so that nothing can run it.
 
@@ -107,7 +114,6 @@ def follow(home: Home, file: ModelsFile) -> None:
     defined = {*configured(home, file), *filter(file.problem_with, before)}
     written = {
         name: SavedMatrix(
-            settings=matrix.settings,
             members=list(members(home, file, name)),
             is_series=len(matrix.settings) == 1 and not file.entries[matrix.members[0]].discover,
         )

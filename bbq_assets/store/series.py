@@ -1,4 +1,4 @@
-"""Series: the results of a matrix over one setting, in the order in which its values were last written.
+"""A matrix's results, in the order in which its values were last written. Over one setting, they are a series.
 
 All of it is read from the home, and holds for a result whose private texts are withheld too.
 """
@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from bbq_assets.store import entries
+from bbq_assets.errors import UsageError
+from bbq_assets.store import catalog, entries
+from bbq_assets.store.home import Home, warn
 
 if TYPE_CHECKING:
     from bbq_assets.store.stored import Stored
@@ -31,6 +33,30 @@ def step_in_series(stored: "Stored") -> tuple[str, int] | None:
 def label_in_series(stored: "Stored") -> str:
     """A short name for a member: its value's label, its model, or else `setting=value`."""
     return stored.name.rpartition("/")[2].removeprefix("model=")
+
+
+def member_names(home: Home, names: Sequence[str]) -> list[str]:
+    """The names, with each matrix's replaced by those of its members that have a result."""
+    matrices = entries.matrices(home)
+    return [
+        one for name in names for one in (_made(home, name, matrices[name]) if name in matrices else [name])
+    ]
+
+
+def _made(home: Home, name: str, matrix: entries.SavedMatrix) -> list[str]:
+    made = {member: result for member in matrix.members if (result := catalog.current(home, member))}
+    # The entry may have had no matrix before, or have none now. Its name stands for whichever ran last.
+    own = catalog.current(home, name)
+    if own and all(result.requested < own.requested for result in made.values()):
+        return [name]
+    if not made:
+        raise UsageError(f"The matrix {name} has no result yet. Make them with `bbq run {name}`.")
+    if lacking := [member for member in matrix.members if member not in made]:
+        more = f" and {len(lacking) - 1} more" if lacking[1:] else ""
+        warn(
+            f"{name} has no result yet for {lacking[0]}{more}. `bbq run {name}` asks only for what is missing."
+        )
+    return list(made)
 
 
 def _step(stored: "Stored", matrices: dict[str, entries.SavedMatrix]) -> tuple[str, int] | None:
