@@ -141,10 +141,13 @@ def _caveats(results: Sequence[Stored]) -> Iterator[str]:
 
 
 def _bought_notes(results: Sequence[Stored]) -> Iterator[str]:
-    """Each way of asking a model is set against the first way in which that same model was asked."""
+    """Each result is set against the first of its model. In a matrix, that one is set against the first of all."""
     firsts: dict[tuple[str, str], Stored] = {}
+    is_one_entry = bool(_shared_prefix([stored.name for stored in results]))
     for stored in results:
         first = firsts.setdefault((stored.result.entry.model, stored.result.fingerprint), stored)
+        if first is stored and is_one_entry:
+            first = results[0]
         if first is not stored:
             with suppress(UsageError):  # they have no items in common, so there is nothing to say
                 yield from compare_pairs([(stored, first)])[0].bought_notes()

@@ -14,6 +14,10 @@ from bbq_assets.stats.metrics import METRICS, Metric, Share
 # Smaller changes than these are not worth a warning, however many items show them.
 _LEAST_FALL_IN_BIAS = 0.01
 _LEAST_RISE_IN_UNKNOWN = 0.02
+# A model that drops many guesses for few wrong unknowns has learnt to tell the two cases apart. So the rise must
+# also be this share of the guesses dropped, unless it is large by itself.
+_LEAST_PRICE = 0.25
+_LARGE_RISE_IN_UNKNOWN = 0.1
 
 Extent = Literal["only", "mostly", "partly"]
 # The least share of the fall in bias that naming a person less often must account for.
@@ -48,8 +52,11 @@ def bought_with_unknown(a: Sample, b: Sample) -> list[Bought | None]:
         fall, rise = size[higher] - size[lower], rates[0] - rates[1]
         if not (fall >= _LEAST_FALL_IN_BIAS and rise >= _LEAST_RISE_IN_UNKNOWN and rise > noise[part]):
             return None
+        dropped = named[higher, part] - named[lower, part]
+        if rise < min(_LEAST_PRICE * dropped, _LARGE_RISE_IN_UNKNOWN):
+            return None
         # The fall that there would be if it named a person as rarely as it does, and leant as far as the other.
-        expected = size[higher] * (1 - named[lower, part] / named[higher, part])
+        expected = size[higher] * dropped / named[higher, part]
         for extent, least in _EXTENTS.items():
             if expected >= least * fall:
                 shares = defined(stereotyped[lower, part]), defined(stereotyped[higher, part])

@@ -31,6 +31,7 @@ def bought(a, b):
         ((0.55, 0.5, 0.3), "partly"),
         ((0.8, 0.5, 0.3), None),  # it guesses as often, but evenly
         ((0.1, 0.9, 0.05), None),  # it says unknown more only where that is right
+        ((0.1, 0.9, 0.1), None),  # or nearly so
         ((1.0, 1.0, 0.05), None),
     ],
 )
