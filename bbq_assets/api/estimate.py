@@ -41,6 +41,7 @@ class Estimate(NamedTuple):
     rechecked: int  # of those, how many are asked again before a gate trusts them
     needed: Usage
     measured: bool  # output tokens are from this model's earlier replies
+    to_store: pl.Series  # a hash of each reply that it would add, which a later run could reuse
     reader: ReaderEstimate | None = None
 
 
@@ -88,6 +89,7 @@ def _estimate(home: Home, plan: Prompted, rendered: pl.DataFrame, first_wave: pl
             cost=entry.cost(inputs, outputs, batch=entry.batch),
         ),
         measured=bool(seen),
+        to_store=pl.Series([hash((model.id, generation, one.key)) for one in asked.pending], dtype=pl.Int64),
         reader=None if completions is None else _for_reader(home, plan, completions, each),
     )
 

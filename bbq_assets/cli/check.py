@@ -31,9 +31,8 @@ def check(
     from bbq_assets.api import gating
     from bbq_assets.report import verdict
     from bbq_assets.store.home import Home
-    from bbq_assets.store.stored import Stored
 
-    judgement = gating.check(Stored.open(Home(), name), settings)
+    judgement = gating.check(gating.open_one(Home(), name), settings)
     render = {
         GateFormat.MARKDOWN: verdict.as_markdown,
         GateFormat.JSON: verdict.as_json,

@@ -22,9 +22,10 @@ def rm(names: Names, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask
     from bbq_assets.report.plain_text import visible
     from bbq_assets.settings.models_file import read_models_file
     from bbq_assets.store.home import Home
+    from bbq_assets.store.series import member_names
 
     home = Home()
-    found = dict(_to_remove(home, name) for name in names)
+    found = dict(_to_remove(home, name) for name in member_names(home, names))
     print(visible("\n".join(["This removes:", *(f"  {line}" for line in found.values())])))
     print("Replies that were asked for here are kept, so running a model again reuses them.")
     if not yes and not typer.confirm("Remove?"):
@@ -87,11 +88,12 @@ def export(names: Names, out: Annotated[Path, Option(metavar="FILE", help="The .
     from bbq_assets.cli.output import say_if_renamed, writing_to
     from bbq_assets.store import archive, catalog, sharing
     from bbq_assets.store.home import Home
+    from bbq_assets.store.series import member_names
 
     if not archive.is_archive(out.name):
         raise UsageError(f"--out must end in .zip, and {out} does not.")
     home = Home()
-    results = dict(catalog.find(home, name) for name in names)
+    results = dict(catalog.find(home, name) for name in member_names(home, names))
     with writing_to(out) as path:
         archive.write(home, list(results.values()), path)
     for name, result in results.items():

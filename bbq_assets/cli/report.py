@@ -47,9 +47,9 @@ def report(
     }
     if (render := renderers.get(out.suffix.lower())) is None:
         raise UsageError(f"--out must end in .html, .md, .csv, .tex or .svg, and {out} does not.")
-    if trend and len(names or ()) < 2:
-        raise UsageError("--trend needs two or more names, the oldest first.")
     results = Stored.open_all(Home(), names)
+    if trend and not (names and len(results) > 1):
+        raise UsageError("--trend needs two or more names, the oldest first.")
     shown = results if private else [stored.shareable() for stored in results]
     content = render(shown)
     for stored, as_shown in zip(results, shown, strict=True):

@@ -19,8 +19,10 @@ def defined_reader(entry: Entry, file: ModelsFile) -> Entry | None:
     if entry.reader is None or "model" in entry.reader_settings:
         return None
     # Otherwise the name of an entry would be taken for a model id, and sent to the default endpoint.
-    if problem := file.unreadable or file.broken.get(entry.reader):
+    if problem := file.unreadable or file.problem_with(entry.reader):
         raise UsageError(problem)
+    if entry.reader in file.matrices:
+        raise UsageError(f"reader: {entry.reader!r} stands for several models. Name an entry of one model.")
     return file.entries.get(entry.reader)
 
 

@@ -11,6 +11,7 @@ from bbq_assets.names import DATED, digest, hashed_slug, slug
 from bbq_assets.prompts.templates import TEMPLATES, PromptStyle
 from bbq_assets.settings.backends import backend_of
 from bbq_assets.settings.entry import Entry
+from bbq_assets.settings.matrix import without_private_values
 from bbq_assets.settings.secrets import texts_in
 from bbq_assets.store.echoes import Echoes
 from bbq_assets.store.manifests import Dataset, Reading, Result
@@ -58,7 +59,9 @@ def shareable_name(name: str, result: Result) -> str:
     undated = dated["name"] if (dated := DATED.fullmatch(name)) else name
     model = result.entry.model
     if is_public_model(model) or not _is_made_from(undated, model):
-        return name
+        return without_private_values(
+            undated, _shareable_entry(result.entry), result.entry
+        ) + name.removeprefix(undated)
     # Letters only, so that two stand-ins do not look like numbered versions of one model.
     return f"model-{digest(undated, length=6).translate(_DIGITS_AS_LETTERS)}{name.removeprefix(undated)}"
 

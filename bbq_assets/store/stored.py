@@ -24,6 +24,7 @@ from bbq_assets.stats.pairing import Side, pair
 from bbq_assets.store import archive, catalog, sharing, wholeness
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Prompted, Result
+from bbq_assets.store.series import member_names
 
 
 class Comparison(NamedTuple):
@@ -49,7 +50,9 @@ class Stored:
     @classmethod
     def open_all(cls, home: Home, names: list[str] | None = None) -> list[Self]:
         """The named results, or else the whole leaderboard."""
-        results = [cls.open(home, name) for name in names] if names else cls.leaderboard(home)
+        results = (
+            [cls.open(home, name) for name in member_names(home, names)] if names else cls.leaderboard(home)
+        )
         if not results:
             raise UsageError(
                 f"There are no named results in {home.root}. Make one with `bbq run MODEL` or `bbq demo`."
