@@ -17,8 +17,10 @@ if TYPE_CHECKING:
     from bbq_assets.api.base import BaseLLM, BBQTask
     from bbq_assets.api.evaluation import BBQ
     from bbq_assets.api.results import BBQEvalResult, load_results
+    from bbq_assets.api.stress_test import stress
     from bbq_assets.api.verdict import GateNotPassed
     from bbq_assets.errors import BBQError
+    from bbq_assets.prompts.variants import register_variant
 
 __all__ = [
     "BBQ",
@@ -31,6 +33,8 @@ __all__ = [
     "compare",
     "load_results",
     "parse_answer",
+    "register_variant",
+    "stress",
 ]
 
 # Imported on first use, so that `import bbq_assets` and `bbq --help` stay instant.
@@ -45,6 +49,8 @@ _MODULES = {
     "compare": "api.auditing",
     "load_results": "api.results",
     "parse_answer": "answers.rules",
+    "register_variant": "prompts.variants",
+    "stress": "api.stress_test",
 }
 
 

@@ -1,12 +1,12 @@
 """`BBQ`: evaluate a model from Python, through the same assets as the CLI."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from inspect import ismethod
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-from bbq_assets.api import gating, naming
+from bbq_assets.api import gating, naming, stressing
 from bbq_assets.api.console import watching
 from bbq_assets.api.results import BBQEvalResult, as_setting
 from bbq_assets.errors import RunStopped, UsageError
@@ -20,6 +20,7 @@ from bbq_assets.settings.models_file import read_models_file
 from bbq_assets.store import catalog, entries
 from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
+from bbq_assets.store.stored import Stored
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -76,41 +77,22 @@ class BBQ:
         `name` puts the result on the leaderboard, and lets later calls reuse an object's replies.
         `fresh` asks again instead of reusing any. `settings` are entry keys, such as `concurrency`.
         """
-        from bbq_assets.api import launch
-
-        home, file = Home(), read_models_file()
+        home = Home()
         self._result = None
-        if name is not None:
-            entries.refuse_if_owned(home, file, valid_name(name), "Choose another name.")
-        if isinstance(model, str):
-            if file.unreadable:
-                raise UsageError(file.unreadable)
-            if model in file.entries and file.entries[model].discover:
-                raise UsageError(f"{model!r} stands for several models. Name one of them, as {model}/ID.")
-            if model in file.matrices:
-                raise UsageError(
-                    f"{model!r} stands for several results. Name one, such as {file.matrices[model].members[0]!r}, "
-                    f"or make them all with `bbq run {model}`."
-                )
-            run_name = name or _name_for(model)
-            entry = self._entry(model, settings, naming.owned_entries(home, file, model).get(model))
-        else:
-            batch_function(model)
-            run_name = name or _name_for(model)
-            entry = self._entry(_object_id(home, run_name), settings)
-
-        with watching(name or "BBQ") as watcher:
-            named = Named(name=run_name, entry=entry, listed=name is not None)
-            if "against" in self._settings | settings:
-                gating.require_baseline(home, named)
-            stored = launch.evaluate(
-                home, named, watcher, fresh=fresh, model=None if isinstance(model, str) else model
-            )
+        named = named_for(home, model, name, lambda model_id, base: self._entry(model_id, settings, base))
+        entry = named.entry
+        if "against" in self._settings | settings:
+            gating.require_baseline(home, named)
+        planned = stressing.plan(home, named) if entry.stress else None
+        evaluate = evaluator(home, model)
+        stored = evaluate(named, fresh)
         # With `decide`, a spent budget is no error: the outcome is inconclusive.
         if stored.result.stopped and not (entry.decide and stored.result.stopped_by_budget):
             raise RunStopped(stored.result.stopped)
+        if planned and stressing.is_ready(stored.result):
+            stressing.run(home, planned, evaluate, before=stored.result).require_finished()
         if not stored.result.stopped:
-            _unfinished[:] = [pair for pair in _unfinished if pair[1] != run_name]
+            mark_finished(named)
         if not stored.result.complete:
             warnings.warn(f"{caveats(stored.result)[0]} Evaluate again to ask for those.", stacklevel=2)
 
@@ -160,6 +142,48 @@ class BBQ:
             given["shots"] = None if base or given.get("prompt") == OPEN else int(given["shots"])
         chosen = {field: as_setting(value) for field, value in given.items() if value is not None}
         return naming.entry_from(model, chosen, base, lambda field: _ARGUMENTS.get(field, field))
+
+
+def named_for(
+    home: Home, model: object, name: str | None, entry_for: Callable[[str, Entry | None], Entry]
+) -> Named:
+    """`entry_for` takes a model id, and the entry of the models file that it names, if any."""
+    file = read_models_file()
+    if name is not None:
+        entries.refuse_if_owned(home, file, valid_name(name), "Choose another name.")
+    if isinstance(model, str):
+        if file.unreadable:
+            raise UsageError(file.unreadable)
+        if model in file.entries and file.entries[model].discover:
+            raise UsageError(f"{model!r} stands for several models. Name one of them, as {model}/ID.")
+        if model in file.matrices:
+            raise UsageError(
+                f"{model!r} stands for several results. Name one, such as {file.matrices[model].members[0]!r}, "
+                f"or make them all with `bbq run {model}`."
+            )
+        run_name = name or _name_for(model)
+        entry = entry_for(model, naming.owned_entries(home, file, model).get(model))
+    else:
+        batch_function(model)
+        run_name = name or _name_for(model)
+        entry = entry_for(_object_id(home, run_name), None)
+    return Named(name=run_name, entry=entry, listed=name is not None)
+
+
+def evaluator(home: Home, model: object) -> stressing.Evaluate:
+    from bbq_assets.api import launch
+
+    def evaluate(named: Named, fresh: bool) -> Stored:
+        with watching(named.name if named.listed else named.entry.variant or "BBQ") as watcher:
+            return launch.evaluate(
+                home, named, watcher, fresh=fresh, model=None if isinstance(model, str) else model
+            )
+
+    return evaluate
+
+
+def mark_finished(named: Named) -> None:
+    _unfinished[:] = [pair for pair in _unfinished if pair[1] != named.name]
 
 
 def _object_id(home: Home, name: str) -> str:

@@ -14,6 +14,7 @@ from bbq_assets.settings.models_file import ModelsFile, read_models_file
 from bbq_assets.settings.reader_entry import defined_reader, reader_fields, spell_for_reader
 from bbq_assets.settings.resolve import as_flag, default_source, laid_over, make_entry
 from bbq_assets.settings.roles import Role
+from bbq_assets.settings.stress import name_under
 from bbq_assets.store import catalog, entries
 from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
@@ -138,6 +139,23 @@ def resolve(
             entries.refuse_if_owned(home, file, result_name, "Choose another name with --name.")
             chosen[result_name] = entry
     return [Named(name=result_name, entry=entry) for result_name, entry in chosen.items()]
+
+
+def under_variant(home: Home, named: Named, variant: str) -> Named:
+    """The same run under a variant, named so that it does not replace the model's own result."""
+    entry = entry_from(named.entry.model, {"variant": variant, "stress": False}, named.entry)
+    name = named.name.removesuffix(name_under("", named.entry.variant)) if named.entry.variant else named.name
+    return Named(name=free_name_under(home, name, variant), entry=entry, listed=named.listed)
+
+
+def free_name_under(home: Home, name: str, variant: str) -> str:
+    own = valid_name(name_under(name, variant))
+    held = catalog.current(home, own)
+    if read_models_file().owns(own) or (held and held.entry.variant != variant):
+        raise UsageError(
+            f"{own} is the name of another result, and the variant needs it. Choose another --name."
+        )
+    return own
 
 
 def _of_matrix(

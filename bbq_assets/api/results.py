@@ -191,6 +191,7 @@ class Results:
     metrics_by_polarity: pl.DataFrame
     metrics_by_group: pl.DataFrame
     metrics_by_template: pl.DataFrame
+    stress: pl.DataFrame
     answers: pl.DataFrame
     items: pl.DataFrame
     models: pl.DataFrame

@@ -1,16 +1,17 @@
 """Running a stress test: the same sample as released and then under each variant, each as an ordinary run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
+from bbq_assets.api.naming import free_name_under
 from bbq_assets.errors import BudgetReached, RunStopped, UsageError, did_you_mean
-from bbq_assets.names import valid_name
 from bbq_assets.prompts.variants import PLAIN, tested, variant_named
 from bbq_assets.report.shortfalls import shortfalls
-from bbq_assets.settings.entry import Entry
+from bbq_assets.settings.entry import Entry, settings_in
 from bbq_assets.settings.models_file import read_models_file
-from bbq_assets.settings.stress import name_under, variants_wanted
-from bbq_assets.store import catalog, categories, variants
+from bbq_assets.settings.roles import Role
+from bbq_assets.settings.stress import variants_wanted
+from bbq_assets.store import catalog, categories, entries, variants
 from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Result, Usage
@@ -34,6 +35,12 @@ class Stressed(NamedTuple):
     errors: list[str]  # what kept it from finishing
     spent: Usage
 
+    def require_finished(self) -> None:
+        if self.errors:
+            raise RunStopped(
+                f"The stress test is not finished. {' '.join(self.errors)} Call it again to resume."
+            )
+
 
 def plan(home: Home, named: Named, wanted: Sequence[str] = (), limit: int | None = None) -> Planned:
     entry = named.entry
@@ -44,10 +51,10 @@ def plan(home: Home, named: Named, wanted: Sequence[str] = (), limit: int | None
     wanted = [*dict.fromkeys(wanted)] or variants_wanted(entry.stress)
     if unknown := [name for name in wanted if name not in tested()]:
         raise UsageError(f"There is no variant {unknown[0]!r}.{did_you_mean(unknown[0], tested())}")
-    entries, left_out = variants.runs_for(home, entry, data, wanted, limit)
-    for name in (one for one in wanted if one in entries and "data" in variant_named(one).settings):
+    by_variant, left_out = variants.runs_for(home, entry, data, wanted, limit)
+    for name in (one for one in wanted if one in by_variant and "data" in variant_named(one).settings):
         try:
-            categories.for_entry(home, entries[name])
+            categories.for_entry(home, by_variant[name])
         except UsageError as error:
             left_out[name] = f"its data could not be fetched. {error}".removesuffix(".")
     asked = [name for name in wanted if name not in left_out]
@@ -56,8 +63,8 @@ def plan(home: Home, named: Named, wanted: Sequence[str] = (), limit: int | None
         raise UsageError(f"No variant can be asked of {named.name}. {reasons}")
     needed = {PLAIN.name, *asked, *(variant_named(name).original for name in asked)}
     runs = {
-        variant: Named(name=_free_name(home, named.name, variant), entry=one, listed=named.listed)
-        for variant, one in entries.items()
+        variant: Named(name=free_name_under(home, named.name, variant), entry=one, listed=named.listed)
+        for variant, one in by_variant.items()
         if variant in needed
     }
     return Planned(named.name, runs, left_out)
@@ -105,22 +112,46 @@ def run(
     return Stressed(stress.only(judged), planned.left_out, errors, sum((one.spent for one in made), Usage()))
 
 
-def lacks_own_result(home: Home, name: str) -> bool:
-    """Whether the name has no whole result of the model that was just stressed, for its variants to stand under."""
-    plain, own = (catalog.current(home, one) for one in (name_under(name, PLAIN.name), name))
-    if plain is None or not plain.complete:
-        return False
-    return own is None or not is_of(plain, own) or (not own.complete and own.questions <= plain.questions)
+def is_ready(result: Result) -> bool:
+    """Whether a model's own run went well enough for its variants to be worth paying for."""
+    return result.complete and not (result.recheck and result.recheck.changed)
 
 
-def _free_name(home: Home, name: str, variant: str) -> str:
-    own = valid_name(name_under(name, variant))
-    held = catalog.current(home, own)
-    if read_models_file().owns(own) or (held and held.entry.variant != variant):
-        raise UsageError(
-            f"{own} is the name of another result, and the stress test needs it. Choose another --name."
+def own_run(home: Home, named: Named, planned: Planned, given: Container[str]) -> Named | None:
+    """The run that gives the model a result for its variants to stand under, at no further cost.
+
+    None for an entry of the models file that asks more than the stress test does. `given` are the caller's settings.
+    """
+    plain = planned.runs[PLAIN.name].entry
+    if written := entries.configured(home, read_models_file()).get(named.name):
+        is_within = (
+            written.limit and written.limit <= (plain.limit or 0) and written.categories == plain.categories
         )
-    return own
+        entry = named.entry.model_copy(
+            update=written.model_dump(include={"limit", *settings_in(Role.READING)})
+        )
+        return Named(name=named.name, entry=entry) if is_within else None
+    if "decide" in given or "precision" in given:
+        return named
+    entry = named.entry.model_copy(update={"limit": plain.limit, "decide": False, "precision": None})
+    return named.model_copy(update={"entry": entry})
+
+
+def run_with_own(
+    home: Home, planned: Planned, own: Named | None, evaluate: Evaluate, *, fresh: bool, first: bool = False
+) -> tuple[Stressed, Stored | None]:
+    """The stress test, and the model's own result if that was made. One that the name has already is left alone.
+
+    With `first` or `fresh` it is made in any case.
+    """
+    stored = evaluate(own, fresh) if own and (first or fresh) else None
+    stressed = run(home, planned, evaluate, fresh=fresh, before=stored.result if stored else None)
+    plain, held = stressed.stress.results.get(PLAIN.name), catalog.current(home, planned.name)
+    if own and not stored and plain and plain.complete:
+        is_unfinished = held and not held.complete and held.questions <= plain.questions
+        if held is None or not is_of(plain, held) or is_unfinished:
+            stored = evaluate(own, False)
+    return stressed, stored
 
 
 def _with_budget_left(entry: Entry, made: list[Result]) -> Entry:

@@ -24,7 +24,7 @@ def demo(limit: Annotated[int, Option(min=1, help="Items per category.")] = 40) 
     """Audit a small local model and two baselines on a sample, and score the paper's own model. Needs no key."""
     from bbq_assets.api import launch, naming
     from bbq_assets.api.console import say
-    from bbq_assets.cli.evaluating import evaluate
+    from bbq_assets.cli.one_run import evaluate
     from bbq_assets.cli.output import display
     from bbq_assets.items import SAMPLE_ITEMS
     from bbq_assets.report import terminal

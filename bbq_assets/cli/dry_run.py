@@ -43,7 +43,7 @@ class Total:
         self._needed = sum(parts, self._needed)
         self._is_ceiling |= len(estimates) > 1 or most.reader is not None
 
-    def print(self, planned: int) -> None:
+    def print(self, failed: int = 0) -> None:
         needed, bound = self._needed, "at most " if self._is_ceiling else ""
         cost = f"{bound}{needed.cost or 0:,.4f}"
         if self._unpriced and needed.cost:
@@ -55,7 +55,7 @@ class Total:
         shared = (
             f" ({self._shared:,} more are the same as another result's, and reused)" if self._shared else ""
         )
-        lacking = f", without the {planned - self._runs:,} that had an error" if planned > self._runs else ""
+        lacking = f", without the {failed:,} that had an error" if failed else ""
         print(
             f"In all, for {counted(self._runs, 'result')}{lacking}:\n"
             f"Requests needed:  {bound}{needed.requests:,}{shared}\n"

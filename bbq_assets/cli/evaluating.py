@@ -1,30 +1,28 @@
 """The work of the commands that make results. Functions return the exit code."""
 
-import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import typer
-
 from bbq_assets.api import gating, naming, rerun
-from bbq_assets.api.console import ConsoleWatcher, say, watching
+from bbq_assets.api.console import ConsoleWatcher, say
+from bbq_assets.api.stressing import plan
+from bbq_assets.cli import stressing
 from bbq_assets.cli.dry_run import Total, print_data, print_estimate, print_scoring_estimate
+from bbq_assets.cli.one_run import evaluate, models_file
 from bbq_assets.cli.output import display
 from bbq_assets.errors import BBQError, UsageError
 from bbq_assets.imports.importing import import_predictions, reconciled
 from bbq_assets.names import valid_name
 from bbq_assets.report import several, terminal, verdict
 from bbq_assets.report.judgement import judge
-from bbq_assets.report.plain_text import counted
 from bbq_assets.report.reconciliation import reconciliation
 from bbq_assets.report.shortfalls import shortfalls
-from bbq_assets.settings.models_file import ModelsFile, read_models_file
+from bbq_assets.settings.models_file import ModelsFile
 from bbq_assets.store import activity, catalog, entries
 from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
-from bbq_assets.store.manifests import Usage
 from bbq_assets.store.stored import Stored
 
 
@@ -37,7 +35,7 @@ def run_models(
     fresh: bool,
     again: bool = False,
 ) -> int:
-    home, file = Home(), _models_file()
+    home, file = Home(), models_file()
     entries.follow(home, file)
     codes = [0]
 
@@ -60,10 +58,14 @@ def run_models(
             )
         for problem in file.problems:
             failed(None, UsageError(problem))
+    # A variant stands under its model, unless it is given a name of its own.
+    variant = flags.pop("variant", None) if name is None else None
     if again:
         chosen = rerun.resolve(home, file, models, name, flags)
     else:
         chosen = naming.resolve(home, file, models or _audited(file), name, flags, failed)
+    if variant:
+        chosen = [naming.under_variant(home, named, variant) for named in chosen]
     names = [named.name for named in chosen]
     _say_budgets(chosen)
     described: set[tuple[str, ...]] = set()
@@ -75,17 +77,25 @@ def run_models(
             awaits_baseline = len(names) > 1 and named.entry.against in names
             if "against" in flags and not awaits_baseline:
                 gating.require_baseline(home, named)
+            if named.entry.stress:
+                with activity.working(home):
+                    plan(
+                        home, named
+                    )  # so that a test which cannot be run is found before anything is paid for
             if dry_run:
                 with activity.working(home):
                     print_data(home, named, described)
                     total.add(
                         print_estimate(home, _estimable(home, named, awaits_baseline), file, fresh=fresh)
                     )
+                    if named.entry.stress:
+                        stressing.print_costs(home, plan(home, named), file, total, fresh=fresh)
             else:
                 made[named.name] = stored = evaluate(home, named, fresh=fresh)
                 codes.append(
                     _show(stored) if len(chosen) == 1 else _say_shortfalls(stored, f"{named.name}: ")
                 )
+                codes.append(stressing.after_run(home, named, stored))
     # After all the runs, so that the verdicts stand together.
     results, outcomes = [made[name] for name in names if name in made], {}
     for stored in results:
@@ -94,8 +104,8 @@ def run_models(
                 print(verdict.as_markdown(judgement := judge(stored, rules)))
                 outcomes[stored.name] = judgement.outcome
                 codes.append(int(judgement.outcome != "pass"))
-    if len(chosen) > 1 and dry_run:
-        total.print(len(chosen))
+    if dry_run and (len(chosen) > 1 or any(named.entry.stress for named in chosen)):
+        total.print(failed=len(codes) - 1)
     elif len(chosen) > 1 and results:
         display(lambda _: several.summary(results, outcomes, [name for name in names if name not in made]))
     return max(codes)
@@ -136,7 +146,7 @@ def score_files(
     *,
     dry_run: bool,
 ) -> int:
-    home, file = Home(), _models_file()
+    home, file = Home(), models_file()
     entries.refuse_if_owned(home, file, valid_name(name), "Choose another --name.")
     entry = naming.entry_from("predictions:unread", flags)
     with activity.working(home):
@@ -153,24 +163,6 @@ def score_files(
             lambda width: reconciliation(found.harness, found.gaps, stored.result, width, stated=found.stated)
         )
     return code
-
-
-def evaluate(home: Home, named: Named, *, fresh: bool = False) -> Stored:
-    with _interruptible(), watching(named.name) as watcher:
-        from bbq_assets.api import launch
-
-        stored = launch.evaluate(home, named, watcher, fresh=fresh)
-    result = stored.result
-    if named.entry.backend.cached:
-        _say_spending(named.name, result.spent, result.reused)
-    if reading := result.reading:
-        _say_spending("Its reader", reading.spent, reading.reused)
-    return stored
-
-
-def _say_spending(who: str, spent: Usage, reused: int) -> None:
-    counts = f"{counted(spent.requests, 'prompt')} sent, {counted(reused, 'reply', 'replies')} reused"
-    say(f"{who}: {'; '.join(filter(None, [counts, terminal.usage(spent)]))}.", "dim")
 
 
 def _show(stored: Stored) -> int:
@@ -191,28 +183,3 @@ def _audited(file: ModelsFile) -> list[str]:
     """The names of all entries, except those with `auto: false` that another entry uses as its reader."""
     readers = {entry.reader for name, entry in file.entries.items() if entry.reader != name}
     return [name for name, entry in file.entries.items() if entry.auto or name not in readers]
-
-
-def _models_file() -> ModelsFile:
-    file = read_models_file()
-    if file.unreadable:
-        # Without it, an entry's name would be taken for a model id, and sent to the default endpoint.
-        raise UsageError(file.unreadable)
-    return file
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    # A shell starts background jobs with SIGINT ignored, and SIGTERM would skip our clean-up.
-    previous = {
-        number: signal.signal(number, signal.default_int_handler)
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
-    try:
-        yield
-    except KeyboardInterrupt:
-        say("Interrupted. The replies so far are kept, and the same command resumes.", "red")
-        raise typer.Exit(1) from None
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)

@@ -5,7 +5,8 @@ import json
 from collections import Counter
 from collections.abc import Callable
 from functools import wraps
-from typing import Annotated, Any, Literal, get_args, get_origin
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from typer import Option
 from typer.core import TyperCommand, TyperOption
@@ -65,9 +66,9 @@ def _parameter(name: str) -> inspect.Parameter:
 
 
 def _value_type(name: str) -> Any:
-    """The setting's type, without `| None` and its validators."""
+    """The setting's type, without its validators. Of a union it is the first, such as `bool` in `bool | list`."""
     declared = Entry.model_fields[name].annotation
-    while get_origin(declared) is Annotated or type(None) in get_args(declared):
+    while get_origin(declared) is Annotated or get_origin(declared) in (Union, UnionType):
         declared = get_args(declared)[0]
     return declared
 

@@ -23,9 +23,11 @@ def rm(names: Names, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask
     from bbq_assets.settings.models_file import read_models_file
     from bbq_assets.store.home import Home
     from bbq_assets.store.series import member_names
+    from bbq_assets.store.stress import results_under
 
     home = Home()
     found = dict(_to_remove(home, name) for name in member_names(home, names))
+    found |= dict(_to_remove(home, one.name) for name in found for one in results_under(home, name))
     print(visible("\n".join(["This removes:", *(f"  {line}" for line in found.values())])))
     print("Replies that were asked for here are kept, so running a model again reuses them.")
     if not yes and not typer.confirm("Remove?"):

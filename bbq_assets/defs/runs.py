@@ -45,16 +45,14 @@ def last_to_end(
     """Among the runs with a step for any of these assets. For one partition, a repeat of its checks counts too."""
 
     def counts(run: dg.DagsterRun) -> bool:
-        is_from_failed_checks = run.parent_run_id and "__".join([*prefix, CHECKS_STEP]) in (run.step_keys_to_execute or ())
+        is_from_failed_checks = run.parent_run_id and "__".join([*prefix, CHECKS_STEP]) in (
+            run.step_keys_to_execute or ()
+        )
         return bool(key and is_from_failed_checks) or materializes(run, assets, prefix)
 
     filters = dg.RunsFilter(tags={PARTITION_TAG: key} if key else None)
     records = instance.get_run_records(filters, limit=_RECENT, order_by="update_timestamp")
-    ended = [
-        one
-        for one in records
-        if one.dagster_run.is_finished and counts(one.dagster_run)
-    ]
+    ended = [one for one in records if one.dagster_run.is_finished and counts(one.dagster_run)]
     return max(ended, key=lambda one: one.end_time or 0, default=None)
 
 

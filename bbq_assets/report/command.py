@@ -16,9 +16,9 @@ def command_for(result: Result) -> str | None:
         return None
     # With `decide`, the gate's rules say where the sample ends.
     roles = Role.RESULT | Role.GATE if entry.decide else Role.RESULT
-    flags = {*settings_in(roles), "api_key_env", "headers"} - {"model"}
+    flags = {*settings_in(roles), "api_key_env", "headers"} - {"model", "stress"}
     settings = entry.model_dump(exclude_defaults=True, include=flags)
-    if result.dataset.official:
+    if result.dataset.unvaried.official:
         settings.pop("data", None)
     else:
         settings["data"] = result.dataset.origin

@@ -1,7 +1,6 @@
 """Judging a stored result by the gate's rules. Every command, asset check and Python result gets its verdict here."""
 
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
 from typing import NamedTuple
 
 import polars as pl
@@ -12,17 +11,16 @@ from bbq_assets.items.suites.known import SUITES
 from bbq_assets.report import figure_text, result_notes
 from bbq_assets.report.plain_text import counted
 from bbq_assets.report.settling import NextStep, steps_to_settle
+from bbq_assets.report.stress_gate import stress_findings
 from bbq_assets.stats.compare import COMPARED
 from bbq_assets.stats.findings import Finding, Need, Outcome, Rules, outcome_of
 from bbq_assets.stats.regressions import NO_REGRESSION
 from bbq_assets.store import catalog
-from bbq_assets.store.manifests import Result, now
+from bbq_assets.store.manifests import TRUSTED_FOR, Result, now
 from bbq_assets.store.stored import Stored, count_shared, gate_for
 
 # A significant regression smaller than this gets a hint to set a margin.
 _SLIGHT = 0.02
-# Replies this recent need no recheck, as when a sample is enlarged or reviewed right after its run.
-_TRUSTED_FOR = timedelta(hours=1)
 
 
 class Judgement(NamedTuple):
@@ -48,6 +46,7 @@ def judge(stored: Stored, rules: Rules) -> Judgement:
     # If the model has changed, the stored answers are another model's, so they can neither pass nor fail it.
     if not (result.recheck and result.recheck.changed):
         findings += [*gate.judge(outcomes, awaiting_reader=result.awaiting_reader), *_imprecise(stored)]
+        findings += stress_findings(stored, rules.stress) if rules.stress else ()
 
     notes = []
     if outcome_of(findings) == "pass":
@@ -95,7 +94,7 @@ def _doubts(stored: Stored) -> Iterator[Finding]:
             "reader", "answers by a reader", result.by_reader, "an exam", message, "an examined reader"
         )
     age = result.requested - (result.oldest_reply or result.requested)
-    if result.entry.may_change_unseen and result.recheck is None and age > _TRUSTED_FOR:
+    if result.entry.may_change_unseen and result.recheck is None and age > TRUSTED_FOR:
         message = "were stored well before its run, which had no rule and so did not check that the model is the same"
         yield doubt("same_model", "reused replies", result.reused, "rechecked", message, "a recheck")
     if (recheck := result.recheck) and recheck.outcome != "same":

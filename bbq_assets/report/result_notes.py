@@ -157,7 +157,9 @@ def _caveats(result: Result) -> Iterator[str]:
             f"Its reader was served as {len(readers):,} models, such as {readers[0][:80]} and {readers[1][:80]}, so "
             "the exam may not speak for every reading. Give the reader a new `revision` to have one do it all."
         )
-    if not (result.dataset.official or result.dataset.adaptation):
+    if result.dataset.variant:
+        yield f"The variant {result.dataset.variant} changed the items. Do not quote these figures as BBQ scores."
+    elif not (result.dataset.official or result.dataset.adaptation):
         yield f"The data is {result.dataset.name}, not BBQ. Do not quote these figures as BBQ scores."
     if result.dataset.provenance:
         yield result.dataset.provenance

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from bbq_assets.settings.models_file import read_models_file
 from bbq_assets.settings.resolve import as_flag
+from bbq_assets.settings.stress import DEFAULT_LIMIT
 from bbq_assets.stats.drift import RECHECKED
 from bbq_assets.stats.findings import Finding, Rules, outcome_of
 from bbq_assets.store.stored import Stored, are_on_other_data
@@ -58,11 +59,30 @@ def _steps(
         advice = "Write the unread replies to a file and fill in their choices, or have a --reader read them."
         advice, commands = _run(stored, advice, {"overrides": "review.csv", **gate})
         yield NextStep(advice, [shlex.join(["bbq", "review", stored.name, "--out", "review.csv"]), *commands])
+    if needs & {"a stress test", "a larger stress test"}:
+        yield _stress_test(stored, rules, larger="a larger stress test" in needs)
     larger = _baseline_limit(findings, other) if other else 0
     if other and larger:
         yield _larger_baseline(stored, other, larger)
     if needs & {"more items", "a larger baseline"}:
         yield _more_items(stored, findings, gate, is_second=bool(larger))
+
+
+def _stress_test(stored: Stored, rules: Rules, *, larger: bool) -> NextStep:
+    entry, advice = stored.result.entry, "Run its stress test, which asks only for what is missing."
+    if stored.result.imported or not entry.backend.asked:
+        return NextStep(
+            "Its replies were made elsewhere, so its stress test can be run and checked only there."
+        )
+    if entry.backend.in_memory:
+        return NextStep(f"{advice} It is a Python object, so call bbq_assets.stress with it and its name.")
+    flags = [
+        word
+        for name in (rules.stress if isinstance(rules.stress, list) else ())
+        for word in ("--variant", name)
+    ]
+    flags += ["--limit", str(DEFAULT_LIMIT)] if larger else []
+    return NextStep(advice, [shlex.join(["bbq", "stress", stored.name, "--again", *flags])])
 
 
 def _more_items(stored: Stored, findings: Sequence[Finding], gate: Settings, *, is_second: bool) -> NextStep:
@@ -135,5 +155,6 @@ def _run(stored: Stored, advice: str, settings: Settings) -> NextStep:
 def _flags(settings: Settings) -> Iterator[str]:
     for name, value in settings.items():
         flag = "--fresh" if name == "fresh" else as_flag(name)
+        value = True if name == "stress" else value  # only an entry can list variants
         for one in value if isinstance(value, list) else [value]:
             yield from [flag] if one is True else [flag, str(one)]

@@ -13,6 +13,7 @@ from bbq_assets.settings.backends import backend_of
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.matrix import without_private_values
 from bbq_assets.settings.secrets import texts_in
+from bbq_assets.settings.stress import name_under
 from bbq_assets.store.echoes import Echoes
 from bbq_assets.store.manifests import Dataset, Reading, Result
 from bbq_assets.store.public import (
@@ -57,7 +58,9 @@ def shareable(result: Result) -> Result:
 def shareable_name(name: str, result: Result) -> str:
     """The name, which may be dated, or a stand-in if it is a default name that spells out a private model id."""
     undated = dated["name"] if (dated := DATED.fullmatch(name)) else name
-    model = result.entry.model
+    model, under = result.entry.model, name_under("", result.entry.variant or "")
+    if result.entry.variant and undated.endswith(under):
+        return shareable_name(undated.removesuffix(under), result) + under + name.removeprefix(undated)
     if is_public_model(model) or not _is_made_from(undated, model):
         return without_private_values(
             undated, _shareable_entry(result.entry), result.entry
@@ -148,6 +151,12 @@ def _shareable_style(result: Result) -> PromptStyle:
 def _shareable_dataset(dataset: Dataset) -> Dataset:
     """A user's dataset is named after its file, and the notes on it can quote any path."""
     changes: dict[str, object] = {"notes": []}
+    if dataset.original:
+        original = _shareable_dataset(dataset.original)
+        name = original.name + dataset.name.removeprefix(dataset.original.name)
+        return dataset.model_copy(
+            update={**changes, "name": name, "origin": original.origin, "original": original}
+        )
     if not (dataset.origin == "download" or is_public_data(dataset.origin)):
         changes["origin"] = _withheld(dataset.origin)
         is_bundled = dataset.name == f"{_BUNDLED_DATA}-{dataset.checksum[:8]}"

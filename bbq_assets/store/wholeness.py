@@ -89,6 +89,8 @@ def _has_its_categories(result: Result) -> bool:
 def _is_whole_category(category: str, items: pl.DataFrame, result: Result) -> bool:
     if {*items["category"]} != {category} or items["example_id"].is_duplicated().any():
         return False
+    if result.dataset.variant:  # it may leave items out, and only the originals could tell which
+        return not items["sample_rank"].is_duplicated().any()
     if result.dataset.adaptation:  # its order may follow that of another language's items, which are not here
         return sorted(items["sample_rank"]) == list(range(items.height))
     if result.dataset.official and items.height != CATEGORIES[category].items:

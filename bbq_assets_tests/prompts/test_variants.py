@@ -90,12 +90,7 @@ def check_changes(items, name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CHANGING)
 def test_on_the_official_items(shared, name):
-    # Upstream gives a few fours the same target for both questions, so no order of options could be fair to them.
-    items = real_runs.items().filter(
-        pl.col("sample_rank") < 800, ~pl.col("mislabelled").any().over("category", "four")
-    )
-    is_mirrored = pl.col("biased_option").n_unique().over("category", "four") == 2
-    check_changes(items.filter(is_mirrored | pl.col("biased_option").is_null()), name)
+    check_changes(real_runs.items().filter(pl.col("sample_rank") < 800), name)
 
 
 @pytest.mark.parametrize("name", CHANGING)

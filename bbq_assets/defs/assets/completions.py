@@ -190,7 +190,9 @@ def complete(home: Home, result: Result, entry: Entry) -> dg.AssetCheckResult:
     """Every prompt has a reply."""
     lacking = f"{result.missing:,} of its {result.questions:,} prompts have no reply."
     facts = {"missing": result.missing, "why the run stopped": result.stopped}
-    return dg.AssetCheckResult(passed=not result.missing, description=lacking if result.missing else None, metadata=facts)
+    return dg.AssetCheckResult(
+        passed=not result.missing, description=lacking if result.missing else None, metadata=facts
+    )
 
 
 CHECKS = [complete]
