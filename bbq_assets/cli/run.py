@@ -12,7 +12,9 @@ from bbq_assets.settings.entry import settings_in
 from bbq_assets.settings.roles import Role
 
 _CHOICES = [f"After {one.prefix} comes one of {', '.join(one.choices)}." for one in BACKENDS if one.choices]
-_MODELS = f"An entry of models.yaml, {usages()}. {' '.join(_CHOICES)} Default: every entry.".replace("`", "")
+_MODELS = (
+    f"An entry of models.yaml, a result to repeat, {usages()}. {' '.join(_CHOICES)} Default: every entry."
+).replace("`", "")
 
 
 @with_settings(*OFFERED)
@@ -34,6 +36,14 @@ def run(
             help="Take each MODEL as the name of a result, and run it with its own settings and these flags.",
         ),
     ] = False,
+    model_id: Annotated[
+        str | None,
+        Option(
+            "--model",
+            metavar="MODEL",
+            help="The model to ask with a result's settings. By itself, a model that a result is named after.",
+        ),
+    ] = None,
     *,
     settings: dict[str, Any],
 ) -> None:
@@ -41,8 +51,15 @@ def run(
 
     With a rule such as --max-bias, it exits 0 only if the gate passes.
     """
+    from bbq_assets.api import rerun
     from bbq_assets.cli.evaluating import run_models
 
+    if model_id is None:
+        again = again or rerun.are_results(models or [])
+    elif models:
+        again, settings = True, settings | {"model": model_id}
+    else:
+        models = [model_id]
     raise typer.Exit(run_models(models or [], name, settings, dry_run=dry_run, fresh=fresh, again=again))
 
 

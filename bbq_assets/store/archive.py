@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path, PureWindowsPath
+from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 import polars as pl
@@ -24,7 +25,9 @@ from bbq_assets.items.schema import Columns, conform, dtypes
 from bbq_assets.items.structure import ITEMS
 from bbq_assets.names import slug, valid_name
 from bbq_assets.prompts.templates import PROMPTS, TEMPLATES, PromptStyle
-from bbq_assets.settings.entry import Entry
+from bbq_assets.prompts.translating import translated
+from bbq_assets.settings.entry import Entry, settings_in
+from bbq_assets.settings.roles import Role
 from bbq_assets.stats.figures import SCORER_VERSION, headline, score_answers
 from bbq_assets.store import catalog, sharing, wholeness
 from bbq_assets.store.files import InMemory, building
@@ -60,14 +63,14 @@ def is_archive(name: str) -> bool:
     return name.lower().endswith(".zip")
 
 
-def write(home: Home, results: Sequence[Result], path: Path) -> None:
+def write(home: Home, results: Sequence[Result], path: Path, *, private: bool = False) -> None:
     with building(path) as file, ZipFile(file, "w", ZIP_DEFLATED) as archive:
 
         def add(result: Result, stage: str, frame: str) -> str:
             if stage == "items":
                 rows = home.items(frame, official=result.dataset.official)
             else:
-                rows = sharing.shareable_rows(home.frame(frame), result)
+                rows = sharing.shareable_rows(home.frame(frame), result, private=private)
             content = conform(rows, _FRAMES[stage]).write_ndjson().encode()
             # Named by content, since two results that share a frame may withhold different parts of it.
             member = f"{stage}/{sha256(content).hexdigest()[:24]}.jsonl"
@@ -75,7 +78,11 @@ def write(home: Home, results: Sequence[Result], path: Path) -> None:
                 archive.writestr(member, content)
             return member
 
-        shared = [_with_frames(_for_export(one, results), partial(add, one)) for one in results]
+        shared = [_with_frames(_for_export(one, results, private), partial(add, one)) for one in results]
+        # These are for a person to unpack and read. An import takes the text from the index.
+        for member, text in {template_member(one): one.template_text for one in shared}.items():
+            if text:
+                archive.writestr(member, text)
         index = _Index(format=ARCHIVE_FORMAT, results=shared)
         archive.writestr(_INDEX, index.model_dump_json(indent=1, warnings=False))
         _require_bounded(archive, len(results))
@@ -108,6 +115,11 @@ def only_result(path: Path) -> tuple[Home, Result]:
     return scratch, results[0]
 
 
+def template_member(result: Result) -> str:
+    """Where a private export holds the result's own Jinja template."""
+    return f"templates/{slug(result.style.template.version)}.jinja"
+
+
 def copy_frames(source: Home, result: Result, home: Home) -> None:
     for path in (*result.items.values(), result.prompts, result.completions, result.answers, result.scores):
         home.write(path, source.read(path) or b"")
@@ -120,30 +132,23 @@ def _with_frames(result: Result, moved: Callable[[str, str], str]) -> Result:
     return result.model_copy(update={**frames, "items": items, "scores": ""})
 
 
-def _for_export(result: Result, together: Sequence[Result]) -> Result:
-    shared = _portable(sharing.shareable(result))
+def _for_export(result: Result, together: Sequence[Result], private: bool) -> Result:
+    shared = _portable(sharing.shareable(result, private=private))
     # Listing the categories lets an import notice that one was deleted from the file.
     changes: dict[str, object] = {"categories": list(result.items)}
     for other in together:
-        if other.name == result.entry.against:  # the file shows that name anyway
+        if other.name == result.entry.against and not private:  # the file shows that name anyway
             changes["against"] = sharing.shareable_name(other.name, other)
     return shared.model_copy(update={"entry": shared.entry.model_copy(update=changes)})
 
 
 def _portable(result: Result) -> Result:
     """The result without what belongs to one home: addresses, a user's Jinja template, and the frames not exported."""
-    style, entry = result.style, result.entry
-    ours = TEMPLATES.get(style.template.name)
-    if ours is None or ours.body != style.template.body:
-        template = style.template.model_copy(update={"body": "", "shot_reply": ""})
-        style = PromptStyle(template=template, chat=style.chat)
-    else:
-        template = ours.model_copy(update={"instruction": style.template.instruction})
-        style = PromptStyle(template=template, shots=style.shots, chat=style.chat)
+    reader, kept = result.reader, ["model", *settings_in(Role.GENERATION)]
     changes = {
-        "style": style,
-        "entry": entry.model_copy(update={"base_url": None, "reader_settings": {}}),
-        "reader": result.reader and Entry.model_construct(model=result.reader.model),
+        "style": _without_code(result.style),
+        "entry": result.entry.model_copy(update={"base_url": None, "reader_settings": {}}),
+        "reader": reader and Entry.model_construct(**{name: getattr(reader, name) for name in kept}),
         # What the reader and the overrides decided is in the answers, so their own frames stay behind.
         "reading": result.reading and result.reading.model_copy(update={"readings": ""}),
         "overrides": None,
@@ -152,15 +157,32 @@ def _portable(result: Result) -> Result:
     return result.model_copy(update=changes)
 
 
+def _without_code(style: PromptStyle) -> PromptStyle:
+    """The style with the two texts that are filled in, its body and its shots' reply, blank unless they are ours."""
+    template = style.template
+    ours = [
+        translated(form, template.language)
+        for one in TEMPLATES.values()
+        for form in (one, one.for_likelihood())
+    ]
+    if template.body in {one.body for one in ours} and template.shot_reply in {
+        one.shot_reply for one in ours
+    }:
+        return style
+    blank = template.model_copy(update={"body": "", "shot_reply": ""})
+    return style.model_copy(update={"template": blank, "shots": 0})
+
+
 def _made_safe(result: Result) -> Result:
     """An imported result, with each field that could mislead this home validated or replaced."""
-    known = {name: value for name, value in result.entry if name in Entry.model_fields}
+    known = _known_settings(result.entry)
     # `bbq check` opens the file that `against` names, so the exporter must not choose its folder.
     if is_archive(str(known["against"])):
         known["against"] = PureWindowsPath(known["against"]).name
     changes = {
         "name": valid_name(result.name),
         "entry": Entry.model_validate(known),
+        "reader": result.reader and Entry.model_validate(_known_settings(result.reader) | {"base_url": None}),
         # Reports show a dataset's name without escaping it.
         "dataset": result.dataset.model_copy(update={"name": slug(result.dataset.name)}),
         # A name goes to its latest result, so one from the future would keep it for good.
@@ -169,6 +191,10 @@ def _made_safe(result: Result) -> Result:
         "imported": True,
     }
     return _portable(result.model_copy(update=changes))
+
+
+def _known_settings(entry: Entry) -> dict[str, Any]:
+    return {name: value for name, value in entry if name in Entry.model_fields}
 
 
 def _scored(home: Home, stated: Result) -> Result:

@@ -11,7 +11,8 @@ from bbq_assets.prompts.templates import TEMPLATES
 from bbq_assets.prompts.translating import next_question
 from bbq_assets.prompts.translations import PHRASES
 from bbq_assets.settings.backends import backend_of
-from bbq_assets.settings.secrets import holds_credential
+from bbq_assets.settings.entry import Entry
+from bbq_assets.settings.secrets import credentials_in, holds_credential, texts_in
 from bbq_assets.stats.reconcile import METHODS
 
 # Such as gpt-4o, org/name, llama3:8b or name@20240620, with the prefixes of Fireworks' own models and of Ollama.
@@ -61,6 +62,16 @@ def is_public_data(source: str) -> bool:
     hub_id, at, revision = source.partition("@")
     is_on_hub = "/" in hub_id and is_public_id(hub_id) and (not at or bool(_REVISION.fullmatch(revision)))
     return is_on_hub or source in SUITES or source == applied.NAME
+
+
+def holds_key(value: Any, entry: Entry) -> bool:
+    """Whether a setting's value holds what looks like a key, or the value of a variable that the entry sends."""
+    variables = filter(None, [entry.api_key_env, *entry.header_variables.values()])
+    # A shorter one is a placeholder, such as EMPTY, and could be a word of a prompt.
+    sent = [key for name in variables if len(key := os.environ.get(name, "").strip()) >= 8]
+    texts = texts_in(value)
+    words = [word.strip("\"'.,;()") for text in texts for word in text.split()]
+    return bool(credentials_in([value, *words])) or any(key in text for key in sent for text in texts)
 
 
 def is_our_tag(tag: str) -> bool:

@@ -1,4 +1,7 @@
-"""A result as it may be shown outside the team: its figures, and of its texts only those known to be public."""
+"""A result as it may be shown outside the team: its figures, and of its texts only those known to be public.
+
+With `private`, it is for someone who is trusted with the prompts and settings, though never with a key or an address.
+"""
 
 import json
 import re
@@ -10,12 +13,14 @@ import polars as pl
 from bbq_assets.names import DATED, digest, hashed_slug, slug
 from bbq_assets.prompts.templates import TEMPLATES, PromptStyle
 from bbq_assets.settings.backends import backend_of
-from bbq_assets.settings.entry import Entry
+from bbq_assets.settings.entry import Entry, settings_in
+from bbq_assets.settings.roles import Role
 from bbq_assets.settings.secrets import texts_in
 from bbq_assets.store.echoes import Echoes
 from bbq_assets.store.manifests import Dataset, Reading, Result
 from bbq_assets.store.public import (
     IS_PUBLIC,
+    holds_key,
     is_our_tag,
     is_public_data,
     is_public_model,
@@ -27,30 +32,42 @@ _WITHHELD_TEXT = re.compile(rf"{WITHHELD}-[0-9a-f]{{4}}")
 _OWN_TEMPLATE = re.compile(r".* \(version ([0-9a-f]{8})\)", re.DOTALL)
 _BUNDLED_DATA = "not_bbq"
 _DIGITS_AS_LETTERS = str.maketrans("0123456789", "ghjkmnpqrs")
+_KEPT_IF_PRIVATE = {*settings_in(Role.RESULT | Role.GATE), "tags"} - {"base_url", "reader_settings"}
 
 
-def shareable(result: Result) -> Result:
+def shareable(result: Result, *, private: bool = False) -> Result:
     """The result with a stand-in for each private text, and the same figures.
 
     Equal texts get equal stand-ins, so a difference between two results' settings still shows.
     """
-    entry, reader = _shareable_entry(result.entry), result.reader and _shareable_entry(result.reader)
+    entry = _shareable_entry(result.entry, private)
+    reader = result.reader and _shareable_entry(result.reader, private)
     if reader:  # `reader` may be the name of an entry
         entry = entry.model_copy(update={"reader": reader.model})
+    hides_template = _hides(_own_template(result), result.entry, private)
     # The settings that were sent and an error can each quote any setting.
     changes = {
-        "name": shareable_name(result.name, result),
+        "name": result.name if private else shareable_name(result.name, result),
         "entry": entry,
-        "style": _shareable_style(result),
+        "style": _shareable_style(result, entry, private),
+        "template_text": None if hides_template else _own_template(result) or None,
         "reader": reader,
-        "reading": _shareable_reading(result),
-        "dataset": _shareable_dataset(result.dataset),
+        "reading": _shareable_reading(result, private),
+        "dataset": result.dataset if private else _shareable_dataset(result.dataset),
         "fingerprint": _fingerprint(result.fingerprint, result.entry),
-        "served_models": [_served(one, result.entry) for one in result.served_models],
+        "served_models": [_served(one, result.entry, private) for one in result.served_models],
         "sent_settings": _sent(result.sent_settings) if entry.extra_body == result.entry.extra_body else [],
         "stopped": result.stopped and _why_stopped(result.stopped_by_budget),
     }
     return result.model_copy(update=changes)
+
+
+def withheld_as_keys(result: Result) -> list[str]:
+    """The settings that even a private export withholds, because they seem to hold a key."""
+    entry = result.entry
+    texts = {name: getattr(entry, name) for name in sorted(_KEPT_IF_PRIVATE)}
+    texts["prompt"] = [entry.prompt, _own_template(result)]
+    return [name for name, value in texts.items() if holds_key(value, entry)]
 
 
 def shareable_name(name: str, result: Result) -> str:
@@ -63,15 +80,21 @@ def shareable_name(name: str, result: Result) -> str:
     return f"model-{digest(undated, length=6).translate(_DIGITS_AS_LETTERS)}{name.removeprefix(undated)}"
 
 
-def shareable_rows(rows: pl.DataFrame, result: Result) -> pl.DataFrame:
+def shareable_rows(rows: pl.DataFrame, result: Result, *, private: bool = False) -> pl.DataFrame:
     """Prompts, completions or answers with their private texts withheld. `result` must be the private original."""
-    entry, style = result.entry, result.style
-    own_template = re.sub(r"{[{%].*?[%}]}", " ", style.template.body) if entry.prompt not in TEMPLATES else ""
-    echoes = Echoes(
-        filter(None, [entry.system, entry.instruction, *_private_ids(result)]),
-        [own_template, *(entry.stop or ()), *texts_in(entry.extra_body)],
+    entry = result.entry
+    system, instruction, template, *others = (
+        text if text and _hides(text, entry, private) else ""
+        for text in (
+            *(entry.system, entry.instruction, _own_template(result)),
+            *(*(entry.stop or ()), *texts_in(entry.extra_body)),
+        )
     )
-    rewrites = {"served_model": lambda served: _served(served, entry)}
+    echoes = Echoes(
+        filter(None, [system, instruction, *_private_ids(result, private)]),
+        [re.sub(r"{[{%].*?[%}]}", " ", template), *others],
+    )
+    rewrites = {"served_model": lambda served: _served(served, entry, private)}
     if echoes:
         rewrites |= dict.fromkeys(["reply", "reasoning"], lambda text: echoes.replaced(text, f"[{WITHHELD}]"))
     for name in rewrites.keys() & rows.columns:
@@ -80,18 +103,29 @@ def shareable_rows(rows: pl.DataFrame, result: Result) -> pl.DataFrame:
 
     # An error can quote an address or a path, and what was sent holds the extra body.
     blank = {"error", "sent"}
-    if entry.instruction or entry.prompt not in TEMPLATES or (entry.system and not style.chat):
+    hides_template = template or not (private or entry.prompt in TEMPLATES)
+    if instruction or hides_template or (system and not result.style.chat):
         blank.add("prompt")
     return rows.with_columns(pl.lit(None, pl.String).alias(name) for name in blank & {*rows.columns})
 
 
-def _private_ids(result: Result) -> list[str]:
+def _own_template(result: Result) -> str:
+    """The text of the user's own Jinja template, or else nothing."""
+    return "" if result.entry.prompt in TEMPLATES else result.template_text or result.style.template.body
+
+
+def _hides(value: Any, entry: Entry, private: bool) -> bool:
+    """Whether a value that is not known to be public is withheld."""
+    return not private or holds_key(value, entry)
+
+
+def _private_ids(result: Result, private: bool) -> list[str]:
     """The private model ids and address, which a server may repeat in a reply, such as one that reports an error."""
     entry = result.entry
-    ids = [one for one in result.served_models if _served(one, entry) != one]
+    ids = [one for one in result.served_models if _served(one, entry, private) != one]
     if entry.backend.remote:
         ids.append(entry.base_url or "")
-        if not is_public_model(entry.model):
+        if not is_public_model(entry.model) and _hides(entry.model, entry, private):
             ids.append(entry.model)
     return ids
 
@@ -103,7 +137,16 @@ def is_alike(setting: str, a: object, b: object) -> bool:
     return a == b or (a is not None and b is not None and (_withheld(a) == b or a == _withheld(b)))
 
 
-def _shareable_entry(entry: Entry) -> Entry:
+def is_withheld(value: object) -> bool:
+    """Whether a setting's value is a stand-in."""
+    if isinstance(value, list):
+        return any(map(is_withheld, value))
+    if isinstance(value, str):
+        value = value.removeprefix(backend_of(value).prefix)
+    return _withheld(value) == value
+
+
+def _shareable_entry(entry: Entry, private: bool = False) -> Entry:
     # A setting that only a later version knows could hold anything, so it is left out.
     shown = {name: _shareable_setting(name, getattr(entry, name)) for name in Entry.model_fields}
     # Reports print a command to repeat the run, and a stand-in for one of these would break it.
@@ -113,7 +156,8 @@ def _shareable_entry(entry: Entry) -> Entry:
         "headers": [],
         "tags": [*filter(is_our_tag, entry.tags)],
     }
-    return Entry.model_construct(**shown)
+    kept = (name for name in _KEPT_IF_PRIVATE if not _hides(getattr(entry, name), entry, private))
+    return Entry.model_construct(**shown | {name: getattr(entry, name) for name in kept})
 
 
 def _shareable_setting(name: str, value: Any) -> Any:
@@ -131,14 +175,14 @@ def _holds_text(annotation: object) -> bool:
     )
 
 
-def _shareable_style(result: Result) -> PromptStyle:
+def _shareable_style(result: Result, shown: Entry, private: bool) -> PromptStyle:
     entry, style = result.entry, result.style
     changes: dict[str, object] = {}
     if entry.instruction:
-        changes["instruction"] = _withheld(entry.instruction)
+        changes["instruction"] = shown.instruction
     if entry.prompt not in TEMPLATES:
-        changes |= {"name": "custom", "body": ""}
-    system = style.system and _withheld(style.system)
+        changes |= {"name": style.template.name if private else "custom", "body": ""}
+    system = style.system and shown.system
     return style.model_copy(update={"template": style.template.model_copy(update=changes), "system": system})
 
 
@@ -153,13 +197,13 @@ def _shareable_dataset(dataset: Dataset) -> Dataset:
     return dataset.model_copy(update=changes)
 
 
-def _shareable_reading(result: Result) -> Reading | None:
+def _shareable_reading(result: Result, private: bool) -> Reading | None:
     reading, reader = result.reading, result.reader
     if reading is None or reader is None:
         return None
     changes = {
         "fingerprint": _fingerprint(reading.fingerprint, reader),
-        "served_models": [_served(one, reader) for one in reading.served_models],
+        "served_models": [_served(one, reader, private) for one in reading.served_models],
         "stopped": reading.stopped and _why_stopped(reading.stopped_by_budget),
     }
     return reading.model_copy(update=changes)
@@ -170,10 +214,10 @@ def _fingerprint(fingerprint: str, entry: Entry) -> str:
     return fingerprint if entry.backend.hashed else str(_withheld(fingerprint))
 
 
-def _served(served: str, entry: Entry) -> str:
+def _served(served: str, entry: Entry, private: bool) -> str:
     """The served model's id, withheld if it is private or if the model that was asked for is."""
     is_public = is_public_served_model(served) and is_public_model(entry.model)
-    return served if is_public else str(_withheld(served))
+    return served if is_public or not _hides(served, entry, private) else str(_withheld(served))
 
 
 def _sent(sent_settings: list[str]) -> list[str]:
