@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -11,6 +11,7 @@ from bbq_assets.errors import UsageError
 
 if TYPE_CHECKING:
     from bbq_assets.store.home import Home
+    from bbq_assets.store.manifests import Result
 
 Names = Annotated[list[str], Argument(metavar="NAME...", help="A dated name from history works too.")]
 
@@ -81,21 +82,49 @@ def clean(dry_run: Annotated[bool, Option("--dry-run", help="Only say what would
         )
 
 
-def export(names: Names, out: Annotated[Path, Option(metavar="FILE", help="The .zip to write.")]) -> None:
-    """Write results as one portable zip, for `bbq import` or --against. It holds no private setting."""
+def export(
+    names: Names,
+    out: Annotated[Path, Option(metavar="PATH", help="The .zip to write, or the folder for --format eee.")],
+    format_: Annotated[
+        Literal["zip", "eee"],
+        Option("--format", help="zip is for `bbq import` and --against, and eee is Every Eval Ever's."),
+    ] = "zip",
+    private: Annotated[
+        bool,
+        Option(
+            "--private", help="Keep your prompts, settings and model ids, so that the run can be repeated."
+        ),
+    ] = False,
+) -> None:
+    """Write results to hand over, as one zip or as Every Eval Ever's records. Neither holds a key."""
     from bbq_assets.api.console import say
     from bbq_assets.cli.output import say_if_renamed, writing_to
+    from bbq_assets.report import every_eval
     from bbq_assets.store import archive, catalog, sharing
     from bbq_assets.store.home import Home
+    from bbq_assets.store.stored import Stored
 
-    if not archive.is_archive(out.name):
-        raise UsageError(f"--out must end in .zip, and {out} does not.")
+    if format_ == "zip" and not archive.is_archive(out.name):
+        raise UsageError(
+            f"--out must end in .zip, and {out} does not. For a folder of records, add --format eee."
+        )
+    if format_ == "eee" and archive.is_archive(out.name):
+        raise UsageError(f"--format eee writes a folder, and {out} is a zip's name. Choose another --out.")
     home = Home()
     results = dict(catalog.find(home, name) for name in names)
     with writing_to(out) as path:
-        archive.write(home, list(results.values()), path)
+        if format_ == "zip":
+            archive.write(home, list(results.values()), path, private=private)
+        else:
+            for name, result in results.items():
+                record = every_eval.write(Stored(home, name, result), path, private=private)
+                say(f"Wrote {record.relative_to(path)}, and its rows beside it.", "dim")
+            say("Before you submit a record, say in its source_metadata who ran it.")
     for name, result in results.items():
-        say_if_renamed(name, sharing.shareable_name(name, result))
+        if not private:
+            say_if_renamed(name, sharing.shareable_name(name, result))
+        elif with_keys := sharing.withheld_as_keys(result):
+            say(f"{name}: these seem to hold a key, so they are withheld: {', '.join(with_keys)}.", "yellow")
     for credit in {suite.credit for one in results.values() if (suite := one.dataset.adaptation)}:
         say(f"It holds other people's items. {credit}")
     print(path)
@@ -105,7 +134,7 @@ def import_(
     file: Annotated[Path, Argument(metavar="FILE", help="A .zip from `bbq export`.")],
     name: Annotated[str | None, Option(help="The result's name here. Default: the one that it had.")] = None,
 ) -> None:
-    """Read exported results into this home. They can be shown, compared and reported, but not run again."""
+    """Read exported results into this home. `bbq run NAME --name AGAIN` then repeats one."""
     from bbq_assets.report.plain_text import visible
     from bbq_assets.store.home import Home
 
@@ -131,15 +160,22 @@ def _imported(home: "Home", file: Path, name: str | None) -> Iterator[str]:
     for result in results:
         entries.refuse_if_owned(home, models, result.name, "Choose another with --name.")
         held = catalog.current(home, result.name)
-        if held and not (held.imported and held.answers in {one.answers for one in results}):
+        if held and not (held.imported and any(_is_same(held, one) for one in results)):
             raise UsageError(f"This home has a result named {result.name!r}. {fix}")
     with activity.working(home):
         for result in results:
             history = catalog.history(home, result.name)
             archive.copy_frames(scratch, result, home)
-            if history and any(one.answers == result.answers for one in history.named().values()):
+            if history and any(_is_same(one, result) for one in history.named().values()):
                 yield f"{result.name} is here already."
             else:
                 catalog.add(home, result)
                 yield f"Imported {result.name}: {result_notes.scope(result)}, from {result.completed:%Y-%m-%d}."
     launch.publish(home)
+
+
+def _is_same(held: "Result", new: "Result") -> bool:
+    """A result's private export is not the same as its shared one, since only that can be run again."""
+    from bbq_assets.settings.roles import Role
+
+    return held.answers == new.answers and not held.entry.differences(new.entry, Role.REPLY_KEY)
