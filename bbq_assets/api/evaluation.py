@@ -6,7 +6,7 @@ from inspect import ismethod
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-from bbq_assets.api import gating, naming
+from bbq_assets.api import gating, naming, rerun
 from bbq_assets.api.console import watching
 from bbq_assets.api.results import BBQEvalResult
 from bbq_assets.errors import RunStopped, UsageError
@@ -87,6 +87,7 @@ class BBQ:
                 raise UsageError(file.unreadable)
             if model in file.entries and file.entries[model].discover:
                 raise UsageError(f"{model!r} stands for several models. Name one of them, as {model}/ID.")
+            rerun.require_model(home, file, model)
             run_name = name or _name_for(model)
             entry = self._entry(model, settings, naming.owned_entries(home, file, model).get(model))
         else:

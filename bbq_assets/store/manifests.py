@@ -252,6 +252,8 @@ class Result(Prompted, frozen=True):
 
     # It came from an exported file, so its replies are not in this home's log, and its paths and URLs are not used.
     imported: bool = False
+    # From `bbq export --private`: the text of the user's Jinja template. It is kept to be read, and never rendered.
+    template_text: str | None = None
 
     @property
     def complete(self) -> bool:

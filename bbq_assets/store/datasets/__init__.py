@@ -13,7 +13,7 @@ from bbq_assets.items.release import METADATA_PATH, METADATA_SHA256
 from bbq_assets.items.scenarios import applied
 from bbq_assets.items.suites.known import BBQ, SUITES
 from bbq_assets.names import user_path
-from bbq_assets.store.datasets import copies, own, pinned
+from bbq_assets.store.datasets import copies, imported, own, pinned
 from bbq_assets.store.datasets.downloads import Downloads
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Dataset, RawCategory
@@ -31,6 +31,8 @@ def obtain_raw(
         return pinned.download_adaptation(home, SUITES[source], categories)
     if source == applied.NAME:
         return _applied(home, categories)
+    if source.startswith(imported.PREFIX):
+        return imported.store(home, source, categories)
     if os.path.exists(path := user_path(source)):  # noqa: PTH110 - never raises
         return _from_path(home, path.resolve(), categories, answer_base)
     if _HUB_ID.fullmatch(source):
