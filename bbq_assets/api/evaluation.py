@@ -6,7 +6,7 @@ from inspect import ismethod
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-from bbq_assets.api import gating, naming, stressing
+from bbq_assets.api import gating, naming, rerun, stressing
 from bbq_assets.api.console import watching
 from bbq_assets.api.results import BBQEvalResult, as_setting
 from bbq_assets.errors import RunStopped, UsageError
@@ -161,6 +161,7 @@ def named_for(
                 f"{model!r} stands for several results. Name one, such as {file.matrices[model].members[0]!r}, "
                 f"or make them all with `bbq run {model}`."
             )
+        rerun.require_model(home, file, model)
         run_name = name or _name_for(model)
         entry = entry_for(model, naming.owned_entries(home, file, model).get(model))
     else:

@@ -43,6 +43,7 @@ def stress_models(
 ) -> int:
     home, file = Home(), models_file()
     entries.follow(home, file)
+    again = again or rerun.are_results(models)
     chosen = (
         rerun.resolve(home, file, models, name, flags) if again else _resolve(home, file, models, name, flags)
     )
