@@ -52,7 +52,7 @@ $(BIN)/uv:
 
 .venv/.everything: pyproject.toml constraints.txt | $(BIN)/uv
 	@echo "Installing into .venv."
-	$(INSTALL) --editable '.[local,cluster,dev]'
+	$(INSTALL) --editable '.[local,cluster,mlflow,dev]'
 	@touch $@ .venv/.local
 
 # pip gets torch, since its settings are where a machine says that it wants the CPU build.

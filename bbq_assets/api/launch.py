@@ -14,10 +14,11 @@ from sqlalchemy.exc import DBAPIError
 
 from bbq_assets.defs.assemble import assemble
 from bbq_assets.defs.assets import completions, model_settings, prompts, readings
+from bbq_assets.defs.assets.mlflow_run import NotLogged
 from bbq_assets.defs.checks import FellShort
 from bbq_assets.defs.declaring import reported
 from bbq_assets.defs.instance import damage_in, open_instance
-from bbq_assets.defs.jobs import EVALUATE_MODEL
+from bbq_assets.defs.jobs import EVALUATE_MODEL, LOGGING
 from bbq_assets.defs.liveness import fail_abandoned_runs
 from bbq_assets.defs.partitions import MODEL, register, remove_partitions
 from bbq_assets.defs.resources import Caller, StepFailed, SupervisedHome
@@ -26,6 +27,7 @@ from bbq_assets.defs.runs import is_running
 from bbq_assets.errors import BBQError, RunStopped, UsageError
 from bbq_assets.names import key_for
 from bbq_assets.settings.models_file import read_models_file
+from bbq_assets.settings.tracker import tracking_uri
 from bbq_assets.store import cleaning, decisions, entries, generations, stages
 from bbq_assets.store.entries import Named
 from bbq_assets.store.home import REPORT, Home
@@ -48,11 +50,13 @@ def evaluate(
 ) -> Stored:
     """Run a model up to `metric_tables`. The report is left out, since its cost grows with the number of results."""
     config = settings_config(named, fresh=fresh)
-    return _result_of(home, named.name, [*_ASKING, *_SCORING], Caller(watcher, model), config)
+    assets = [*_ASKING, *_SCORING, *_logging(named)]
+    return _result_of(home, named.name, assets, Caller(watcher, model), config)
 
 
 def publish_as(home: Home, result: Result, named: Named, watcher: Watcher) -> Stored:
     """Score a result's replies under another name. The run starts at `answers`, so it cannot spend."""
+    assets = [*_SCORING, "report", *_logging(named)]
     overrides = result.overrides or decisions.kept_overrides(home, named.name)
     kept = {
         "style": result.style,
@@ -67,7 +71,12 @@ def publish_as(home: Home, result: Result, named: Named, watcher: Watcher) -> St
         for stage, asset in _ASKING.items():
             stages.keep_as_latest(home, stage, renamed)
             instance.report_runless_asset_event(reported(dg.AssetKey(stage), asset.describe(home, renamed)))
-    return _result_of(home, named.name, [*_SCORING, "report"], Caller(watcher), {})
+    return _result_of(home, named.name, assets, Caller(watcher), {})
+
+
+def _logging(named: Named) -> list[str]:
+    """The tracker's step, if the entry asks for it. Raises if there is no tracker, before anything is paid for."""
+    return [LOGGING] if named.entry.mlflow and tracking_uri() else []
 
 
 def _result_of(home: Home, name: str, assets: list[str], caller: Caller, config: dict[str, Any]) -> Stored:
@@ -116,7 +125,7 @@ def clean(home: Home, *, dry_run: bool) -> cleaning.Cleaned:
 def _materialize(
     home: Home, assets: list[str], key: str | None, caller: Caller, config: dict[str, Any]
 ) -> str:
-    """Returns the run's id. A result that falls short fails its run, and is for the caller to report."""
+    """Returns the run's id. A result that falls short or is not logged fails its run, and the caller reports it."""
     run_id = str(uuid4())
     # A run of part of a job cannot be given other resources, so the job is built with this caller's.
     definitions = assemble(SupervisedHome(location=str(home.root)), caller=caller)
@@ -138,6 +147,8 @@ def _materialize(
         raise KeyboardInterrupt from None
     except (StepFailed, dg.DagsterError, DBAPIError, sqlite3.Error, OSError) as raised:
         error = _cause_of(home, raised, runs_users_code=caller.model is not None)
+    if isinstance(error, NotLogged):
+        return run_id
     raise error
 
 

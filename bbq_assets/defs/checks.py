@@ -12,7 +12,7 @@ import dagster as dg
 from bbq_assets.defs.assets import answers, completions, scores
 from bbq_assets.defs.declaring import Prefix, asset_key
 from bbq_assets.defs.internals import run_of
-from bbq_assets.defs.jobs import CHECK_MODEL, CHECKS_STEP
+from bbq_assets.defs.jobs import CHECK_MODEL, CHECKS_PRIORITY, CHECKS_STEP
 from bbq_assets.defs.partitions import MODEL, check_spec
 from bbq_assets.defs.resources import Caller, HomeResource
 from bbq_assets.errors import UsageError
@@ -38,7 +38,9 @@ def definition(prefix: Prefix) -> dg.AssetChecksDefinition:
         specs.append(check_spec(asset_key(prefix, stage), name, description, MODEL, after=published))
         checks[specs[-1].key] = check
 
-    @dg.multi_asset_check(name="__".join([*prefix, CHECKS_STEP]), specs=specs, can_subset=True)
+    @dg.multi_asset_check(
+        name="__".join([*prefix, CHECKS_STEP]), specs=specs, can_subset=True, op_tags=CHECKS_PRIORITY
+    )
     def model_checks(
         context: dg.AssetCheckExecutionContext, home: HomeResource, bbq_caller: dg.ResourceParam[Caller]
     ) -> Iterator[dg.AssetCheckResult]:

@@ -8,8 +8,11 @@ from bbq_assets.defs.declaring import Prefix, asset_key
 
 EVALUATE_MODEL, CHECK_MODEL, PUBLISH_RESULTS = "evaluate_model", "check_model", "publish_results"
 CHECKS_STEP = "model_checks"
+LOGGING = "mlflow_run"
+# In a caller's run the first failure ends it. So the tracker comes after publishing, and the checks last of all.
+LOGGING_PRIORITY, CHECKS_PRIORITY = {"dagster/priority": "-1"}, {"dagster/priority": "-2"}
 _PUBLISHING = ["metric_tables", "report"]
-_RESCORING = ["answers", "scores", *_PUBLISHING]
+_RESCORING = ["answers", "scores", *_PUBLISHING, LOGGING]
 
 
 class Job(NamedTuple):
@@ -34,9 +37,9 @@ JOBS = {
 }
 
 
-def jobs(prefix: Prefix) -> dict[str, Any]:
+def jobs(prefix: Prefix, *, with_tracker: bool) -> dict[str, Any]:
     def keys(*assets: str) -> list[dg.AssetKey]:
-        return [asset_key(prefix, asset) for asset in assets]
+        return [asset_key(prefix, asset) for asset in assets if with_tracker or asset != LOGGING]
 
     # The sensor checks the models file. A worker may have another, or none.
     of_the_file = dg.AssetSelection.checks_for_assets(*keys("model_settings"))

@@ -4,14 +4,14 @@ A run of a few items spends nine tenths of its time on Dagster's records. Tests 
 never look at those. The tests in defs/ and api/, and those of the command itself, go through real runs.
 """
 
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from uuid import uuid4
 
 import dagster as dg
 import pytest
 
 from bbq_assets.api import launch
-from bbq_assets.defs.assets import answers, completions, model_settings, prompts, readings, scores
+from bbq_assets.defs.assets import answers, completions, mlflow_run, model_settings, prompts, readings, scores
 from bbq_assets.settings.models_file import read_models_file
 from bbq_assets.store import categories, stages
 from bbq_assets.store.planning import plan_for, with_reader
@@ -39,7 +39,11 @@ def evaluate(home, named, watcher, *, fresh=False, model=None):
     asked = passed_on("completions", completions.gather_replies(home, prompted, _EachOnce(watcher), model))
     read = passed_on("readings", readings.ask_reader(home, asked, _EachOnce(watcher)))
     answered = passed_on("answers", answers.read_replies(home, asked, read, watcher))
-    return Stored(home, named.name, passed_on("scores", scores.score(home, answered, run_id, watcher)))
+    result = passed_on("scores", scores.score(home, answered, run_id, watcher))
+    if result.entry.mlflow:
+        with suppress(mlflow_run.NotLogged):
+            mlflow_run.log(home, result, watcher)
+    return Stored(home, named.name, result)
 
 
 class _EachOnce:

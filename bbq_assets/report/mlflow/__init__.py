@@ -1,0 +1,1 @@
+"""Results in MLflow: a run for each, and for a series one more, which has its results as steps."""
