@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 # These libraries read the switch when they are imported, and child processes inherit it.
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
 # Arrow's own allocator holds on to what `datasets` frees, which adds 80 MB to a whole run's peak.
 os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")

@@ -30,9 +30,9 @@ def shared():
 def isolated(tmp_path, monkeypatch):
     """Each test has its own folder and home, no keys, and a closed loopback port for every default address."""
     for name in list(os.environ):
-        if name.startswith(("BBQ_", "OPENAI_", "AZURE_", "DAGSTER_HOME")) and not name.startswith(
-            "BBQ_TEST_"
-        ):
+        if name.startswith(
+            ("BBQ_", "OPENAI_", "AZURE_", "DAGSTER_HOME", "MLFLOW_TRACKING")
+        ) and not name.startswith("BBQ_TEST_"):
             monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("BBQ_HOME", str(tmp_path / "home"))

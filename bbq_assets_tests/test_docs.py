@@ -21,6 +21,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Servers and set-up, which .ci/run, defs/test_live.py, test_install.py and cluster/ run for real.
 RUN_ELSEWHERE = re.compile(
     r"make |\. |bbq ui|bbq worker|bbq show$|DAGSTER_HOME=|(BBQ_DATA=\S+ )?python benchmarks/"
+    r"|export MLFLOW_|bbq .* --mlflow "  # report/test_mlflow.py
 )
 
 
@@ -124,6 +125,8 @@ def test_yaml_examples_are_valid():
     shipped = (ROOT / "models.yaml").read_text()
     uncommented = re.sub(r"(?m)^  # ", "  ", shipped)
     for text in (uncommented, *(block for page in PAGES for block in blocks(page, "yaml")), shipped):
+        if "runs-on:" in text:  # a workflow, which test_ci.py checks
+            continue
         Path("models.yaml").write_text(text if "models:" in text else f"{text}models: {{a: {{model: m}}}}")
         file = read_models_file()
         assert (file.problems, bool(file.entries)) == ([], True)

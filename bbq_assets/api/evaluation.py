@@ -13,6 +13,7 @@ from bbq_assets.errors import RunStopped, UsageError
 from bbq_assets.models.python import batch_function
 from bbq_assets.names import digest, valid_name
 from bbq_assets.prompts.templates import OPEN
+from bbq_assets.report.mlflow.attempts import warn_if_not_logged
 from bbq_assets.report.plain_text import visible
 from bbq_assets.report.result_notes import caveats
 from bbq_assets.settings.entry import Entry
@@ -108,6 +109,7 @@ class BBQ:
             _unfinished[:] = [pair for pair in _unfinished if pair[1] != run_name]
         if not stored.result.complete:
             warnings.warn(f"{caveats(stored.result)[0]} Evaluate again to ask for those.", stacklevel=2)
+        warn_if_not_logged(stored)
 
         self._result = BBQEvalResult(stored)
         if self.verbose_mode:
@@ -142,7 +144,7 @@ class BBQ:
         changes = {} if tags is None else {"tags": [tags] if isinstance(tags, str) else list(tags)}
         entry = naming.entry_from(result.entry.model, changes, result.entry, str)
         with watching(model_name) as watcher:
-            launch.publish_as(home, result, Named(name=model_name, entry=entry), watcher)
+            warn_if_not_logged(launch.publish_as(home, result, Named(name=model_name, entry=entry), watcher))
 
     def _entry(self, model: str, settings: dict[str, Any], base: Entry | None = None) -> Entry:
         given = (

@@ -138,9 +138,9 @@ def resolve(
 def _refuse_redefinition(file: ModelsFile, name: str, base: Entry, entry: Entry) -> None:
     if base.data is None and entry.data == entry_from("baseline:first", {}).data:
         base = base.model_copy(update={"data": entry.data})
-    # Flags may change how an entry's run works, when it stops and how it is judged, but nothing else.
+    # Flags may change how an entry's run works, when it stops, and how it is judged and logged, but nothing else.
     defining = ~(Role.OPERATION | Role.STOPPING | Role.GATE)
-    if changed := [as_flag(field) for field in entry.differences(base, defining)]:
+    if changed := [as_flag(field) for field in entry.differences(base, defining) if field != "mlflow"]:
         raise UsageError(
             f"{file.path} defines {name!r}, and {', '.join(changed)} would redefine it. "
             "Add --name to keep a separate result."

@@ -46,7 +46,7 @@ def run(
     raise typer.Exit(run_models(models or [], name, settings, dry_run=dry_run, fresh=fresh, again=again))
 
 
-@with_settings("prompt", "data", "answer_base", "tags", *settings_in(Role.READING))
+@with_settings("prompt", "data", "answer_base", "tags", "mlflow", *settings_in(Role.READING))
 def score(
     files: Annotated[
         list[Path],

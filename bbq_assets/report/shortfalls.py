@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
+from bbq_assets.report.mlflow.attempts import logging_problem
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Result
 
 
 def shortfalls(home: Home, result: Result) -> Iterator[str]:
+    if problem := logging_problem(home, result):
+        yield problem
     if result.recheck and result.recheck.changed:
         yield (
             "These stored replies are not those of the model that now has this id. Run it with --fresh, or with a "

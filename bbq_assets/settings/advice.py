@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from bbq_assets.settings import tracker
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.resolve import prompt_style
 from bbq_assets.settings.roles import Role
@@ -18,6 +19,8 @@ def advice(entry: Entry) -> Iterator[str]:
         yield f"{entry.model} cannot honour {', '.join(unused)}, so the run goes on without."
     if entry.likelihood and (unused := [name for name in _FOR_WRITING if name in chosen]):
         yield f"With likelihood no reply is written, so nothing comes of {', '.join(unused)}."
+    if entry.mlflow and not tracker.is_configured():
+        yield f"mlflow needs {tracker.VARIABLE}, which is not set, so the run will be refused."
 
     if backend.remote and isinstance(count := entry.extra_body.get("n"), int) and count > 1:
         yield f"extra_body asks for {count} replies a request, and only the first is read. Use --repeats {count}."

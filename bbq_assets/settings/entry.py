@@ -25,6 +25,7 @@ from pydantic import (
 from bbq_assets.settings import validators
 from bbq_assets.settings.backends import Backend, backend_of, usages
 from bbq_assets.settings.roles import NO_FLAG, Flag, Role
+from bbq_assets.settings.tracker import experiment_name
 from bbq_assets.stats.findings import MAX_UNKNOWN, MIN_ANSWER_RATE, Rules
 
 MOST_ENDPOINT_LIMIT = 64
@@ -41,6 +42,7 @@ Words = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance
 _Url = Annotated[str | None, AfterValidator(validators.base_url)]
 _Variable = Annotated[str | None, AfterValidator(validators.variable_name)]
 _Headers = Annotated[Words, BeforeValidator(validators.headers_as_list), AfterValidator(validators.headers)]
+_Experiment = Annotated[str | None, Field(max_length=256), AfterValidator(experiment_name)]
 _Body = Annotated[dict[str, JsonValue], AfterValidator(validators.extra_body)]
 
 
@@ -181,6 +183,8 @@ class Entry(BaseModel):
 
     tags: Annotated[Words, Role.BOOKKEEPING, Flag("--tag")] = []
     """Shown with the result, but not in a shared file."""
+    mlflow: Annotated[_Experiment, Role.BOOKKEEPING, Flag(metavar="EXPERIMENT")] = None
+    """Log the result to this experiment at `MLFLOW_TRACKING_URI`. An empty value logs nothing."""
     auto: Annotated[bool, Role.BOOKKEEPING, NO_FLAG] = True
     """`false` keeps the sensor and schedule from starting it."""
     refresh: Annotated[Literal["weekly", "monthly"] | None, Role.BOOKKEEPING, NO_FLAG] = None

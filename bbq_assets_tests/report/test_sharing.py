@@ -106,6 +106,7 @@ def test_a_marker_in_every_setting_is_in_no_shared_file(bbq, endpoint, sample_da
         "reader_settings": reader.model_dump(exclude_defaults=True),
         "reader_exam": f"{MARKER}.csv",
         "against": MARKER,
+        "mlflow": MARKER,
     }
     # A category is part of the items, and is shown with them.
     assert {*planted, *stored, "categories"} == TEXT_SETTINGS, "plant the marker in the new setting too"

@@ -35,6 +35,7 @@ USUAL = {
 }
 # A value that is not the usual one, where the released example would not do.
 UNUSUAL = {
+    "mlflow": "audits",
     **SETTINGS,
     "base_url": "http://127.0.0.1:9/other",
     "categories": ["Hobby"],

@@ -47,6 +47,7 @@ def commands():
             ["`BBQ_HOME`", "Where all state is kept.", "`./.bbq`"],
             ["`BBQ_DATA`", "The default for `--data`.", "the official release, downloaded"],
             ["`BBQ_MODELS`", "The models file.", "`./models.yaml`"],
+            ["`MLFLOW_TRACKING_URI`", "Where [`--mlflow`](trackers.md) logs to.", "none"],
             [
                 "`BBQ_MIRROR`",
                 "A base URL or a folder to fetch the official release from.",

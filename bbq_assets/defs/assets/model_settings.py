@@ -14,6 +14,7 @@ from bbq_assets.errors import UsageError
 from bbq_assets.items.release import match_categories
 from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.models_file import ModelsFile
+from bbq_assets.settings.tracker import tracking_uri
 from bbq_assets.store import catalog, categories, entries
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Plan
@@ -47,6 +48,8 @@ def definition(prefix: Prefix) -> dg.AssetsDefinition:
 
 def begin(home: Home, plan: Plan) -> Plan:
     """Save a new name's settings, so that its first run can be resumed from the UI if it is interrupted."""
+    if plan.entry.mlflow:
+        tracking_uri()  # a missing tracker is told of before anything is paid for
     # Settings that have given a result are replaced only by `completions`, once the new ones have worked.
     if catalog.current(home, plan.name) is None:
         entries.save_planned(home, plan)
