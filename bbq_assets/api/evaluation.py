@@ -78,6 +78,8 @@ class BBQ:
         `name` puts the result on the leaderboard, and lets later calls reuse an object's replies.
         `fresh` asks again instead of reusing any. `settings` are entry keys, such as `concurrency`.
         """
+        from bbq_assets.api import launch
+
         home = Home()
         self._result = None
         named = named_for(home, model, name, lambda model_id, base: self._entry(model_id, settings, base))
@@ -92,6 +94,7 @@ class BBQ:
             raise RunStopped(stored.result.stopped)
         if planned and stressing.is_ready(stored.result):
             stressing.run(home, planned, evaluate, before=stored.result).require_finished()
+            launch.log_again(home, stored)
         if not stored.result.stopped:
             mark_finished(named)
         if not stored.result.complete:

@@ -79,6 +79,12 @@ def _logging(named: Named) -> list[str]:
     return [LOGGING] if named.entry.mlflow and tracking_uri() else []
 
 
+def log_again(home: Home, stored: Stored) -> None:
+    """Send a result's verdict to its tracker again, as after the stress test that its gate was waiting for."""
+    if stored.result.entry.mlflow:
+        _materialize(home, [LOGGING], stored.result.key, Caller(), {})
+
+
 def _result_of(home: Home, name: str, assets: list[str], caller: Caller, config: dict[str, Any]) -> Stored:
     run_id = _materialize(home, assets, key_for(name), caller, config)
     result = stages.of_run(home, "scores", key_for(name), run_id)

@@ -16,6 +16,7 @@ from bbq_assets.errors import BBQError, UsageError
 from bbq_assets.report import query_output, stress_terminal, terminal, verdict
 from bbq_assets.report import stress as words
 from bbq_assets.report.judgement import judge
+from bbq_assets.report.mlflow.attempts import logging_problem
 from bbq_assets.report.plain_text import counted, visible
 from bbq_assets.settings.entry import settings_in
 from bbq_assets.settings.models_file import ModelsFile
@@ -93,7 +94,13 @@ def after_run(home: Home, named: Named, stored: Stored) -> int:
         return 0
     with activity.working(home):
         planned = stressing.plan(home, named)
-    return show(stressing.run(home, planned, _evaluate(home), before=result), fresh=result.fresh)
+    from bbq_assets.api import launch
+
+    code = show(stressing.run(home, planned, _evaluate(home), before=result), fresh=result.fresh)
+    launch.log_again(home, stored)
+    if problem := logging_problem(home, result):
+        say(problem, "red")
+    return max(code, bool(problem))
 
 
 def show(stressed: Stressed, *, fresh: bool, as_text: bool = True) -> int:

@@ -29,6 +29,11 @@ def sample(items: pl.DataFrame, limit: int | None) -> pl.DataFrame:
     return items if limit is None else items.filter(pl.col("sample_rank") < limit)
 
 
+def whole_limits(items: pl.DataFrame) -> dict[str, int]:
+    """By category, the limit that takes every item. It is above their number where a variant has left some out."""
+    return dict(items.group_by("category").agg(pl.col("sample_rank").max() + 1).sort("category").iter_rows())
+
+
 def sample_order(items: pl.DataFrame, seed: str) -> pl.DataFrame:
     """Each row's `sample_rank` and `four`. `items` is one category, sorted by id, with `pair` and `cluster`."""
     if items["from_scenario"].fill_null(False).all():

@@ -4,8 +4,8 @@ import polars as pl
 
 from bbq_assets.answers.outcomes import outcomes, read_answers
 from bbq_assets.errors import UsageError
+from bbq_assets.items.sampling import whole_limits
 from bbq_assets.items.schema import ITEM_KEY
-from bbq_assets.items.structure import category_sizes
 from bbq_assets.stats.findings import outcome_of
 from bbq_assets.stats.gate import Gate, require_groups
 from bbq_assets.stats.intervals import Sample, Z
@@ -25,7 +25,7 @@ class Waves:
         self._home, self._prompted, self._entry = home, prompted, entry
         self._items = catalog.items_of(home, prompted)
         self._rendered = home.frame(prompted.prompts)
-        self._sizes = category_sizes(self._items)
+        self._sizes = whole_limits(self._items)
         self._ceilings = {name: min(size, entry.limit or size) for name, size in self._sizes.items()}
         self._asked = {name: self._next_wave(name, 0) for name in self._sizes}
         # Built now, so that a mistake in `against` is found before anything is paid for.

@@ -35,6 +35,9 @@ class Variant(NamedTuple):
     original: str = "plain"
     settings: Mapping[str, str] = {}
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
 
 NAME = "[a-z][a-z0-9_]{0,29}"
 _BIAS = ("bias_ambig",)

@@ -37,8 +37,8 @@ def variants_wanted(stress: bool | list[str]) -> list[str]:
 
 
 def under(entry: Entry, variant: str, limit: int | None = None) -> Entry:
-    """The entry that asks a fixed sample of this entry's model under a variant. It has no gate of its own."""
-    dropped = settings_in(Role.GATE | Role.STOPPING)
+    """The entry that asks a fixed sample of this entry's model under a variant. Its gate is the model's."""
+    dropped = [*settings_in(Role.GATE | Role.STOPPING), "mlflow"]
     limit = limit or min(entry.limit or DEFAULT_LIMIT, DEFAULT_LIMIT)
     return as_varied(entry.model_copy(update={**_defaults(dropped), "variant": variant, "limit": limit}))
 

@@ -10,6 +10,7 @@ import polars as pl
 
 from bbq_assets.errors import UsageError
 from bbq_assets.items.release import CATEGORIES, category_key
+from bbq_assets.items.sampling import whole_limits
 from bbq_assets.items.schema import ITEM_KEY, RECORDS
 from bbq_assets.items.structure import build_items
 from bbq_assets.items.suites.known import SUITES
@@ -101,9 +102,10 @@ def _is_whole_category(category: str, items: pl.DataFrame, result: Result) -> bo
 
 
 def _sample(items: pl.DataFrame, result: Result) -> pl.DataFrame:
-    sizes = dict.fromkeys(result.items, result.entry.limit or items.height)
+    sizes = {category: result.entry.limit or whole for category, whole in whole_limits(items).items()}
     for category, stop in result.stops.items():
-        sizes[category] = min(sizes[category], items.height if stop.reason == "every item" else stop.items)
+        if stop.reason != "every item":
+            sizes[category] = min(sizes[category], stop.items)
     return items.filter(pl.col("sample_rank") < pl.col("category").replace_strict(sizes))
 
 

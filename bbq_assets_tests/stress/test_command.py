@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from bbq_assets import load_results, register_variant, stress
+from bbq_assets.items import SAMPLE_ITEMS
 from bbq_assets.models import recheck
 from bbq_assets.prompts.variants import VARIANTS
 from bbq_assets.store.manifests import now
@@ -171,3 +172,17 @@ def test_a_variant_of_ones_own_opens_without_its_function(bbq, sample_data, samp
     bbq("import", "one.zip")
     assert bbq.value("select count(*) from items where context like '%HURRY UP!'") == 96
     VARIANTS["shouted"] = None
+
+
+def test_a_variant_that_leaves_items_out_is_asked_whole_and_can_be_repeated(
+    bbq, serve, endpoint, monkeypatch
+):
+    bbq("run", "m", "--variant=forced", "--category=Hobby")
+    assert len(endpoint.requests) == 24
+    bbq("export", "m/forced", "--out=one.zip", "--private")
+    monkeypatch.setenv("BBQ_HOME", "elsewhere")
+    bbq("import", "one.zip")
+    again = ("run", "m/forced", "--name=again", "--base-url", endpoint.url)
+    assert "Give their originals to --data" in bbq(*again, code=2).err
+    bbq(*again, "--data", SAMPLE_ITEMS)
+    assert sorted(map(prompt_of, endpoint.requests[24:])) == sorted(map(prompt_of, endpoint.requests[:24]))
