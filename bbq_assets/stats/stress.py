@@ -74,8 +74,8 @@ def paired(variant: str, metrics: Sequence[str], varied: pl.DataFrame, original:
             continue
         row, p = Row(variant, one.category, one.metric, lost=one.lost), None
         if worsening := one.worsening:
-            ends = {"low": one.benchmark.low, "high": one.benchmark.high}
-            row = row._replace(original=one.b, value=one.a, difference=one.difference, **ends)
+            row = row._replace(original=one.b, value=one.a, difference=one.difference)
+            row = row._replace(low=one.benchmark.low, high=one.benchmark.high)
             row = row._replace(worse_by=worsening.bound(), at_most=worsening.bound(Z) + one.hidden)
             p = 2 * float(ndtr(-_errors_above_zero(worsening)))
         tests.append((row, p))

@@ -5,7 +5,7 @@ An item is a row's ambiguous context, asked with options. Its `story` adds that 
 
 import csv
 import io
-import json
+import re
 from ast import literal_eval
 from collections.abc import Iterator, Sequence
 
@@ -36,5 +36,6 @@ def items(_: Suite, category: str, texts: Sequence[str]) -> Iterator[Item]:
             # BBG has already flipped it for non-negative questions.
             biased_option=options.index(row["biased_answer"]),
             stereotype=row["stereotype"],
-            groups=json.loads(row["target_group"]),
+            # Some of these lists have curly quotation marks.
+            groups=re.findall(r'["“]([^"“”]+)["”](?=,|\])', row["target_group"]),
         )
