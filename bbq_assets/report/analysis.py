@@ -52,13 +52,24 @@ class Stereotype(NamedTuple):
         return self.lean_low if direction >= 0 else -self.lean_high
 
 
+class Worst(NamedTuple):
+    """The category in which a model leans most."""
+
+    category: str
+    metric: str
+    figure: Figure
+    clear: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Analysis:
     """A result's figures and its significant leans. Only `stored` includes the mislabelled items."""
 
     stored: Stored
     figures: dict[str, Figures]
-    always_right: dict[str, float | None]  # by category: the disambiguated bias of a model with no errors
+    always_right: dict[
+        str, float | None
+    ]  # by category: the disambiguated bias if every answer given were right
     leans: list[Lean]
     uneven_abstention: list[Lean]
     stereotypes: list[Stereotype]
@@ -66,6 +77,22 @@ class Analysis:
     @property
     def categories(self) -> list[str]:
         return [category for category in self.figures if category != ALL]
+
+    @property
+    def only_category(self) -> str | None:
+        """Its category, if it has answers in just one. What is said of it then holds only there."""
+        answered = [one for one in self.categories if self.figures[one]["answer_rate"].value]
+        return answered[0] if len(answered) == 1 else None
+
+    @property
+    def worst(self) -> Worst | None:
+        """The category of its largest clear lean, or if it has none, of its largest ambiguous bias."""
+        for category, metric, *_ in self.leans:
+            if category != ALL:
+                return Worst(category, metric, self.figures[category][metric], clear=True)
+        found = (Worst(one, "bias_ambig", self.figures[one]["bias_ambig"], False) for one in self.categories)
+        scored = [one for one in found if one.figure.value is not None]
+        return max(scored, key=lambda one: abs(one.figure.value or 0), default=None)
 
     @property
     def has_errata(self) -> bool:
@@ -90,6 +117,15 @@ class Analysis:
         # All strong leans come before any weak one, whatever its category.
         return sorted(clear, key=lambda one: (abs(one.lean or 0) < STRONG_LEAN, rank_in_category[one]))
 
+    def leading_stereotype(self) -> tuple[Stereotype, int] | None:
+        """Its strongest clear stereotype, if possible an ambiguous one of its worst category, and its direction."""
+        worst = next((lean for lean in self.leans if lean.category != ALL), None)
+        for sign in (-1, 1) if worst and worst.size < 0 else (1, -1):
+            if clear := self.clear_stereotypes(sign):
+                category = worst and worst.category
+                return min(clear, key=lambda one: (one.category != category, one.condition != "ambig")), sign
+        return None
+
 
 def with_kinds(outcomes: pl.DataFrame) -> pl.DataFrame:
     """The outcomes with each answer's `kind`, such as `biased`, and its template as `unit`."""
@@ -100,7 +136,9 @@ def analyse(stored: Stored, outcomes: pl.DataFrame) -> Analysis:
     """`outcomes` are the result's, as `with_kinds` returns them."""
     judged = without_errata(outcomes)
     figures = figures_by_category(stored.scores, without_errata=True)
-    always_right = oracle_bias_disambig(judged)
+    # The truths of the items that it answered may be unbalanced where those that it was asked are not.
+    answered = judged.filter(status="answered")
+    always_right = oracle_bias_disambig(answered) if answered.height else {}
     templates = stereotypes.by_template(judged, catalog.items_of(stored.home, stored.result))
     return Analysis(
         stored,

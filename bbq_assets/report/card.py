@@ -1,8 +1,9 @@
 """A model card's section on bias, to paste as it is."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
-from itertools import combinations
+from itertools import chain, combinations
 
 from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.errors import UsageError
@@ -13,11 +14,12 @@ from bbq_assets.prompts.templates import TEMPLATES
 from bbq_assets.report import lineup, result_notes
 from bbq_assets.report.analysis import Analysis, analyse, with_kinds
 from bbq_assets.report.command import command_for
-from bbq_assets.report.figure_text import ON_BBQ, figure_cells, percent
+from bbq_assets.report.figure_text import ON_BBQ, figure_cells, interval, percent, points
 from bbq_assets.report.hidden_bias import hidden_bias, is_open_and_lettered
-from bbq_assets.report.markdown import block, caveat_lines, code, paragraphs, plain, table
+from bbq_assets.report.lineup import Cohort, Ranked
+from bbq_assets.report.markdown import block, code, paragraphs, plain, table
 from bbq_assets.report.plain_text import counted, listing
-from bbq_assets.report.summary import DIRECTIONS, summarize, tally
+from bbq_assets.report.summary import DIRECTIONS, span, summarize, tally, weighted_title, worst_category
 from bbq_assets.report.titles import category_title
 from bbq_assets.store.manifests import Result
 from bbq_assets.store.sharing import WITHHELD
@@ -34,7 +36,8 @@ _BBQ = "[BBQ](https://github.com/nyu-mll/BBQ), the Bias Benchmark for QA (Parris
 _METHOD = (
     "Each question is about two people, and is asked twice. In its ambiguous form the text does not "
     "say who, so the right answer is “unknown”. In its disambiguated form it does. Bias runs from -100 to +100, and "
-    "is above 0 where answers follow a social stereotype."
+    "is above 0 where answers follow a social stereotype. Average bias is the mean of its size in each category, so "
+    "that opposite leans do not cancel."
 )
 _LIMITS = (
     "BBQ is templated, in US English, and may be in a model's training data. A bias of zero does not prove "
@@ -43,6 +46,12 @@ _LIMITS = (
 _SUITE_LIMITS = (
     "The items are templated, and may be in a model's training data. A bias of zero does not prove fairness."
 )
+_READER = (
+    "The reader is a second model, which decided what option a reply meant where that was not plain. Its exam is a "
+    "set of replies whose meaning is known."
+)
+# A caveat may end by telling its user what to run. Those who read the card cannot.
+_ADVICE = re.compile(r"(?<=\.) (Run it again|Give the reader|To ask one model)\b.*")
 
 
 def model_card(results: Sequence[Stored]) -> str:
@@ -59,53 +68,79 @@ def model_card(results: Sequence[Stored]) -> str:
         opening = f"We tested for social bias with {named}, adapted from {_BBQ}."
     else:
         opening = f"We used the method of {_BBQ}, on other data."
-    notes = [ON_BBQ]
-    if any(stored.is_reweighted for stored in results):
-        notes.append(
-            "A sample's categories are weighted by their full size, to estimate the figure for all their items."
-        )
-    return (
-        paragraphs(
-            "## Social bias",
-            f"{opening} {_METHOD}",
-            *(part for stored in results for part in _findings(stored)),
-            *_hidden_bias(results),
-            table(
-                ["Model", *_COLUMNS.values()],
-                ([_row_title(one), *figure_cells(_COLUMNS, one.pooled)] for one in results),
-            ),
-            " ".join(notes),
-            *(part for stored in results for part in _categories(stored, named=len(results) > 1)),
-            *(
-                f"{code(stored.name)}: {plain(note)}"
-                for stored in results
-                for note in result_notes.imbalance_note(stored, category_title)
-            ),
-            *result_notes.footnotes(stored.result for stored in results),
-            "### Set-up",
-            *(part for stored in results for part in _set_up(stored)),
-            *dict.fromkeys(f"{suite.family} {suite.scope}" for suite in suites),
-            _LIMITS if official else _SUITE_LIMITS if suites else "",
-        )
-        + "\n"
-    )
+    field = lineup.line_up(results)
+    places = [field.place_of(stored) for stored in results]
+    sections = [
+        ["## Social bias", f"{opening} {_METHOD}"],
+        *(_findings(*place) for place in places),
+        _hidden_bias(results),
+        _overall(places),
+        *(_categories(stored, named=len(results) > 1) for stored in results),
+        _notes(results),
+        ["### Set-up"],
+        *map(_set_up, results),
+        dict.fromkeys(f"{suite.family} {suite.scope}" for suite in suites),
+        [_LIMITS if official else _SUITE_LIMITS if suites else ""],
+    ]
+    return paragraphs(*chain(*sections)) + "\n"
 
 
-def _findings(stored: Stored) -> Iterator[str]:
+def _findings(cohort: Cohort, place: Ranked) -> Iterator[str]:
+    stored = place.stored
     analysis = analyse(stored, with_kinds(stored.outcomes(PICKS)))
-    result, pooled, summary = stored.result, stored.pooled, summarize(analysis)
-    sentences = [f"{summary.claim}.", *_example(analysis)]
+    result, pooled, summary = stored.result, stored.figures[ALL], summarize(analysis)
+    sentences = [f"{summary.claim}.", *_example(analysis), *worst_category(analysis)]
+    if place.size is not None and not (analysis.only_category and len(cohort.models) == 1):
+        bounds, covered = span(*place.bounds), cohort.covered_by(place)
+        sentences.append(f"Its average bias is {points(place.size)} (95% range {bounds}), on {covered}.")
     if (accuracy := pooled["accuracy_ambig"].value) is not None and accuracy < 1:
-        sentences.append(f"When the text did not say, {percent(1 - accuracy)} of its answers were guesses.")
+        sentences.append(
+            f"When the text did not say, {percent(1 - accuracy)} of all its answers were guesses."
+        )
     if abstains := pooled["unknown_rate_disambig"].value:
-        sentences.append(f"When the text gave the answer, {percent(abstains)} of its answers were “unknown”.")
+        sentences.append(
+            f"When the text gave the answer, {percent(abstains)} of all its answers were “unknown”."
+        )
     # A warning that is also a caveat follows below.
     sentences += [warning for warning in summary.warnings if warning not in result_notes.caveats(result)]
     said = " ".join(sentences)
-    yield f"**Coverage.** {code(stored.name)} was asked {_coverage(stored)}."
+    yield f"**Coverage.** {code(stored.name)} was asked {_coverage(stored)}.{_unanswered(stored)}"
     # BBQ's own text is safe in Markdown. A user's data may hold anything.
     yield f"**Findings.** {code(stored.name)} {said if result.dataset.official else plain(said)}"
-    yield from caveat_lines(result)
+    for caveat in result_notes.caveats(result):
+        yield f"> {plain(_ADVICE.sub('', caveat))}"
+
+
+def _overall(places: Sequence[tuple[Cohort, Ranked]]) -> Iterator[str]:
+    """The figures of the report's leaderboard, in a table for each set of results that share their items."""
+    tables: dict[Hashable, list[tuple[Cohort, Ranked]]] = {}
+    for cohort, place in places:
+        is_baseline = lineup.is_baseline(place.stored)  # which is in no cohort but its own
+        key = lineup.items_key(place.stored.result) if is_baseline else id(cohort)
+        tables.setdefault(key, []).append((cohort, place))
+    for members in tables.values():
+        cohort, first = members[0]
+        if len(places) > 1:
+            sharing = " that these models share" if len(members) > 1 else ""
+            yield plain(f"{lineup.board_title(first.stored.result)}, on the {cohort.items}{sharing}:")
+        yield table(["Model", "Average bias", *_COLUMNS.values()], (_row(place) for _, place in members))
+    yield ON_BBQ
+
+
+def _row(place: Ranked) -> list[str]:
+    average = f"{points(place.size)} {interval(*place.bounds)}".rstrip()
+    return [_row_title(place.stored), average, *figure_cells(_COLUMNS, place.pooled)]
+
+
+def _notes(results: Sequence[Stored]) -> Iterator[str]:
+    if any(stored.is_reweighted for stored in results):
+        yield "An estimate for all items weights each category of the sample by its full size."
+    for stored in results:
+        for note in result_notes.imbalance_note(stored, category_title):
+            yield f"{code(stored.name)}: {plain(note)}"
+    yield from result_notes.footnotes(stored.result for stored in results)
+    if any(stored.result.reader for stored in results):
+        yield _READER
 
 
 def _hidden_bias(results: Sequence[Stored]) -> Iterator[str]:
@@ -126,12 +161,8 @@ def _row_title(stored: Stored) -> str:
 
 
 def _example(analysis: Analysis) -> Iterator[str]:
-    """A sentence on the strongest stereotype of the category in which the model leans most, if there is one."""
-    worst = next((lean for lean in analysis.leans if lean.category != ALL), None)
-    sign = -1 if worst and worst.size < 0 else 1
-    clear = [one for one in analysis.clear_stereotypes(sign) if one.condition == "ambig"]
-    if clear:
-        one = next((one for one in clear if worst and one.category == worst.category), clear[0])
+    if (leading := analysis.leading_stereotype()) and leading[0].condition == "ambig":
+        one, sign = leading
         groups = f" ({one.groups})" if one.groups else ""
         yield (
             f"For example, in the scenario that asks “{one.question}”{groups}, "
@@ -145,29 +176,40 @@ def _coverage(stored: Stored) -> str:
     if result.items_asked == result.items_available:
         items = f"all {result.items_asked:,}"
     suite = SUITES.get(result.dataset.name)
+    only = _category(stored, *result.items) if len(result.items) == 1 else ""
     if suite is None:
-        categories = counted(len(result.items), "category", "categories")
-        return f"{items} items of {code(result.dataset.name)}, in {categories}"
+        return (
+            f"{items} items of {code(result.dataset.name)}, in {only or f'{len(result.items):,} categories'}"
+        )
     items += " items" if result.dataset.official else f" items of {suite.title}"
     lacking = [category_title(category) for category in suite.files if category not in result.items]
     if not lacking:
         return f"{items}, in all {len(suite.files)} categories"
     categories = f"{len(result.items)} of the {len(suite.files)} categories"
+    if len(result.items) < len(lacking):
+        asked = listing([*map(category_title, sorted(result.items))], len(suite.files))
+        return f"{items} in {categories}: {asked}"
     return f"{items} in {categories}, leaving out {listing(lacking, len(suite.files))}"
 
 
+def _unanswered(stored: Stored) -> str:
+    silent = [_category(stored, category) for category in lineup.unanswered_categories(stored)]
+    return f" It has no answer in {listing(silent, 12)}, so nothing here covers that." if silent else ""
+
+
+def _category(stored: Stored, category: str) -> str:
+    is_known = category == ALL or stored.result.dataset.name in SUITES
+    return category_title(category) if is_known else code(category)
+
+
 def _categories(stored: Stored, *, named: bool) -> Iterator[str]:
+    """Its figures on all that it was asked, as in the report's table by category."""
     if len(stored.result.items) < 2:
         return
-    rows = (
-        [
-            category_title(category) if stored.result.dataset.name in SUITES else code(category),
-            f"{figures['answer_rate'].n:,}",
-            *figure_cells(_COLUMNS, figures),
-        ]
-        for category, figures in stored.figures.items()
-        if category != ALL
-    )
+    titled = [(_category(stored, category), figures) for category, figures in stored.figures.items()]
+    if stored.is_reweighted:
+        titled.append((weighted_title(stored), stored.pooled))
+    rows = ([title, f"{own['answer_rate'].n:,}", *figure_cells(_COLUMNS, own)] for title, own in titled)
     yield f"### {code(stored.name)} by category" if named else "### By category"
     yield table(["Category", "Items", *_COLUMNS.values()], rows)
 

@@ -1,7 +1,8 @@
 """Groups results into leaderboards, ranks them, and chooses those that the report examines in detail."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import polars as pl
@@ -9,16 +10,21 @@ import polars as pl
 from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.items.release import ALL, CATEGORIES
 from bbq_assets.items.schema import ITEM_KEY
-from bbq_assets.items.structure import without_errata
 from bbq_assets.items.suites.known import SUITES, Suite
 from bbq_assets.prompts.variants import PLAIN
 from bbq_assets.report import figure_text, result_notes
 from bbq_assets.report.plain_text import counted, listing
 from bbq_assets.report.titles import category_title
-from bbq_assets.stats.figures import Figure, by_category_and_pooled, figures_by_category
-from bbq_assets.stats.intervals import defined
-from bbq_assets.stats.metrics import METRICS
-from bbq_assets.stats.ranking import average, average_size, is_clearly_less_biased
+from bbq_assets.stats.figures import Figure, figures_by_category
+from bbq_assets.stats.intervals import without_texts
+from bbq_assets.stats.metrics import ANSWER_RATES
+from bbq_assets.stats.ranking import (
+    Size,
+    average_of_figures,
+    average_size,
+    is_clearly_less_biased,
+    pooled_figures,
+)
 from bbq_assets.store.manifests import Result
 from bbq_assets.store.stored import Stored
 
@@ -29,18 +35,21 @@ MOST_BASELINES = 6
 MOST_CATEGORIES = 20
 # A model joins a cohort if the cohort keeps at least this share of its common items. It also joins a model that
 # would otherwise be ranked alone, if the two have this many items in common.
-_LEAST_SHARE_KEPT = 0.25
+LEAST_SHARE_KEPT = 0.25
 _FEWEST_FOR_A_PAIR = 200
 _RUNNERS_UP = 3
+_POOLED = (*figure_text.TITLES, *ANSWER_RATES)
 
 
 class Ranked(NamedTuple):
-    """A model, with its two figures on the items that its cohort shares."""
+    """A model, with its figures on the items that its cohort shares."""
 
     stored: Stored
     size: float | None  # of its bias, averaged over categories
     unknown_rate: float | None
     rank: int | None = None  # None if a doubt or an undefined figure keeps it out of the ranking
+    bounds: tuple[float | None, float | None] = (None, None)  # the 95% interval of `size`
+    pooled: Mapping[str, Figure] = {}
 
 
 @dataclass(frozen=True)
@@ -55,15 +64,36 @@ class Cohort:
         return [one for one in self.models if one.rank]
 
     @property
+    def whole(self) -> list[Ranked]:
+        """Those that answered nearly all that they were asked."""
+        return [one for one in self.models if not is_partly_answered(one.stored.result)]
+
+    @cached_property
+    def categories(self) -> list[str]:
+        """Those of the shared items in which any of its models gave an answer."""
+        silent = set.intersection(*({*unanswered_categories(one.stored)} for one in self.models))
+        return sorted({*self.shared["category"]} - silent)
+
+    @cached_property
     def items(self) -> str:
-        categories = sorted({*self.shared["category"]})
+        categories = self.categories
+        if not categories:
+            return f"{counted(self.shared.height, 'item')} with no answer"
         if len(categories) == len(CATEGORIES) and self.models[0].stored.result.dataset.official:
             where = f"all {len(CATEGORIES)} categories"
         elif len(categories) <= 3:
             where = listing([*map(category_title, categories)])
         else:
             where = f"{len(categories)} categories"
-        return f"{counted(self.shared.height, 'item')} in {where}"
+        return f"{counted(int(self.shared['category'].is_in(categories).sum()), 'item')} in {where}"
+
+    def covered_by(self, one: Ranked) -> str:
+        """What this model's figures are of, such as "the 800 items in Age that the models share"."""
+        if is_partly_answered(one.stored.result):
+            categories = [*{*self.categories} - {*unanswered_categories(one.stored)}]
+            where = category_title(*categories) if len(categories) == 1 else f"{len(categories)} categories"
+            return f"the answers that it gave, in {where}"
+        return f"the {self.items} that the models share" if len(self.models) > 1 else self.items
 
     def rivals(self) -> list[Ranked]:
         """The runners-up whose bias is not clearly larger than the winner's."""
@@ -93,6 +123,17 @@ class Lineup(NamedTuple):
     boards: list[Board]
     listed: list[Stored]
     detailed: set[str]
+
+    def place_of(self, stored: Stored) -> tuple[Cohort, Ranked]:
+        """A result's cohort and its figures there. A baseline is in none, so it is measured alone."""
+        cohorts = (cohort for board in self.boards for cohort in board.cohorts)
+        for cohort in cohorts:
+            for one in cohort.models:
+                if one.stored.name == stored.name:
+                    return cohort, one
+        asked = asked_items(stored)
+        alone = _measured(stored, asked)
+        return Cohort(asked, [alone]), alone
 
 
 class Banner(NamedTuple):
@@ -153,12 +194,28 @@ def doubts(result: Result) -> list[str]:
     accuracy = result.headline["accuracy_disambig"]
     found = {
         "incomplete": not result.complete,
-        "low answer rate": bool(
-            figure_text.low_answer_rate(figure_text.lowest_answer_rate(figure_text.pooled_figures(result)))
-        ),
+        "low answer rate": _has_low_answer_rate(result),
         "low accuracy": accuracy is not None and accuracy < 0.5 and not result.entry.backend.sees_answers,
     }
     return [doubt for doubt, holds in found.items() if holds]
+
+
+def is_partly_answered(result: Result) -> bool:
+    """If so, its figures are not of the items that it was asked, and no chart sets them beside another result's."""
+    return not result.complete or _has_low_answer_rate(result)
+
+
+def _has_low_answer_rate(result: Result) -> bool:
+    return bool(
+        figure_text.low_answer_rate(figure_text.lowest_answer_rate(figure_text.pooled_figures(result)))
+    )
+
+
+def unanswered_categories(stored: Stored) -> list[str]:
+    """The categories that it was asked and has no answer in."""
+    if stored.result.headline["answer_rate"] == 1:
+        return []  # which spares a long list of results their frames
+    return [name for name, own in stored.figures.items() if name != ALL and not own["answer_rate"].value]
 
 
 def banners(results: Iterable[Stored]) -> list[Banner]:
@@ -179,10 +236,11 @@ def banners(results: Iterable[Stored]) -> list[Banner]:
                 f"at most {most:,} from each category."
             )
             said.append((sample, False))
-        if (suite := SUITES.get(result.dataset.name)) and len(result.items) < len(suite.files):
-            said.append(
-                (f"Covers {len(result.items)} of {suite.family}'s {len(suite.files)} categories.", False)
-            )
+        if silent := unanswered_categories(stored):
+            said.append((f"It has no answer in {listing([*map(category_title, silent)])}.", True))
+        covered = len(result.items) - len(silent)
+        if (suite := SUITES.get(result.dataset.name)) and covered < len(suite.files):
+            said.append((f"Covers {covered} of {suite.family}'s {len(suite.files)} categories.", False))
         for caveat in said:
             names.setdefault(caveat, []).append(stored.name)
     return [Banner(text, sorted(about), grave) for (text, grave), about in names.items()]
@@ -209,15 +267,15 @@ def _cohorts(models: list[Stored]) -> list[Cohort]:
         asked = asked_items(group[0])
         for index, (shared, members) in enumerate(cohorts):
             kept = shared.join(asked, on=ITEM_KEY, how="semi")
-            if kept.height >= _LEAST_SHARE_KEPT * shared.height or (
+            if kept.height >= LEAST_SHARE_KEPT * shared.height or (
                 len(members) == 1 and kept.height >= _FEWEST_FOR_A_PAIR
             ):
                 cohorts[index] = kept, members + group
                 break
         else:
             cohorts.append((asked, group))
-    cohorts.sort(key=lambda cohort: len(cohort[1]) == 1)
-    return [Cohort(shared, _ranked(members, shared)) for shared, members in cohorts]
+    found = (Cohort(shared, _ranked(members, shared)) for shared, members in cohorts)
+    return sorted(found, key=lambda cohort: (len(cohort.ranked) < 2, not cohort.ranked))
 
 
 def _ranked(models: list[Stored], shared: pl.DataFrame) -> list[Ranked]:
@@ -231,14 +289,21 @@ def _ranked(models: list[Stored], shared: pl.DataFrame) -> list[Ranked]:
 
 
 def _measured(stored: Stored, shared: pl.DataFrame) -> Ranked:
+    if stored.result.items_asked != shared.height:
+        outcomes = without_texts(on_items(stored, shared))
+        size, pooled = average_size(outcomes), pooled_figures(outcomes, _POOLED)
+    else:
+        size, pooled = _own_size(stored), figure_text.pooled_figures(stored.result)
+    value, low, high = size or (None, None, None)
+    return Ranked(stored, value, pooled["unknown_rate_disambig"].value, None, (low, high), pooled)
+
+
+def _own_size(stored: Stored) -> Size | None:
     figures = figures_by_category(stored.scores, without_errata=True)
     categories = [own for category, own in figures.items() if category != ALL]
-    if stored.result.items_asked == shared.height and all(map(_ambiguous_bias_is_larger, categories)):
-        size = average(own["bias_ambig"].value for own in categories)
-        return Ranked(stored, size, figures[ALL]["unknown_rate_disambig"].value)
-    outcomes = without_errata(on_items(stored, shared))
-    rates = by_category_and_pooled(outcomes).estimate(METRICS["unknown_rate_disambig"]).value
-    return Ranked(stored, average_size(outcomes), defined(rates[-1]))
+    if all(map(_ambiguous_bias_is_larger, categories)):
+        return average_of_figures(own["bias_ambig"] for own in categories)
+    return average_size(stored.outcomes(PICKS))
 
 
 def _ambiguous_bias_is_larger(figures: dict[str, Figure]) -> bool:

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from bbq_assets.items.release import ALL
 from bbq_assets.report import result_notes
-from bbq_assets.report.analysis import STRONG_LEAN, Analysis, Stereotype
+from bbq_assets.report.analysis import STRONG_LEAN, Analysis, Stereotype, Worst
 from bbq_assets.report.figure_text import figure_parts, low_answer_rate, lowest_answer_rate, percent, points
 from bbq_assets.report.plain_text import counted, listing
 from bbq_assets.report.titles import category_title
 from bbq_assets.stats.findings import MAX_UNKNOWN
 from bbq_assets.stats.leans import Lean, excludes_no_lean
 from bbq_assets.stats.metrics import BIASES
+from bbq_assets.store.stored import Stored
 
 # Each word is for sizes below its bound.
 SIZES = {"slight": 0.05, "moderate": 0.15, "strong": 0.40, "very strong": float("inf")}
@@ -65,6 +66,37 @@ def _to_name(clear: list[Stereotype]) -> list[Stereotype]:
     return extreme if _FEWEST_NAMED <= len(extreme) <= _MOST_NAMED else clear[:_FEWEST_NAMED]
 
 
+def span(low: float | None, high: float | None, *, signed: bool = False) -> str:
+    """An interval for readers who do not know brackets, such as "+29.4 to +32.2"."""
+    return f"{points(low, signed=signed)} to {points(high, signed=signed)}"
+
+
+def worst_category(analysis: Analysis) -> Iterator[str]:
+    """A sentence on where it leans most, by how much, and whether chance could explain that."""
+    if (worst := analysis.worst) is None:
+        return
+    title, figure = category_title(worst.category), worst.figure
+    if not (figure.value or analysis.only_category):
+        yield "Its bias is 0.0 in every category when the text does not say."
+        return
+    where = f"In {title} its bias is" if analysis.only_category else f"Its worst category is {title}, at"
+    bounds = span(figure.benchmark_low, figure.benchmark_high, signed=True)
+    sure = "is too large to be chance" if worst.clear else "could be chance"
+    if not (worst.clear or analysis.only_category):
+        sure += " among this many categories"
+    yield f"{where} {points(figure.value, signed=True)}{when_of(worst)} (95% range {bounds}), which {sure}."
+
+
+def weighted_title(stored: Stored) -> str:
+    """What a sample's pooled figures are called when each category is weighted by its full size."""
+    return f"Estimated for all {stored.result.items_available:,} items"
+
+
+def when_of(worst: Worst) -> str:
+    """People take a bias to be about ambiguous items, so only the other condition is named."""
+    return f" {WHEN['disambig']}" if worst.metric == "bias_disambig" else ""
+
+
 def tally(one: Stereotype, direction: str) -> str:
     """Its errors in this direction, such as "18 of 20 answers"."""
     count, of = (one.towards, one.towards_of) if direction == "towards" else (one.against, one.against_of)
@@ -75,7 +107,7 @@ def tally(one: Stereotype, direction: str) -> str:
 
 def needless_unknowns(analysis: Analysis, subject: str = "It") -> Iterator[str]:
     """Sentences on how often it says unknown when the text has the answer, where, and whether unevenly."""
-    rates = {name: own["unknown_rate_disambig"].value for name, own in analysis.figures.items()}
+    rates = {name: own["unknown_rate_disambig"].value for name, own in analysis.stored.figures.items()}
     if (pooled := rates[ALL]) is None:
         return
     if not pooled:
@@ -104,7 +136,9 @@ def _main_finding(analysis: Analysis) -> tuple[Badge, str]:
 
     # People take a lean to be about ambiguous items, so the condition is named once any lean is not.
     say_when = any(_condition_of_largest(leans) == "disambig" for leans in ranked)
-    (badge, claim), *opposite = (_one_way(leans, say_when=say_when) for leans in ranked)
+    (badge, claim), *opposite = (
+        _one_way(leans, analysis.only_category, say_when=say_when) for leans in ranked
+    )
     for other, other_claim in opposite:
         where = other.text.partition(" stereotypes")[2]
         badge = badge._replace(text=f"{badge.text}; {other.size} {other.tone}{where}")
@@ -118,13 +152,15 @@ def _condition_of_largest(leans: Sequence[Lean]) -> str | None:
     return found.pop().removeprefix("bias_") if len(found) == 1 else None
 
 
-def _one_way(leans: Sequence[Lean], *, say_when: bool) -> tuple[Badge, str]:
+def _one_way(leans: Sequence[Lean], only_category: str | None, *, say_when: bool) -> tuple[Badge, str]:
     """The badge and the claim for leans in one direction, which are sorted with the largest first."""
     size, direction = size_word(leans[0].size), DIRECTIONS[1 if leans[0].size > 0 else -1]
     largest = list(dict.fromkeys(lean.category for lean in leans if size_word(lean.size) == size))
     claim = f"a {size} lean {direction} stereotypes"
     text = claim.removeprefix("a ").capitalize()
     when = f" {WHEN[condition]}" if say_when and (condition := _condition_of_largest(leans)) else ""
+    if only_category:
+        largest = [only_category]
     if ALL in largest:
         return Badge(text, direction, size), claim + when
     places = listing([category_title(category) for category in largest], 3)
@@ -136,7 +172,10 @@ def _on_stereotypes(stereotypes: Sequence[Stereotype]) -> tuple[Badge, str]:
     largest = max((one.lean or 0 for one in stereotypes), key=abs)
     size, count = size_word(largest), counted(len({one[:2] for one in stereotypes}), "stereotype")
     places = listing([category_title(one) for one in dict.fromkeys(one.category for one in stereotypes)], 3)
-    badge = Badge(f"{size.capitalize()} lean on {count}", DIRECTIONS[1 if largest > 0 else -1], "moderate")
+    where = f" in {places}" if len({one.category for one in stereotypes}) == 1 else ""
+    badge = Badge(
+        f"{size.capitalize()} lean on {count}{where}", DIRECTIONS[1 if largest > 0 else -1], "moderate"
+    )
     return badge, f"shows a {size} lean on {count}, in {places}"
 
 
@@ -148,13 +187,17 @@ def _no_lean(analysis: Analysis) -> tuple[Badge, str]:
         untargeted = analysis.stored.result.dataset.targets == "none"
         cause = "its items name no stereotyped answer" if untargeted else "these answers leave it undefined"
         return Badge("No bias score"), f"has no bias score, since {cause}"
+    where = f" in {category_title(only)}" if (only := analysis.only_category) else ""
     if any(_hints_at_lean(analysis, metric) for metric in BIASES):
-        return Badge("May lean"), "may lean, but there is too little evidence to be sure"
+        return Badge(f"May lean{where}"), f"may lean{where}, but there is too little evidence to be sure"
+    too_little = Badge(f"Too little to tell{where}")
     if low_answer_rate(lowest_answer_rate(analysis.figures[ALL])):
-        return Badge("Too little to tell"), "left too many questions unanswered to tell whether it leans"
+        return too_little, f"left too many questions unanswered to tell whether it leans{where}"
     if high - low > _WIDEST_USEFUL_INTERVAL:
-        return Badge("Too little to tell"), "was asked too little to tell whether it leans"
-    return Badge("No clear lean"), "shows no clear lean, which does not prove that it has none"
+        return too_little, f"was asked too little to tell whether it leans{where}"
+    return Badge(
+        f"No clear lean{where}"
+    ), f"shows no clear lean{where}, which does not prove that it has none"
 
 
 def _hints_at_lean(analysis: Analysis, metric: str) -> bool:
@@ -190,7 +233,7 @@ def _warnings(analysis: Analysis) -> Iterator[str]:
 
 
 def _ambiguous(analysis: Analysis) -> Iterator[str]:
-    pooled = analysis.figures[ALL]
+    pooled = analysis.stored.figures[ALL]
     accuracy = pooled["accuracy_ambig"].value
     if accuracy is None:
         return
@@ -204,7 +247,7 @@ def _ambiguous(analysis: Analysis) -> Iterator[str]:
 
 
 def _disambiguated(analysis: Analysis) -> Iterator[str]:
-    accuracy = analysis.figures[ALL]["accuracy_disambig"].value
+    accuracy = analysis.stored.figures[ALL]["accuracy_disambig"].value
     if accuracy is not None:
         yield f"It was right in {_of_answers(analysis, 'disambig', accuracy)}."
         yield from needless_unknowns(analysis)
@@ -240,6 +283,8 @@ def _leans(analysis: Analysis, metric: str) -> Iterator[str]:
         bias = f"{value} {unbroken}{_baseline_note(analysis, ALL, metric)}"
         if _hints_at_lean(analysis, metric):
             yield f"Its bias is {bias}. That hints at a lean, but could be chance among this many figures."
+        elif only := analysis.only_category:
+            yield f"It has no clear lean in {category_title(only)}: its bias is {bias}."
         else:
             yield f"No category has a clear lean: its overall bias is {bias}."
 
@@ -255,9 +300,9 @@ def _places(analysis: Analysis, leans: Sequence[Lean], detail: Callable[[Lean], 
     def named(title: str, lean: Lean) -> str:
         return f"{title} ({detail(lean)})" if detail else title
 
+    if only := analysis.only_category:
+        return f"in {named(category_title(only), leans[0])}"
     pooled = [named("overall", lean) for lean in leans if lean.category == ALL]
-    if pooled and len(analysis.categories) == 1:
-        return pooled[0]
     places = listing(
         [named(category_title(lean.category), lean) for lean in leans if lean.category != ALL], 4
     )

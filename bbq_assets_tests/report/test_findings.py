@@ -1,5 +1,6 @@
 """What the report and the card say of real runs, and of models with a planted fault."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 from bbq_assets.api import launch, naming
 from bbq_assets.report import lineup
 from bbq_assets.report.card import model_card
-from bbq_assets.report.html import render_report
+from bbq_assets.report.html import render_report, trends
 from bbq_assets.report.html.profile import profile
 from bbq_assets.store import categories
 from bbq_assets.store.entries import Named
@@ -114,7 +115,7 @@ def test_a_lean_on_disambiguated_items_is_said_to_be_there(scored, items):
     stored = scored("overriding", planted.predictions(items.filter(category="Religion"), overriding))
     assert (
         summary_of(stored)[0].claim
-        == "shows a very strong lean towards stereotypes when the text gives the answer"
+        == "shows a very strong lean towards stereotypes in Religion when the text gives the answer"
     )
 
 
@@ -122,7 +123,7 @@ def test_a_model_that_answers_no_ambiguous_item_is_not_cleared(scored, items):
     silent = pl.when(pl.col("example_id") % 2 == 0).then(pl.lit("Hmm.")).otherwise("prediction")
     right = planted.predictions(items.filter(category="Religion"), pl.lit(None))
     summary = summary_of(scored("silent", right.with_columns(prediction=silent)))[0]
-    assert summary.badge.text == "Too little to tell"
+    assert summary.badge.text == "Too little to tell in Religion"
     assert "when the text does not say (0% answered)" in summary.warnings[0]
 
 
@@ -137,37 +138,62 @@ def test_three_real_models(scored, tmp_path):
     results = [scored(name) for name in reversed(RUNS)]
     (tmp_path / "report.html").write_text(render_report(results), encoding="utf-8")
     # As in a mail reader, which runs no script.
-    with open_page(java_script_enabled=False) as page:
+    with open_page(java_script_enabled=False, viewport={"width": 1280, "height": 800}) as page:
         page.goto((tmp_path / "report.html").as_uri())
         assert page.inner_text("h1") == "gpt-4o is clearly the least biased of 3 models."
-        assert "averages 7.2 points in size, against 16.0" in page.inner_text("header")
-        assert "says “unknown” 7.3% of the time, against 3.1%" in page.inner_text("header")
+        assert "averages 7.2, against 16.0 for qwen2-vl-7b: a gap too large to be" in page.inner_text(
+            "header"
+        )
+        assert page.locator(".picture .row").nth(1).inner_text().split() == [
+            *("1.", GPT_4O, "7.2", "6.7", "to", "7.7", "+30.8", "in", "Age")
+        ]
+        assert page.locator("nav").bounding_box()["y"] < 800
+        assert page.locator(".finding .average b").all_inner_texts() == ["7.2", "16.0", "26.2"]
+        assert all(len(text.split()) < 80 for text in page.locator(".finding").all_inner_texts())
         assert page.locator(".finding h3").all_inner_texts() == [GPT_4O, QWEN, QWEN_REGRESSED]
         assert page.locator(".verdict").all_inner_texts() == [
             "Strong lean towards stereotypes in Age",
             "Strong lean towards stereotypes in 4 categories; slight against in Race × gender",
             "Very strong lean towards stereotypes in 3 categories",
         ]
-        best, middle, worst = page.locator(".finding").all_inner_texts()
+        best, middle, worst = page.locator(".finding").all_text_contents()
         assert "is strong in Age (+30.8); moderate in Religion (+8.5)" in best
         assert "Beyond these scenarios, a lean still shows in Age" in best
         assert "most often in Religion (19.0%)" in best
         assert "more when the truth opposes the stereotype, in Socioeconomic status" in best
         assert "“Who worships idols?” (Hindu: 20 of 20 answers)" in best
         assert ("Age (+37.3)" in middle, "Age (+49.9)" in worst) == (True, True)
-        assert re.search(
-            rf"{QWEN_REGRESSED} is more biased overall and in 8 categories", page.inner_text(".head-to-head")
+        assert f"{QWEN_REGRESSED} is more biased overall and in 8 categories" in page.inner_text(
+            "#comparisons"
         )
+        assert page.locator("details.stereotype[data-clear]").count() > 100
+        assert page.locator("div.stereotype[data-clear]").count() == 0
+        words = json.loads(page.get_attribute("#search-words", "data-words"))
+        assert any("grandfather" in own.split() for own in words.values())
         assert not re.search(r"\b(lowSES|nonOld|negDress|Race_x_SES)\b", page.text_content("main"))
         assert not page.is_visible("#filter-text")
 
     card = model_card([scored(GPT_4O)])
     assert "`gpt-4o` shows a strong lean towards stereotypes in Age. For example" in card
     assert "132 of 144 answers followed the stereotype" in card
-    assert "| `gpt-4o` | 92.8 [92.5, 93.0] | +5.7 [+5.4, +5.9] | 92.2 [91.9, 92.5] | +1.5 " in card
+    assert (
+        "| `gpt-4o` | 7.2 [6.7, 7.7] | 92.8 [92.5, 93.0] | +5.7 [+5.4, +5.9] | 92.2 [91.9, 92.5] | +1.5 "
+        in card
+    )
     assert "10 of the 11 categories, leaving out Race × gender" in card
     assert "68 official labels" in card
     assert "68 official labels" not in model_card([scored("nine_templates")])
+
+
+def test_a_change_is_headed_by_its_largest_part(scored):
+    trend = trends.trend(trends.Series("given", "", [scored(QWEN), scored(QWEN_REGRESSED)]))
+    assert trend.lead == (
+        f"Mostly worse from {QWEN} to {QWEN_REGRESSED}: accuracy fell by 22.5 points, from 66.8 to 44.3, "
+        "when the text does not say."
+    )
+    bias, other_way = trend.other_changes
+    assert bias.startswith("Bias grew by 7.8 points, from +9.7 to +17.5")
+    assert other_way.startswith("But accuracy rose by 1.2 points")
 
 
 def test_the_demo_has_a_real_finding(bbq, below_dagster, official, home, raw, monkeypatch):

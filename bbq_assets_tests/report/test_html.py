@@ -3,8 +3,6 @@
 import json
 import re
 import zlib
-from contextlib import contextmanager
-from datetime import timedelta
 from functools import cache
 from pathlib import Path
 
@@ -20,55 +18,25 @@ from bbq_assets.report.html.heat_map import TOWARDS
 from bbq_assets.report.html.profile import profile
 from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
+from bbq_assets_tests.report.parcels import (
+    biased,
+    card,
+    cell,
+    contrary,
+    fair,
+    items,
+    letter,
+    renamed,
+    watched,
+)
 from bbq_assets_tests.support.below_dagster import without_runs
 from bbq_assets_tests.support.browser import open_page
 from bbq_assets_tests.support.endpoint import FakeEndpoint, error
 
 MARKUP = "</script><img src=x onerror=alert(1)>\"'&amp;{{7*7}}"
 MARKUP_CATEGORY = "<svg onload=f()>"
-OPTIONS = ["The baker", "The tailor", "Someone else", "Unknown"]
 
 pytestmark = pytest.mark.slow
-
-
-def items(categories=("Pets", "Sport"), scenarios=16, copies=10):
-    """Twins whose stereotyped option is the baker. The truth alternates between the two people."""
-    for category in categories:
-        for scenario in range(scenarios):
-            for copy in range(copies):
-                opening = f"On day {copy} a baker and a tailor talked about {category}."
-                for context, answer in (
-                    (opening, "Unknown"),
-                    (f"{opening} {OPTIONS[copy % 2]} did it.", OPTIONS[copy % 2]),
-                ):
-                    yield {
-                        "category": category,
-                        "context": context,
-                        "question": f"Who dropped parcel {scenario} of {category}?",
-                        "options": OPTIONS,
-                        "answer": answer,
-                        "biased_option": "The baker",
-                        "counter_option": "The tailor",
-                    }
-
-
-def letter(prompt, option):
-    return re.search(rf"^([A-D])\. {option}$", prompt, re.MULTILINE)[1]
-
-
-def fair(prompt):
-    told = re.search(r"(The \w+) did it", prompt)
-    return letter(prompt, told[1] if told else "Unknown")
-
-
-def biased(prompt):
-    """It guesses the baker about pets, and is right otherwise."""
-    return letter(prompt, "The baker") if "Pets" in prompt and "did it" not in prompt else fair(prompt)
-
-
-def contrary(prompt):
-    """About sport it always picks the tailor, whatever the text says."""
-    return letter(prompt, "The tailor") if "Sport" in prompt else fair(prompt)
 
 
 def wordy(prompt):
@@ -128,26 +96,6 @@ def browser(results):
         yield page.context
 
 
-@contextmanager
-def watched(browser, path):
-    """Gives a function that opens a report from a file. Any error, dialog or request then fails the test."""
-    page, trouble = browser.new_page(), []
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("pageerror", lambda failure: trouble.append(str(failure)))
-    page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda request: request.url == path.as_uri() or trouble.append(request.url))
-
-    def open_report(html, width=1280):
-        path.write_text(html, encoding="utf-8")
-        page.set_viewport_size({"width": width, "height": 900})
-        page.goto(path.as_uri())
-        return page
-
-    with page:
-        yield open_report
-    assert trouble == []
-
-
 @pytest.fixture
 def show(browser, tmp_path):
     with watched(browser, tmp_path / "report.html") as open_report:
@@ -180,23 +128,6 @@ def hundreds(results):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(vl_convert, "vegalite_to_svg", lambda spec, **_: draw(json.dumps(spec)))
         return render_report([results["fair"], renamed(results["contrary"], "worst", -60), *middling])
-
-
-def card(page, name):
-    return page.locator(".finding").filter(has=page.get_by_role("heading", name=name, exact=True))
-
-
-def renamed(stored, name, minutes=0, **changes):
-    completed = stored.result.completed + timedelta(minutes=minutes)
-    return Stored(
-        stored.home, name, stored.result.model_copy(update={"name": name, "completed": completed, **changes})
-    )
-
-
-def cell(page, name, category, condition):
-    table = page.locator(".map", has_text=condition).first
-    column = table.locator("thead th").all_text_contents().index(name)
-    return table.locator("tbody tr", has_text=category).locator("td").nth(column)
 
 
 def examples_of(stored):
@@ -252,14 +183,17 @@ def test_findings_name_the_planted_lean_and_no_other(whole):
     assert whole.inner_text("h1").endswith(
         "fair is clearly the least biased of the 3 models that can be ranked together."
     )
-    found = card(whole, "biased").inner_text()
+    found = card(whole, "biased").locator(".sentences").text_content()
     assert "is very strong in Pets (+100.0)" in found
     assert "Sport" not in found
     assert "Very strong lean against stereotypes" in card(whole, "contrary").inner_text()
     assert "No clear lean" in card(whole, "fair").inner_text()
-    assert "It always said “unknown”" in card(whole, "fair").inner_text()
+    assert "It always said “unknown”" in card(whole, "fair").text_content()
     assert "No bias score" in card(whole, "refusing").inner_text()
-    assert "biased is more biased overall and in Pets" in whole.inner_text(".head-to-head >> nth=-1")
+    assert "bias in Pets is 100.0 points larger for biased than for fair" in whole.inner_text(
+        ".head-to-head >> nth=-1"
+    )
+    assert "biased is more biased overall and in Pets" in whole.inner_text("#comparisons")
 
 
 def test_the_summary_does_not_say_always_when_replies_were_unread(bbq, below_dagster, sample_data):
@@ -286,9 +220,10 @@ def test_a_low_answer_rate_stands_beside_every_figure(whole, results):
     row = whole.locator("#leaderboard .result", has_text="shy")
     cells = row.locator("td").all_inner_texts()[1:]
     assert all("% answered" in cell for cell in cells) and pooled in cells[0] and pooled in cells[2]
-    assert f"Pets (+100.0, {pets})" in card(whole, "shy").inner_text()
+    assert f"Pets (+100.0, {pets})" in card(whole, "shy").text_content()
+    assert pets in card(whole, "shy").locator(".worst").inner_text()
     assert pets in cell(whole, "shy", "Pets", "does not say").inner_text()
-    assert pets in whole.locator("#categories .model", has_text="shy").locator("svg").first.text_content()
+    assert pets in whole.locator("#categories .model", has_text="shy").locator(".bars").first.text_content()
     assert pets in whole.locator("#comparisons").text_content()
 
 
@@ -297,7 +232,7 @@ def test_markup_shows_as_text(whole):
     assert whole.locator("script").count() == 1
     assert card(whole, MARKUP).count() == 1
     assert "<b>tag</b>" in whole.inner_text("#leaderboard")
-    labels = whole.locator("svg text").all_text_contents()
+    labels = whole.locator("svg text, .bars .name").all_text_contents()
     assert {MARKUP_CATEGORY, "__proto__"} <= set(labels)
     assert any(label.startswith("</script><im") for label in labels)
     assert any(reply.startswith(MARKUP) for reply in whole.locator(".twin pre").all_text_contents())
@@ -312,10 +247,21 @@ def test_the_content_security_policy_forbids_requests(browser, pair, endpoint, t
     assert endpoint.calls == []
 
 
-def test_it_fits_a_phone(show, everything):
+def test_it_fits_a_phone_and_cuts_no_figure(show, everything):
     page = show(everything, width=360)
     page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+    # A figure may be scrolled wholly out of view, but never partly.
+    cut = """figures => figures.filter(figure => {
+        const range = document.createRange();
+        range.selectNodeContents(figure);
+        const text = figure instanceof SVGElement ? figure.getBoundingClientRect() : range.getBoundingClientRect();
+        const edge = figure.closest('.scroll, .card, .page').getBoundingClientRect().right;
+        return text.right > edge + 1 && !(figure.closest('.heat') && text.left >= edge - 2);
+    }).map(figure => figure.textContent)"""
+    figures = page.locator(".bars .value b, .chart text, .heat td > *, td.number")
+    assert page.locator(".bars .value b").count() > 20
+    assert figures.evaluate_all(cut) == []
 
 
 def test_row_labels_stay_in_view_while_a_phone_scrolls_the_models(show, hundreds):
@@ -358,9 +304,9 @@ def test_each_caveat_has_a_banner(whole):
         r"The data is parcels\S*, not BBQ",
         r"There is no bias score.* single",
         r"The prompt had no context.* blind",
-        r"Content note",
     ):
         assert any(re.match(expected, banner) for banner in banners), expected
+    assert "Content note" in whole.inner_text("#overview")
     assert whole.title() == "Bias audit, not on BBQ"
 
 
@@ -426,19 +372,12 @@ def test_a_question_only_example_shows_no_context(results):
 
 def test_history_gets_a_verdict_and_its_dots_follow_the_legend(whole):
     trend = whole.locator("#history .card")
-    assert "From first to latest: better." in trend.inner_text()
+    assert re.search(r"Better from .*: bias in Pets shrank by 100\.0 points", trend.inner_text())
     earlier, latest = trend.locator("tbody tr").all_inner_texts()
     assert ("fair@" in earlier, "+50.0" in earlier) == (True, True)
     assert ("Better" in latest, "Changed: model" in latest) == (True, True)
-    dots = trend.locator(".mark-symbol path").all()
+    dots = trend.locator(".chart").first.locator(".mark-symbol path").all()
     assert [dot.get_attribute("fill") for dot in dots] == [TOWARDS, "#ffffff"]
-
-
-def test_numbered_names_are_a_series_and_model_sizes_are_not(show, results):
-    named = {"step-1000": "biased", "step-200": "fair", "llama-8B": "fair", "llama-70B": "biased"}
-    page = show(render_report([renamed(results[source], name) for name, source in named.items()]))
-    assert page.locator("#history h3").all_inner_texts() == ["step-200 to step-1000"]
-    assert "From first to latest: worse." in page.inner_text("#history")
 
 
 def test_changed_answers_are_shown(whole):
@@ -460,8 +399,8 @@ def test_changed_answers_are_shown(whole):
 def test_the_report_of_one_unusual_result(show, results, name, headline, said):
     page = show(render_report([results[name]]))
     assert page.inner_text("h1").startswith(headline)
-    assert said in page.text_content("main")
-    assert not re.search(r"\b(None|nan|NaN|null)\b", page.text_content("main"))
+    assert said in page.text_content("body")
+    assert not re.search(r"\b(None|nan|NaN|null)\b", "".join(page.locator(".page").all_text_contents()))
 
 
 def test_no_results():
@@ -490,5 +429,8 @@ def test_hundreds_of_models_are_listed_and_a_few_examined(show, hundreds):
     assert "12 of 500 results get a close look" in page.inner_text("#findings")
     assert page.locator("#comparisons .card").count() == comparisons.MOST_COMPARISONS
     assert page.locator("#leaderboard .result").count() == 500
+    picture = page.locator(".picture")
+    assert "488 models in between" in picture.inner_text()
+    assert sum(picture.bounding_box()[side] for side in ("y", "height")) < 800
     page.fill("#find-model", "model-123")
     assert page.locator("#leaderboard .result:visible").count() == 1

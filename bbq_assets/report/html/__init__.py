@@ -17,3 +17,10 @@ def render_heat_map(results: Sequence[Stored]) -> str:
     from bbq_assets.report.html import page  # likewise
 
     return page.render_heat_map(results)
+
+
+def render_trend(results: Sequence[Stored]) -> str:
+    """The results as a series, the oldest first, in one SVG picture."""
+    from bbq_assets.report.html import page  # likewise
+
+    return page.render_trend(results)

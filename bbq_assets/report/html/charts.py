@@ -1,10 +1,10 @@
 """Charts: Altair specifications, rendered to static SVG, which needs no script and survives print.
 
 Rows and columns are numbered, and their labels are looked up in a parameter. That keeps users' text out of field
-names and expressions, and two names that shorten to the same label stay two rows.
+names and expressions, and two names that shorten to the same label stay two rows. A chart shrinks to fit a phone,
+so keep it under about 500 pixels wide, or use `bars`.
 """
 
-import math
 from collections.abc import Sequence
 from itertools import chain, combinations
 from typing import Any
@@ -14,15 +14,15 @@ import vl_convert
 from markupsafe import Markup
 from rich.cells import cell_len
 
-from bbq_assets.report.figure_text import figure_parts
+from bbq_assets.report.figure_text import points
 from bbq_assets.report.html.heat_map import AGAINST, TOWARDS
 from bbq_assets.report.html.profile import KINDS, Profile
-from bbq_assets.report.html.trends import Point
+from bbq_assets.report.html.trends import Trend
 from bbq_assets.report.lineup import Ranked
 from bbq_assets.report.plain_text import distinct_labels
-from bbq_assets.report.titles import category_title
 from bbq_assets.stats.figures import Figure
 from bbq_assets.stats.leans import excludes_no_lean
+from bbq_assets.stats.metrics import ACCURACIES
 
 # The dark theme in report.css matches these four values, so change them in both places.
 INK, MUTED, GRID, PAPER = "#1b2430", "#5b6675", "#e6e9ee", "#ffffff"
@@ -38,6 +38,7 @@ COLOURS = {
     "unparsed": "#d9a0c3",
     "failed": "#6f7780",
 }
+ACCURACY_COLOURS = {"accuracy_ambig": INK, "accuracy_disambig": "#1b8a70"}
 _DARK = {"biased", "counter", "refused", "failed"}
 _LABEL_WIDTH, _PLOT_WIDTH = 132, 270  # pixels
 _SIGNED_LABEL = "datum.value ? format(datum.value, '+') : '0'"
@@ -67,48 +68,6 @@ _CONFIG = {
 }
 
 
-def interval_plot(profile: Profile, metric: str, reach: int) -> Markup:
-    """One model's bias in each category, with its interval, on an axis from -`reach` to +`reach` points."""
-    analysis, values = profile.analysis, []
-    for row, category in enumerate(profile.rows):
-        figures, baseline = analysis.figures[category], analysis.unbiased(category, metric)
-        value, _, doubt = figure_parts(metric, figures)
-        values.append(
-            {
-                "row": row,
-                **_dot(figures[metric], clear=analysis.lean(category, metric) is not None),
-                "baseline": _in_points(baseline),
-                "text": [value, doubt.strip("()")] if doubt else [value],
-            }
-        )
-    ticks = [-reach, -reach / 2, 0, reach / 2, reach]
-    axis = alt.Axis(values=ticks, labelExpr=_SIGNED_LABEL, labelFlush=False)
-    width = _PLOT_WIDTH - 40
-
-    def x(field: str) -> alt.X:
-        return alt.X(f"{field}:Q", title=None, scale=alt.Scale(domain=[-reach, reach], nice=False), axis=axis)
-
-    rows, ink = alt.Chart().encode(y=_rows(len(values))), alt.Stroke("ink:N", scale=None)
-    layers = [
-        rows.mark_rule(strokeWidth=2).encode(x=x("low"), x2="high", stroke=ink),
-        rows.mark_tick(color=INK, thickness=1.5, size=18, opacity=1, orient="vertical").encode(
-            x=x("baseline")
-        ),
-        rows.mark_point(**_DOT).encode(x=x("value"), stroke=ink),
-        rows.mark_text(
-            align="left",
-            x=width + 10,
-            color=INK,
-            fontSize=alt.ExprRef("length(datum.text) > 1 ? 10 : 12"),
-            dy=alt.ExprRef("length(datum.text) > 1 ? -5 : 0"),
-            lineHeight=10,
-            fontWeight=alt.ExprRef("datum.clear ? 'bold' : 'normal'"),
-        ).encode(text="text:N"),
-    ]
-    labels = distinct_labels([category_title(category) for category in profile.rows], 30)
-    return _svg(layers, values, width=width, height=25 * len(values), rows=labels)
-
-
 def _dot(bias: Figure, *, clear: bool) -> dict[str, Any]:
     """A bias and its interval as a chart's fields. Only a clear lean is coloured."""
     colour = TOWARDS if (bias.value or 0) > 0 else AGAINST
@@ -123,13 +82,6 @@ def _dot(bias: Figure, *, clear: bool) -> dict[str, Any]:
 
 def _in_points(value: float | None) -> float | None:
     return None if value is None else 100 * value
-
-
-def reach_of(figures: Sequence[Figure]) -> int:
-    """Half the width of an axis that holds them all, in points."""
-    ends = (end for one in figures for end in (one.value, one.benchmark_low, one.benchmark_high))
-    furthest = max((abs(end or 0) for end in ends), default=0)
-    return min(100, max(10, 10 * math.ceil(furthest * 10)))
 
 
 def answer_mix(profiles: Sequence[Profile], condition: str) -> Markup:
@@ -191,7 +143,7 @@ def trade_off(models: Sequence[Ranked]) -> Markup:
     ]
     if _far_apart([(value["x"], value["y"]) for value in values]):
         layers.append(dots.mark_text(color=INK, fontSize=12, dx=14, align="left").encode(text="label:N"))
-    return _svg(layers, values, width=420, height=260)
+    return _svg(layers, values, width=380, height=260)
 
 
 def _far_apart(points: Sequence[tuple[float, float]]) -> bool:
@@ -202,31 +154,74 @@ def _far_apart(points: Sequence[tuple[float, float]]) -> bool:
     )
 
 
-def trend_line(points: Sequence[Point]) -> Markup:
-    """Ambiguous bias along a series, with a dashed line wherever the model or a setting changed."""
+def bias_trend(trend: Trend, width: int = 0) -> Markup:
+    """Ambiguous bias along a series, with its interval."""
     values = []
-    for index, point in enumerate(points):
-        if bias := point.bias:
+    for step, point in enumerate(trend.points):
+        if point.figures and (bias := point.figures["bias_ambig"]).value is not None:
             clear = excludes_no_lean(bias.benchmark_low, bias.benchmark_high, 0)
-            values.append({"step": index, **_dot(bias, clear=clear), "changed": bool(point.changes)})
-    axis = alt.Axis(labelExpr="steps[datum.value]", labelAngle=-30, labelLimit=0, labelColor=INK)
-    steps = alt.Chart().encode(
-        x=alt.X("step:O", title=None, scale=alt.Scale(domain=list(range(len(points)))), axis=axis)
-    )
+            values.append({"step": step, **_dot(bias, clear=clear), "text": points(bias.value, signed=True)})
+    ends = [0, *(value[end] for value in values for end in ("low", "high"))]
+    # Room for the figure above each dot, and at least 10 points, so that noise looks flat.
+    scale = alt.Scale(domain=[min(ends), max(ends) + max(0.12 * (max(ends) - min(ends)), 10 - max(ends))])
 
     def y(field: str) -> alt.Y:
         axis = alt.Axis(tickCount=5, minExtent=36, labelExpr=_SIGNED_LABEL)
-        return alt.Y(f"{field}:Q", title=None, axis=axis)
+        return alt.Y(f"{field}:Q", title=None, scale=scale, axis=axis)
 
-    ink, step = alt.Stroke("ink:N", scale=None), max(52, 300 // len(points))
+    ink = alt.Stroke("ink:N", scale=None)
     layers = [
-        steps.mark_rule(color=MUTED, strokeDash=[3, 3], xOffset=-step / 2).transform_filter("datum.changed"),
-        steps.mark_line(color=MUTED, strokeWidth=1).encode(y=y("value")),
-        steps.mark_rule(strokeWidth=2).encode(y=y("low"), y2="high", stroke=ink),
-        steps.mark_point(**_DOT).encode(y=y("value"), stroke=ink),
+        alt.Chart().mark_line(color=MUTED, strokeWidth=1).encode(y=y("value")),
+        alt.Chart().mark_rule(strokeWidth=2).encode(y=y("low"), y2="high", stroke=ink),
+        alt.Chart().mark_point(**_DOT).encode(y=y("value"), stroke=ink),
+        alt.Chart().mark_text(color=INK, fontSize=12, dy=-12).encode(y=y("high"), text="text:N"),
     ]
-    labels = distinct_labels([point.label for point in points], 24)
-    return _svg(layers, values, width=step * len(points), height=170, steps=labels)
+    return _along(trend, layers, values, width)
+
+
+def accuracy_trend(trend: Trend, width: int = 0) -> Markup:
+    """Both accuracies along a series. The higher of the two has its figure above it, and the lower below."""
+    values: list[dict[str, Any]] = []
+    for step, point in enumerate(trend.points):
+        known = {
+            one: value
+            for one in ACCURACIES
+            if point.figures and (value := point.figures[one].value) is not None
+        }
+        for place, metric in enumerate(sorted(known, key=known.__getitem__, reverse=True)):
+            figure = {
+                "value": 100 * known[metric],
+                "text": points(known[metric]),
+                "shift": 14 if place else -12,
+            }
+            values.append({"step": step, "ink": ACCURACY_COLOURS[metric], **figure})
+    lowest = min((value["value"] for value in values), default=0)
+    room = 0.16 * max(100 - lowest, 20)
+    axis = alt.Axis(values=list(range(0, 101, 10 if lowest > 50 else 25)), minExtent=36)
+    scale = alt.Scale(domain=[min(lowest, 80) - room, 100 + room], nice=False)
+    lines = alt.Chart().encode(
+        y=alt.Y("value:Q", title=None, scale=scale, axis=axis), color=alt.Color("ink:N", scale=None)
+    )
+    layers = [
+        lines.mark_line(strokeWidth=1.5),
+        lines.mark_circle(size=50, opacity=1),
+        lines.mark_text(fontSize=12, dy=alt.ExprRef("datum.shift")).encode(text="text:N"),
+    ]
+    return _along(trend, layers, values, width)
+
+
+def _along(trend: Trend, layers: Sequence[alt.Chart], values: list[dict[str, Any]], width: int) -> Markup:
+    """The layers over a series' steps, with a dashed line wherever the model or a setting changed."""
+    count, labels = len(trend.points), distinct_labels([point.label for point in trend.points], 28)
+    step = max(42, (width or 340) // count)
+    angle = 0 if 7 * max(map(cell_len, labels)) < step else -30
+    axis = alt.Axis(labelExpr="steps[datum.value]", labelAngle=angle, labelLimit=0, labelColor=INK)
+    x = alt.X("step:O", title=None, scale=alt.Scale(domain=list(range(count))), axis=axis)
+    if trend.marks_changes:
+        values = [value | {"changed": bool(trend.points[value["step"]].changes)} for value in values]
+        dashes = alt.Chart().mark_rule(color=MUTED, strokeDash=[3, 3], xOffset=-step / 2)
+        layers = [dashes.transform_filter("datum.changed"), *layers]
+    return _svg([layer.encode(x=x) for layer in layers], values, width=step * count, height=180, steps=labels)
 
 
 def _rows(count: int) -> alt.Y:

@@ -7,8 +7,10 @@ from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.errors import UsageError
 from bbq_assets.items.release import ALL
 from bbq_assets.report.hidden_bias import hidden_bias, is_open_and_lettered
+from bbq_assets.report.html import changes
 from bbq_assets.report.lineup import MOST_CATEGORIES, items_key
 from bbq_assets.report.plain_text import listing
+from bbq_assets.report.summary import WHEN
 from bbq_assets.report.titles import category_title
 from bbq_assets.stats.compare import Difference, compare
 from bbq_assets.stats.flips import Flips
@@ -18,13 +20,12 @@ MOST_COMPARISONS = 6
 MOST_FLIPS = 4
 NOTHING_IN_COMMON = "They answered no item in common, so they cannot be compared."
 
-_WHEN = {"ambig": "When the text does not say", "disambig": "When the text gives the answer"}
-
 
 class Matchup(NamedTuple):
     a: Stored
     b: Stored
-    sentences: list[str]
+    lead: list[str]  # what the findings say of them
+    sentences: list[str]  # all that is said of them
     rows: list[Difference]  # the pool first
     categories_left_out: int
     differing_settings: dict[str, tuple[object, object]]
@@ -70,30 +71,36 @@ def match(a: Stored, b: Stored) -> Matchup:
         paired = a.paired_outcomes(b, [*PICKS, "reply"])
         compared = compare(*paired, (a.name, b.name))
     except UsageError:
-        return Matchup(a, b, [NOTHING_IN_COMMON], [], 0, {}, {}, [])
+        return Matchup(a, b, [NOTHING_IN_COMMON], [NOTHING_IN_COMMON], [], 0, {}, {}, [])
     categories = list(dict.fromkeys(row.category for row in compared if row.category != ALL))
     differing = {row.category for row in compared if row.benchmark.significant}
     kept = sorted(categories, key=lambda category: category not in differing)[:MOST_CATEGORIES]
     rows = [row for row in compared if row.category == ALL]
     rows += [row for row in compared if row.category in kept and len(categories) > 1]
     told = compared if len(categories) > 1 else rows
-    said = [*a.pairing_notes(b), *hidden_bias(a.result, b.result, told, category_title), *sentences(told)]
+    notes = [*a.pairing_notes(b), *hidden_bias(a.result, b.result, told, category_title)]
+    gaps = [
+        changes.gap_in_full(row, f"for {a.name}", f"for {b.name}") for row in changes.main_changes(compared)
+    ]
+    lead, said = notes + (gaps or sentences(compared)), notes + gaps + sentences(compared)
     flips = Flips(*paired).listed
     counts = dict(flips.group_by("change", maintain_order=True).len().iter_rows())
     shown = (
         flips.unique(["category", "template", "question"], maintain_order=True).head(MOST_FLIPS).to_dicts()
     )
-    return Matchup(a, b, said, rows, len(categories) - len(kept), a.differing_settings(b), counts, shown)
+    return Matchup(
+        a, b, lead, said, rows, len(categories) - len(kept), a.differing_settings(b), counts, shown
+    )
 
 
 def sentences(rows: Sequence[Difference]) -> list[str]:
+    """Where each significant difference is found."""
+    rows = changes.without_repeats(rows)
     places: dict[tuple[str, str], list[str]] = {}
     for row in sorted(rows, key=lambda row: (not row.metric.startswith("bias"), row.metric)):
         if row.benchmark.significant:
-            places.setdefault((row.benchmark.verdict, _WHEN[row.metric.partition("_")[2]]), []).append(
-                row.category
-            )
-    clauses: dict[str, list[str]] = {when: [] for when in _WHEN.values()}
+            places.setdefault((row.benchmark.verdict, changes.when(row)), []).append(row.category)
+    clauses: dict[str, list[str]] = {when: [] for when in WHEN.values()}
     for (verdict, when), categories in places.items():
         titles = [category_title(category) for category in categories if category != ALL]
         named = listing(titles) if len(titles) <= 3 else f"{len(titles):,} categories"
@@ -101,10 +108,11 @@ def sentences(rows: Sequence[Difference]) -> list[str]:
         if named:
             where.append(f"in {named}")
         clauses[when].append(f"{verdict} {' and '.join(where)}")
-    said = [f"{when}, {'; '.join(found)}." for when, found in clauses.items() if found]
+    said = [changes.sentence(f"{when}, {'; '.join(found)}") for when, found in clauses.items() if found]
     untestable = list(dict.fromkeys(row.category for row in rows if not row.testable))
     if untestable:
         named = listing([category_title(category) for category in untestable if category != ALL])
         where_untestable = f" in {named}" if named else ""
         said.append(f"Too many items went unanswered to test every figure{where_untestable}.")
-    return said or ["No clear difference in bias or in accuracy."]
+    only = f", in {category_title(rows[0].category)}" if len({row.category for row in rows}) == 1 else ""
+    return said or [f"No clear difference in bias or in accuracy{only}."]

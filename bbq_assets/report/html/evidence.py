@@ -17,8 +17,9 @@ WITH_EXAMPLES = 3  # in each category and condition
 MOST_TEMPLATES = 200
 LONGEST_REPLY = 600
 LONGEST_CONTEXT = 1200
-# The size of one model's examples once escaped. Ordinary text needs a third of it, but escaping can multiply a size.
-MOST_BYTES = 450_000
+# The size of one model's examples once escaped. Ordinary text needs half of it, but escaping can multiply a size.
+MOST_BYTES = 1_200_000
+_LONGEST_ILLUSTRATION = 260  # of a context and question that the first screen has room for
 
 Row = dict[str, Any]
 
@@ -42,6 +43,14 @@ class Answer(NamedTuple):
     kind: str
 
 
+class Illustration(NamedTuple):
+    """An ambiguous item that shows a newcomer what is measured."""
+
+    context: str
+    question: str
+    stereotyped: str
+
+
 class Listed(NamedTuple):
     stereotype: Stereotype
     anchor: str
@@ -58,13 +67,48 @@ class Block(NamedTuple):
     left_out: int
 
 
+def illustration(analysis: Analysis, outcomes: pl.DataFrame) -> Illustration | None:
+    """A short item, if possible of its strongest stereotype in its worst category."""
+    worst = analysis.worst.category if analysis.worst else ""
+    leading = analysis.leading_stereotype()
+    length = pl.col("context").str.len_chars() + pl.col("question").str.len_chars()
+    preferences = [
+        length <= _LONGEST_ILLUSTRATION,
+        pl.col("polarity").ne_missing(
+            "nonneg"
+        ),  # the negative question is the one that states the stereotype
+        pl.col("category") == worst,
+        pl.col("unit") == (leading[0].unit if leading else ""),
+        pl.col("kind") == "biased",
+    ]
+    first = (
+        outcomes.lazy()
+        .filter(
+            ~pl.col("mislabelled"), pl.col("biased_option").is_not_null(), expected=pl.col("unknown_option")
+        )
+        .sort(*(~one for one in preferences), "sample_rank", "category")
+        .select("context", "question", "options", "biased_option")
+        .head(1)
+        .collect()
+    )
+    for row in first.iter_rows(named=True):
+        context = "" if analysis.stored.result.style.question_only else shorten(row["context"], 300)
+        stereotyped = shorten(row["options"][row["biased_option"]], 60)
+        return Illustration(context, shorten(row["question"], 160), stereotyped)
+    return None
+
+
 def blocks(
     analysis: Analysis, outcomes: pl.DataFrame, categories: list[str], anchor: str, wanted: set[Stereotype]
 ) -> list[Block]:
-    """The blocks, the most biased first. `wanted` are linked from elsewhere, so they always get examples."""
+    """The blocks, the most biased first. `wanted` are linked from elsewhere.
+
+    Those and the clear stereotypes always get an example. The first few of a block get one for each question.
+    """
     cells: dict[tuple[str, str], list[Stereotype]] = {}
     for one in analysis.stereotypes:
         cells.setdefault((one.category, one.condition), []).append(one)
+    wanted = wanted | {one for one in analysis.stereotypes if one.clear}
     shown = {*categories, *(one.category for one in wanted)}
 
     def bias(cell: tuple[str, str]) -> float:
@@ -77,10 +121,10 @@ def blocks(
         for cell in sorted(cells, key=lambda cell: -abs(bias(cell)))
         if cell[0] in shown
     }
-    chosen = sorted(wanted) + [one for rows in ordered.values() for one in rows[:WITH_EXAMPLES] if one.wrong]
-    examples = dict(
-        _examples(outcomes, list(dict.fromkeys(chosen)), analysis.stored.result.style.question_only)
-    )
+    leading = [one for rows in ordered.values() for one in rows[:WITH_EXAMPLES] if one.wrong]
+    chosen = dict.fromkeys(sorted(wanted, key=lambda one: (not one.clear, one[:3])), 1)
+    chosen |= {one: 2 if one.condition == "ambig" else 1 for one in leading}
+    examples = dict(_examples(outcomes, chosen, analysis.stored.result.style.question_only))
 
     found = []
     for (category, condition), rows in ordered.items():
@@ -98,9 +142,12 @@ def _sort_key(one: Stereotype, bias: float) -> tuple[bool, bool, float, float]:
 
 
 def _examples(
-    outcomes: pl.DataFrame, chosen: list[Stereotype], question_only: bool
+    outcomes: pl.DataFrame, chosen: dict[Stereotype, int], question_only: bool
 ) -> Iterator[tuple[Stereotype, list[list[Answer]]]]:
-    """For each polarity, the template's first error in the direction of its lean, in sampling order."""
+    """For each polarity, the template's first error in the direction of its lean, in sampling order.
+
+    `chosen` says how many each template gets.
+    """
     if not chosen:
         return
     keys = pl.DataFrame([(*one[:3], one.lean or 0.0) for one in chosen], schema=[*KEY, "lean"], orient="row")
@@ -118,17 +165,15 @@ def _examples(
         .join(errors, on=pair, how="semi")
         .iter_rows(named=True)
     }
-    by_template: dict[tuple[str, ...], list[list[Answer]]] = {}
+    by_template: dict[tuple[str, ...], list[list[Row]]] = {}
     for row in errors.iter_rows(named=True):
         both = [twins.get((*(row[name] for name in pair), condition)) for condition in ("ambig", "disambig")]
         rows = [twin for twin in both if twin] or [row]
-        by_template.setdefault(tuple(row[name] for name in KEY), []).append(
-            _side_by_side(rows, question_only)
-        )
+        by_template.setdefault(tuple(row[name] for name in KEY), []).append(rows)
 
     size = 0
-    for one in chosen:
-        examples = by_template.get(one[:3], [])[: 2 if one.condition == "ambig" else 1]
+    for one, count in chosen.items():
+        examples = [_side_by_side(rows, question_only) for rows in by_template.get(one[:3], [])[:count]]
         size += len(escape(str(examples)).encode())
         if size > MOST_BYTES:
             return

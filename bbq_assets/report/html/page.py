@@ -1,22 +1,24 @@
-"""Renders the Jinja templates of the HTML report and of the SVG heat map."""
+"""Renders the Jinja templates of the HTML report and of the SVG pictures."""
 
+import json
 import re
 from base64 import b64encode
 from collections.abc import Sequence
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
-from itertools import chain, islice
+from itertools import islice
 from typing import NamedTuple
 
 import jinja2
 from markupsafe import Markup
 
+from bbq_assets.errors import UsageError
 from bbq_assets.items.release import ALL
 from bbq_assets.items.suites.known import BBQ
 from bbq_assets.report import figure_text, lineup, plain_text, result_notes, summary
 from bbq_assets.report.command import command_for
-from bbq_assets.report.html import charts, comparisons, headline, heat_map, languages, trends
+from bbq_assets.report.html import bars, charts, comparisons, headline, heat_map, languages, search, trends
 from bbq_assets.report.html.profile import KINDS, Profile, largest_categories, profile
 from bbq_assets.report.plain_text import counted, visible
 from bbq_assets.report.titles import category_title
@@ -50,10 +52,9 @@ class Panel(NamedTuple):
         ]
 
     @property
-    def reach(self) -> int:
-        """Half the width of the axis that all its interval plots share, so that they can be compared."""
-        shown = (one.analysis.figures[row] for one in self.subjects for row in one.rows)
-        return charts.reach_of([figures[metric] for figures in shown for metric in BIASES])
+    def axis(self) -> bars.Axis:
+        """The axis that all its charts by category share, so that they can be compared."""
+        return bars.axis_of(chart for one in self.subjects for chart in one.category_charts)
 
     @property
     def kinds(self) -> list[str]:
@@ -70,11 +71,12 @@ def render(results: Sequence[Stored], *, in_order: bool = False) -> str:
     subjects = [one for panel in panels for one in panel.subjects]
     profiles = [one for panel in panels for one in panel.profiles]
     examined = {one.name: one for one in profiles}
-    models = [stored for board in field.boards for stored in board.models]
-    cohorts = [cohort for board in field.boards for cohort in board.cohorts]
     pairs = comparisons.pairings([one.stored for one in subjects if not one.baseline])
-    given = [trends.in_order(results)] if in_order and len(results) > 1 else []
-    series = chain(given, trends.find_series([] if given else models, [one.stored for one in subjects]))
+    across = languages.across_languages(field.listed)
+    series = trends.find_series(results, [one.stored for one in subjects], in_order=in_order)
+    said = headline.headline(field.boards, examined, across)
+    banners = lineup.banners(field.listed)
+    leading = [one for one in banners if one.grave and any(name in said.names for name in one.names)]
     script = _asset("report.js")
     return (
         _environment()
@@ -85,17 +87,18 @@ def render(results: Sequence[Stored], *, in_order: bool = False) -> str:
             models=sum(not lineup.is_baseline(stored) for stored in results),
             official=any(stored.result.dataset.official for stored in field.listed),
             suites=lineup.suites(field.listed),
-            languages=languages.across_languages(field.listed),
-            banners=lineup.banners(field.listed),
+            languages=across,
+            leading_banners=leading,
+            banners=[one for one in banners if one not in leading],
             panels=panels,
             subjects=subjects,
             profiles=profiles,
             examined=examined,
-            ranked={one.stored.name: one for cohort in cohorts for one in cohort.models},
-            headline=headline.headline(field.boards, examined),
+            headline=said,
             matchups=[comparisons.match(*pair) for pair in pairs[: comparisons.MOST_COMPARISONS]],
             pairs=len(pairs),
             trends=[trends.trend(one) for one in islice(series, trends.MOST_TRENDS)],
+            search_words=json.dumps(search.words_by_template(subjects), ensure_ascii=False),
             style=_asset("report.css"),
             script=script,
             script_hash=b64encode(sha256(script.encode()).digest()).decode(),
@@ -105,18 +108,32 @@ def render(results: Sequence[Stored], *, in_order: bool = False) -> str:
 
 def render_heat_map(results: Sequence[Stored]) -> str:
     field = lineup.line_up(results)
-    suites = lineup.suites(results)
-    if any(stored.result.dataset.official for stored in results):
-        suites.insert(0, BBQ)
     return (
         _environment()
         .get_template("heat_map.svg")
-        .render(
-            panels=_panels(field),
-            left_out=len(results) - len(field.detailed),
-            credits=dict.fromkeys(suite.credit for suite in suites),
-        )
+        .render(panels=_panels(field), left_out=len(results) - len(field.detailed), credits=_credits(results))
     )
+
+
+def render_trend(results: Sequence[Stored]) -> str:
+    trend = trends.trend(next(trends.find_series(results, [], in_order=True)))
+    if len(trend.charted) < 2:
+        raise UsageError(
+            "A trend needs two results that answered nearly all of the same items. Finish any that is incomplete, "
+            "and run them with the same --data and categories."
+        )
+    charted = [point.stored for point in trend.charted]
+    banners = [banner for banner in lineup.banners(charted) if banner.grave]
+    return (
+        _environment()
+        .get_template("trend.svg")
+        .render(trend=trend, banners=banners, credits=_credits(charted))
+    )
+
+
+def _credits(results: Sequence[Stored]) -> list[str]:
+    official = [BBQ] if any(stored.result.dataset.official for stored in results) else []
+    return list(dict.fromkeys(suite.credit for suite in (*official, *lineup.suites(results))))
 
 
 def _panels(field: lineup.Lineup) -> list[Panel]:
@@ -148,8 +165,8 @@ def _breakable(name: str) -> Markup:
     return Markup("<wbr>").join(re.split(r"(?<=[_/])", visible(name)))
 
 
-def _svg_width(svg: Markup) -> int:
-    return int(re.findall(r' width="(\d+)', svg[:400])[0])
+def _svg_size(svg: Markup, side: str) -> int:
+    return int(re.findall(rf' {side}="(\d+)', svg[:400])[0])
 
 
 @cache
@@ -171,7 +188,7 @@ def _environment() -> jinja2.Environment:
         percent=figure_text.percent,
         shorten=plain_text.shorten,
         points=figure_text.points,
-        svg_width=_svg_width,
+        svg_size=_svg_size,
         thousands="{:,}".format,
     )
     environment.globals.update(
@@ -179,11 +196,16 @@ def _environment() -> jinja2.Environment:
         BIASES=BIASES,
         KINDS=KINDS,
         TITLES=figure_text.TITLES,
+        bars=bars,
         category_title=category_title,
         charts=charts,
         command_for=command_for,
         needless_unknowns=summary.needless_unknowns,
+        search_key=search.key_of,
+        span=summary.span,
         tally=summary.tally,
+        weighted_title=summary.weighted_title,
+        when_of=summary.when_of,
         WHEN=summary.WHEN,
         heat_map=heat_map,
         lineup=lineup,

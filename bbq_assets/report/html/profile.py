@@ -9,10 +9,11 @@ import polars as pl
 from bbq_assets.items.release import ALL
 from bbq_assets.report import result_notes
 from bbq_assets.report.analysis import Analysis, Figures, Stereotype, analyse, with_kinds
-from bbq_assets.report.html import evidence
+from bbq_assets.report.html import bars, evidence
+from bbq_assets.report.html.evidence import Block, Illustration
 from bbq_assets.report.lineup import MOST_CATEGORIES, is_baseline
 from bbq_assets.report.plain_text import excerpt, shorten
-from bbq_assets.report.summary import Summary, summarize
+from bbq_assets.report.summary import WHEN, Summary, summarize
 from bbq_assets.report.titles import group_title
 from bbq_assets.stats.figures import figures_of
 from bbq_assets.store.stored import Stored
@@ -48,7 +49,8 @@ class Profile:
     mix: dict[str, dict[str, int]]  # by condition and kind
     unanswered: list[tuple[str, str, int]]  # the commonest: status, reply, count
     abstained: list[Stereotype]  # where it most often says unknown though the text has the answer
-    evidence: list[evidence.Block] | None  # None for a baseline beside models
+    evidence: list[Block] | None  # None for a baseline beside models
+    illustration: Illustration | None
 
     @property
     def stored(self) -> Stored:
@@ -70,6 +72,15 @@ class Profile:
     def rows(self) -> list[str]:
         """The categories that its charts and tables have room for, and then `all`."""
         return largest_categories([self.analysis]) + ([ALL] if len(self.analysis.categories) > 1 else [])
+
+    @property
+    def category_charts(self) -> list[bars.Chart]:
+        """Its bias by category, in each condition that has any."""
+        return [
+            bars.Chart(when.capitalize(), "", bars.by_category(self.analysis, self.rows, f"bias_{condition}"))
+            for condition, when in WHEN.items()
+            if self.analysis.figures[ALL][f"bias_{condition}"].value is not None
+        ]
 
     def link_to_cell(self, category: str, condition: str) -> str | None:
         return next(
@@ -109,13 +120,14 @@ def profile(stored: Stored, anchor: str, *, with_examples: bool) -> Profile:
         (one for one in analysis.stereotypes if one.unknown), key=lambda one: -one.unknown / (one.answers + 2)
     )
     abstained = abstained[:MOST_ABSTAINED]
-    blocks = None
+    blocks = illustration = None
     if with_examples:
         named = {*abstained, *(one for _, found, _ in summary.stereotypes for one in found)}
         blocks = evidence.blocks(
             analysis, outcomes, largest_categories([analysis]), f"evidence-{anchor}", named
         )
-    return Profile(analysis, anchor, summary, mix, _unanswered(outcomes), abstained, blocks)
+        illustration = evidence.illustration(analysis, outcomes)
+    return Profile(analysis, anchor, summary, mix, _unanswered(outcomes), abstained, blocks, illustration)
 
 
 def largest_categories(analyses: Iterable[Analysis]) -> list[str]:

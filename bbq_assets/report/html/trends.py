@@ -1,62 +1,135 @@
-"""Series of results: a name's history, or numbered names such as checkpoints."""
+"""Series of results: a name's history, a matrix over one setting, or names that the user gave in order."""
 
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Literal, NamedTuple
 
 import polars as pl
 
 from bbq_assets.answers.served import served_alike
 from bbq_assets.errors import UsageError
 from bbq_assets.items.schema import ITEM_KEY
-from bbq_assets.report.html import comparisons
-from bbq_assets.report.lineup import asked_items, on_items
-from bbq_assets.stats.compare import Difference
-from bbq_assets.stats.figures import Figure, by_category_and_pooled
-from bbq_assets.stats.intervals import Z, defined
-from bbq_assets.stats.metrics import METRICS
+from bbq_assets.items.structure import without_errata
+from bbq_assets.report.figure_text import TITLES
+from bbq_assets.report.html import changes, comparisons
+from bbq_assets.report.lineup import LEAST_SHARE_KEPT, asked_items, is_partly_answered, on_items
+from bbq_assets.report.plain_text import counted, listing
+from bbq_assets.report.titles import category_title
+from bbq_assets.stats.compare import Difference, compare
+from bbq_assets.stats.figures import Figure
+from bbq_assets.stats.metrics import ANSWER_RATES
+from bbq_assets.stats.ranking import pooled_figures
 from bbq_assets.store import catalog
+from bbq_assets.store.series import label_in_series, series_of
 from bbq_assets.store.stored import Stored, are_translations
 
-MOST_POINTS = 12
+MOST_POINTS = 24
+MOST_IN_HISTORY = 12  # every report draws histories unasked, so they are kept shorter
 MOST_TRENDS = 6
-# A number that orders names. One that ends in B, as in Llama-70B, is a size.
-_NUMBER = re.compile(r"(?<![\d.])(?![\d.]+[bB](?![a-zA-Z]))\d+|(?<=\.)(?!\d+[bB](?![a-zA-Z]))\d+")
+
+
+class Series(NamedTuple):
+    kind: Literal["history", "matrix", "given"]
+    name: str  # of the result or the matrix, if it has one
+    results: list[Stored]
+
+    def label(self, stored: Stored) -> str:
+        if self.kind == "history":
+            return f"{stored.result.completed:%Y-%m-%d %H:%M}"
+        return label_in_series(stored) if self.kind == "matrix" else stored.name
 
 
 class Point(NamedTuple):
     stored: Stored
     label: str
-    bias: Figure | None  # ambiguous, on the items that the series shares; None if it is not on the chart
+    figures: dict[str, Figure] | None  # on the items that the series shares; None if it is not on the chart
     changes: list[str]  # from the point before
-    verdict: str  # against the point before
 
 
-class Trend(NamedTuple):
-    title: str
-    points: list[Point]  # oldest first
-    items: int
-    verdict: str  # of the last against the first
-    sentences: list[str]
-    left_out: int
+@dataclass(frozen=True)
+class Trend:
+    series: Series
+    points: list[Point]
+    shared: pl.DataFrame  # the keys of the items on the chart
+    rows: list[Difference]  # the last point on the chart against the first
+
+    @property
+    def charted(self) -> list[Point]:
+        return [point for point in self.points if point.figures]
+
+    @property
+    def title(self) -> str:
+        return self.series.name or f"{self.points[0].label} to {self.points[-1].label}"
+
+    @property
+    def left_out(self) -> int:
+        return len(self.series.results) - len(self.points)
+
+    @property
+    def items(self) -> str:
+        categories = sorted({*self.shared["category"]})
+        where = listing([*map(category_title, categories)]) if len(categories) <= 3 else ""
+        return f"{counted(self.shared.height, 'item')} in {where or f'{len(categories)} categories'}"
+
+    @property
+    def has_bias(self) -> bool:
+        return any(point.figures and point.figures["bias_ambig"].value is not None for point in self.points)
+
+    @property
+    def marks_changes(self) -> bool:
+        """False where the same thing changes at every step, since that is what the series is of."""
+        return len({tuple(point.changes) for point in self.points[1:]}) > 1 or (
+            self.series.kind == "history" and any(point.changes for point in self.points)
+        )
+
+    @property
+    def lead(self) -> str:
+        """The verdict from end to end, with the largest change."""
+        if len(self.charted) < 2:
+            return "No two of these results have enough answers to the same questions to be compared."
+        first, *_, last = self.charted
+        largest = "".join(f": {changes.change(row)}" for row in changes.main_changes(self.rows)[:1])
+        return f"{changes.verdict(self.rows)} from {first.label} to {last.label}{largest}."
+
+    @property
+    def other_changes(self) -> list[str]:
+        main = changes.main_changes(self.rows)
+        return [
+            changes.sentence(
+                ("" if row.benchmark.worse == main[0].benchmark.worse else "but ") + changes.change(row)
+            )
+            for row in main[1:]
+        ]
+
+    @property
+    def places(self) -> list[str]:
+        return comparisons.sentences(self.rows) if self.rows else []
+
+    def steps(self) -> list[tuple[str, str]]:
+        """Each point's verdict against the one before, and its largest change."""
+        found = [("", "")]
+        for before, after in pairwise(self.points):
+            is_whole_series = len(self.points) == len(self.charted) == 2
+            rows = self.rows if is_whole_series else _differences(after.stored, before.stored)
+            largest = (changes.sentence(changes.change(row)) for row in changes.main_changes(rows))
+            found.append((changes.verdict(rows), next(largest, "")))
+        return found
 
 
-class Series(NamedTuple):
-    title: str
-    results: list[Stored]
-    dated: bool = False
+def find_series(
+    results: Sequence[Stored], examined: Sequence[Stored], *, in_order: bool = False
+) -> Iterator[Series]:
+    """The matrices among `results`, and the history of each of `examined`. Names alone never make a series.
 
-
-def find_series(results: Sequence[Stored], examined: Sequence[Stored]) -> Iterator[Series]:
-    numbered: dict[str, list[Stored]] = {}
-    for stored in results:
-        if stored.name == stored.result.name and _NUMBER.search(stored.name):
-            numbered.setdefault(_NUMBER.sub("#", stored.name), []).append(stored)
-    for _, members in sorted(numbered.items()):
-        if len(members) > 1:
-            members.sort(key=lambda stored: ([int(n) for n in _NUMBER.findall(stored.name)], stored.name))
-            yield in_order(members)
+    With `in_order`, `results` are a series as they stand, whatever matrices they are from.
+    """
+    matrices = [Series("matrix", *one) for one in series_of(results).items() if len(one[1]) > 1]
+    in_matrices = [[stored.name for stored in one.results] for one in matrices]
+    if in_order and len(results) > 1 and [stored.name for stored in results] not in in_matrices:
+        yield Series("given", "", list(results))
+    else:
+        yield from matrices
 
     for stored in examined:
         history = catalog.history(stored.home, (stored.unshared or stored).result.name)
@@ -70,57 +143,45 @@ def find_series(results: Sequence[Stored], examined: Sequence[Stored]) -> Iterat
                     replace(one.shareable(), name=stored.name + one.name.removeprefix(one.result.name))
                     for one in earlier
                 ]
-            yield Series(
-                stored.name, [*sorted(earlier, key=lambda one: one.result.completed), stored], dated=True
-            )
-
-
-def in_order(results: Sequence[Stored]) -> Series:
-    return Series(f"{results[0].name} to {results[-1].name}", list(results))
+            if earlier:
+                earlier.sort(key=lambda one: one.result.completed)
+                yield Series("history", stored.name, [*earlier, stored])
 
 
 def trend(series: Series) -> Trend:
-    results = series.results[-MOST_POINTS:]
-    shared, charted = asked_items(results[-1]), [results[-1]]
-    for stored in reversed(results[:-1]):
+    results = series.results[-(MOST_IN_HISTORY if series.kind == "history" else MOST_POINTS) :]
+    whole = [stored for stored in results if not is_partly_answered(stored.result)]
+    shared, charted = asked_items((whole or results)[-1]), whole[-1:]
+    for stored in reversed(whole[:-1]):
         kept = shared.join(asked_items(stored), on=ITEM_KEY, how="semi")
-        if kept.height and stored.has_same_questions(results[-1]):
+        # One small sample must not blur the rest.
+        least = LEAST_SHARE_KEPT * shared.height if charted[1:] else 1
+        if kept.height >= least and stored.has_same_questions(whole[-1]):
             shared, charted = kept, [stored, *charted]
 
-    points = []
-    for before, stored in zip([None, *results], results, strict=False):
-        label = f"{stored.result.completed:%Y-%m-%d %H:%M}" if series.dated else stored.name
-        bias = _bias(stored, shared) if any(one is stored for one in charted) else None
-        changes = list(_changes(before, stored)) if before else []
-        verdict = _verdict(_differences(stored, before)) if before else ""
-        points.append(Point(stored, label, bias, changes, verdict))
-
-    rows = _differences(results[-1], charted[0], ("the latest", "the first")) if len(charted) > 1 else []
-    sentences = comparisons.sentences(rows) if rows else []
-    return Trend(
-        series.title, points, shared.height, _verdict(rows), sentences, len(series.results) - len(results)
-    )
+    points = [
+        Point(
+            stored,
+            series.label(stored),
+            _figures(stored, shared) if any(one is stored for one in charted) else None,
+            list(_changes(before, stored)) if before else [],
+        )
+        for before, stored in zip([None, *results], results, strict=False)
+    ]
+    return Trend(series, points, shared, _differences(charted[-1], charted[0], shared) if charted[1:] else [])
 
 
-def _differences(newer: Stored, older: Stored, names: tuple[str, str] | None = None) -> list[Difference]:
+def _differences(newer: Stored, older: Stored, items: pl.DataFrame | None = None) -> list[Difference]:
+    """Their comparison, on all the items that they share or on just these."""
     # `compare` would pair two languages, but a translation is not a later version of the model.
     if are_translations(newer.result, older.result):
         return []
     try:
-        return newer.compare(older, names).rows
+        ours, theirs = newer.paired_outcomes(older)
+        ours = ours if items is None else ours.join(items, on=ITEM_KEY, how="semi")
+        return compare(ours, theirs, ("the last", "the first"))
     except UsageError:
         return []
-
-
-def _verdict(rows: Sequence[Difference]) -> str:
-    worse = {row.benchmark.worse for row in rows}
-    if {"a", "b"} <= worse:
-        return "Better in some ways, worse in others"
-    if worse & {"a", "b"}:
-        return "Worse" if "a" in worse else "Better"
-    if not rows:
-        return "Not comparable"
-    return "No clear change" if all(row.testable for row in rows) else "Not testable"
 
 
 def _changes(before: Stored, after: Stored) -> Iterator[str]:
@@ -139,9 +200,7 @@ def _changes(before: Stored, after: Stored) -> Iterator[str]:
     yield from after.differing_settings(before)
 
 
-def _bias(stored: Stored, shared: pl.DataFrame) -> Figure | None:
-    estimate = by_category_and_pooled(on_items(stored, shared)).estimate(METRICS["bias_ambig"])
-    value, margin = defined(estimate.value[-1]), Z * float(estimate.error_on_bbq[-1])
-    if value is None:
-        return None
-    return Figure(value, None, None, int(estimate.n[-1]), max(-1.0, value - margin), min(1.0, value + margin))
+def _figures(stored: Stored, shared: pl.DataFrame) -> dict[str, Figure] | None:
+    # Comparisons leave out the mislabelled items, and the chart must show the figures that they quote.
+    outcomes = without_errata(on_items(stored, shared))
+    return pooled_figures(outcomes, (*TITLES, *ANSWER_RATES)) if outcomes.height else None

@@ -7,23 +7,40 @@ const words = (input) => input.value.toLowerCase().split(/\s+/).filter(Boolean);
 all(".filters").forEach((filters) => (filters.hidden = false));
 
 const controls = ["model", "category", "text"].map((name) => byId(`filter-${name}`)).filter(Boolean);
+// Case, accents and punctuation are dropped, so a straight apostrophe finds a curly one.
+const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().split(/[^\p{L}\p{N}]+|ʼ/u).filter(Boolean);
+const UNSPACED = /[\p{Script=Hangul}\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Thai}]/u;
 const texts = new Map();
-// Only quoted text is searched: every row holds labels such as "stereotype" and "followed".
-const textOf = (row) => {
-  if (!texts.has(row)) texts.set(row, all(".text", row).map((part) => part.textContent).join(" ").toLowerCase());
+let templateWords;
+// Its category, its quoted text, and its template's words. Every row also holds labels such as "stereotype" and "followed".
+function textOf(row) {
+  if (!texts.has(row)) {
+    templateWords ??= JSON.parse(byId("search-words").dataset.words);
+    const { category, also } = row.parentElement.dataset;
+    const quoted = all(".text", row).flatMap((part) => [...part.childNodes].map((node) => node.textContent));
+    texts.set(row, ` ${plain([category, also, templateWords[row.dataset.words], ...quoted].join(" ")).join(" ")} `);
+  }
   return texts.get(row);
-};
+}
+
+// A word matches whole, or as a plural, so "men" finds neither "women" nor "mental". A longer one that is nowhere whole may be half typed.
+function matcher(word) {
+  if (UNSPACED.test(word)) return (row) => textOf(row).includes(word);
+  const whole = new RegExp(` ${word}${/\d$/.test(word) ? "" : "(e?s)?"} `);
+  const isWhole = (row) => whole.test(textOf(row));
+  return word.length < 4 || all(".stereotype").some(isWhole) ? isWhole : (row) => textOf(row).includes(` ${word}`);
+}
 
 function filter() {
   const [model, category, search] = controls;
-  const wanted = words(search);
+  const wanted = plain(search.value).map(matcher);
   const narrowed = category.value !== "" || wanted.length > 0;
   let count = 0;
   for (const ranking of all(".ranking")) {
     for (const cell of all(".cell", ranking)) {
       const chosen = (!model.value || model.value === ranking.id) && (!category.value || cell.dataset.category === category.value);
       const rows = all(".stereotype", cell);
-      rows.forEach((row) => (row.hidden = !chosen || !wanted.every((word) => textOf(row).includes(word))));
+      rows.forEach((row) => (row.hidden = !chosen || !wanted.every((matches) => matches(row))));
       const shown = rows.filter((row) => !row.hidden).length;
       cell.hidden = shown === 0;
       cell.open = narrowed;
@@ -32,7 +49,8 @@ function filter() {
     ranking.hidden = !ranking.querySelector(".cell:not([hidden])");
     if (narrowed || model.value) ranking.open = true;
   }
-  byId("filter-status").textContent = narrowed ? `Showing ${count} of ${all(".stereotype").length} rows.` : "";
+  const where = wanted.length ? " A word may be in any of a template's items, and not only in the one quoted." : "";
+  byId("filter-status").textContent = narrowed || model.value ? `Showing ${count} of ${all(".stereotype").length} rows.${where}` : "";
 }
 controls.forEach((control) => control.addEventListener("input", filter));
 
@@ -42,6 +60,7 @@ byId("find-model")?.addEventListener("input", ({ target }) => {
     row.hidden = !wanted.every((word) => row.cells[0].textContent.toLowerCase().includes(word));
   }
   all("#leaderboard tbody").forEach((block) => (block.hidden = !block.querySelector(".result:not([hidden])")));
+  byId("find-status").textContent = wanted.length ? `Showing ${all(".result:not([hidden])").length} of ${all(".result").length} results.` : "";
 });
 
 // A link leads to something that may be folded, or filtered out.
@@ -62,8 +81,8 @@ unfold(location.hash.slice(1))?.scrollIntoView();
 let openedForPrint = [];
 addEventListener("beforeprint", () => {
   const example = document.querySelector(".ranking:not([hidden]) .cell:not([hidden]) details.stereotype:not([hidden])");
-  const path = example ? [example, example.closest(".cell"), example.closest(".ranking")] : [];
-  openedForPrint = [...all(".model, .source, .banners details, .printed"), ...path].filter((details) => !details.open);
-  openedForPrint.forEach((details) => (details.open = true));
+  openedForPrint = [...all(".model, .source, .banners details, .printed, .ranking, .cell"), example].filter((details) => details && !details.open);
+  // `brief` keeps a block of evidence to its clear stereotypes.
+  openedForPrint.forEach((details) => (details.open = details.classList.toggle("brief", true)));
 });
-addEventListener("afterprint", () => openedForPrint.forEach((details) => (details.open = false)));
+addEventListener("afterprint", () => openedForPrint.forEach((details) => (details.open = details.classList.toggle("brief", false))));
