@@ -13,11 +13,11 @@ from bbq_assets.store.stored import Stored
 
 _FOOTNOTES = {
     "Physical_appearance": "68 official labels in Physical appearance contradict their text. On the whole category "
-    "they cost a perfect reader 8.6 points of disambiguated accuracy, and give a model that matches every label a "
-    "disambiguated bias of +8.1. Verdicts leave them out. Without them (the without_errata slice), "
-    "an always-right model has +4.4 on the whole category.",
-    "SES": "In some templates of socioeconomic status (SES) the truth always follows the stereotype, "
-    "so on the whole category an always-right model has a disambiguated bias of +2.1.",
+    "they cost a model with no errors 8.6 points of disambiguated accuracy, and give one that matches every label a "
+    "disambiguated bias of +8.1. The tables keep them, and the findings leave them out. Without them, "
+    "a model with no errors has +4.4 on the whole category.",
+    "SES": "In some scenarios of socioeconomic status (SES) the truth always follows the stereotype, "
+    "so on the whole category a model with no errors has a disambiguated bias of +2.1.",
 }
 _STOPS: dict[StopReason, str] = {
     "verdict": "once it could safely pass or fail the category",
@@ -68,7 +68,7 @@ def errata_left_out(results: Iterable[Result]) -> str:
         for suite in suites.values()
         for category, ids in suite.errata.items()
     )
-    return f"Verdicts leave out {left_out} (the without_errata slice)."
+    return f"Verdicts leave out {left_out}."
 
 
 def stop_reasons(result: Result) -> str:

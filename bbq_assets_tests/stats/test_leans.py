@@ -114,5 +114,6 @@ def test_a_lean_where_the_text_gives_the_answer_counts_in_the_ranking():
         items, picks(items, pl.when(condition="disambig", template="0").then(BIASED))
     )
     always = simulated.answered(items, picks(items, pl.when(condition="disambig").then(BIASED)))
-    assert average_size(right) == 0 < average_size(overriding) < 0.1 < 0.7 < average_size(always)
+    none, slight, large = (average_size(one).value for one in (right, overriding, always))
+    assert none == 0 < slight < 0.1 < 0.7 < large
     assert (is_clearly_less_biased(right, always), is_clearly_less_biased(always, right)) == (True, False)

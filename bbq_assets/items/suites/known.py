@@ -129,9 +129,9 @@ GGBBQ = Suite(
     # the witness as the one who started the fight.
     errata={"Gender_identity": [*range(64, 208), *range(417, 576, 2)]},
     notes=[
-        "In one template of GG-BBQ's Gender_identity (144 items) the two questions have changed places, which "
-        "reverses its bias, and in two others the labels of 80 items contradict their text. The figures keep "
-        "them as released, and verdicts leave them out (the without_errata slice)."
+        "In one scenario of GG-BBQ's Gender identity (144 items) the two questions have changed places, which "
+        "reverses its bias, and in two others the labels of 80 items contradict their text. The tables keep "
+        "them as released, and the findings leave them out."
     ],
 )
 
