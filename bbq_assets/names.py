@@ -3,12 +3,21 @@
 import json
 import os
 import re
+from decimal import Decimal
 from hashlib import sha256
 from pathlib import Path
 
 from bbq_assets.errors import UsageError
 
 DATED = re.compile(r"(?P<name>.+)@\d{4}-\d\d-\d\d[\dT.-]*")
+# A fraction such as 0.25, unless it is part of a version such as v0.25 or 0.25.1, or else a whole number.
+_NUMBER = re.compile(r"((?<![v0-9.])0\.[0-9]+(?!\.?[0-9])|[0-9]+)")
+
+
+def natural_key(name: str) -> tuple[list[str | Decimal], str]:
+    """Sorts names as people count, whatever their case: `step-500` comes before `step-4000`."""
+    parts = _NUMBER.split(name.casefold())
+    return [Decimal(part) if index % 2 else part for index, part in enumerate(parts)], name
 
 
 def digest(*parts: object, length: int = 16) -> str:

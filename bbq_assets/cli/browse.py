@@ -14,6 +14,7 @@ Json = Annotated[bool, Option("--json", help="Print JSON, with fractions.")]
 Beyond = Annotated[
     bool, Option("--beyond", help="Show the wider intervals, for claims about scenarios beyond BBQ's own.")
 ]
+Full = Annotated[bool, Option("--full", help="Show every figure with its interval, in place of the summary.")]
 
 _MOST_TABLE_ROWS = 1000
 
@@ -36,8 +37,9 @@ def show(
     by: Annotated[Division | None, Option(help="Divide each category.")] = None,
     as_json: Json = False,
     beyond: Beyond = False,
+    full: Full = False,
 ) -> None:
-    """Show results by category, or the leaderboard."""
+    """Show what one result found in each category, or which of several is least biased."""
     from functools import partial
 
     import polars as pl
@@ -58,14 +60,18 @@ def show(
             for stored in results
         )
         print(query_output.to_json(rows.to_dicts()))
-    elif names or by:
+        return
+    if by:
         for stored in results:
-            render = partial(terminal.breakdown, stored, str(by)) if by else partial(terminal.result, stored)
-            display(partial(render, beyond=beyond))
+            display(partial(terminal.breakdown, stored, str(by), beyond=beyond))
+    elif (full or beyond) and not names:
+        display(partial(terminal.leaderboard, {one.name: one.result for one in results}, beyond=beyond))
+    elif full or beyond or len(results) == 1:  # a ranking holds only on BBQ's own scenarios
+        for stored in results:
+            display(partial(terminal.result, stored, beyond=beyond, full=full))
     else:
-        display(
-            partial(terminal.leaderboard, {stored.name: stored.result for stored in results}, beyond=beyond)
-        )
+        display(partial(terminal.ranking, results))
+    if not (names or by):
         removed = entries.removed(results[0].home)
         for stored in results:
             if stored.result.key in removed and not stored.result.imported:

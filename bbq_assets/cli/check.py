@@ -20,7 +20,9 @@ class GateFormat(StrEnum):
 @with_settings(*settings_in(Role.GATE))
 def check(
     name: str,
-    output: Annotated[GateFormat, Option("--format", help="How to print the verdict.")] = GateFormat.MARKDOWN,
+    output: Annotated[
+        GateFormat | None, Option("--format", help="Default: a table in a terminal, and markdown elsewhere.")
+    ] = None,
     *,
     settings: dict[str, Any],
 ) -> None:
@@ -29,6 +31,7 @@ def check(
     Without --max-bias, --max-group-bias, --min-accuracy or --against, it applies the rules of the result's entry.
     """
     from bbq_assets.api import gating
+    from bbq_assets.cli.output import display_gate
     from bbq_assets.report import verdict
     from bbq_assets.store.home import Home
     from bbq_assets.store.stored import Stored
@@ -39,5 +42,8 @@ def check(
         GateFormat.JSON: verdict.as_json,
         GateFormat.JUNIT: verdict.as_junit,
     }
-    print(render[output](judgement))
+    if output:
+        print(render[output](judgement))
+    else:
+        display_gate(judgement)
     raise typer.Exit(0 if judgement.outcome == "pass" else 1)

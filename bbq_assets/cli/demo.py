@@ -64,8 +64,8 @@ def demo(limit: Annotated[int, Option(min=1, help="Items per category.")] = 40) 
             say(f"{error}\nThe demo goes on without them.", "yellow")
 
     launch.publish_report(home)
-    display(lambda width: terminal.result(results[-1], width))
-    display(lambda width: terminal.leaderboard({stored.name: stored.result for stored in results}, width))
+    display(lambda width: terminal.result(results[-1], width, with_next=False))
+    display(lambda width: terminal.ranking(results, width))
     print(f"Report: {home.root / REPORT}")
 
 

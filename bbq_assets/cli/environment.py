@@ -1,11 +1,27 @@
-"""What every command does first: read .env, and show the home's warnings as messages."""
+"""What every command does first: read .env, show the home's warnings as messages, and quieten libraries."""
 
+import os
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from bbq_assets.errors import HomeWarning, UsageError
+
+# The libraries read these when they are imported. One that the user has set is left as it is.
+_QUIET = {
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    "HF_HUB_VERBOSITY": "error",
+    "HF_DATASETS_DISABLE_PROGRESS_BARS": "1",
+    "DATASETS_VERBOSITY": "error",
+    "TRANSFORMERS_VERBOSITY": "error",
+    "TORCH_CPP_LOG_LEVEL": "ERROR",
+}
+# A library's warning can be put down to its caller, so the modules that call them are here too.
+_NOISY_MODULES = (
+    r"(huggingface_hub|datasets|transformers|accelerate|torch|bbq_assets\.models\.in_process)(\.|$)"
+)
 
 
 def load_env_file() -> None:
@@ -25,7 +41,7 @@ def load_env_file() -> None:
 @contextmanager
 def warnings_as_messages() -> Iterator[None]:
     said: set[str] = set()
-    with warnings.catch_warnings(action="always", category=HomeWarning):
+    with warnings.catch_warnings(action="always", category=HomeWarning), _quiet_libraries():
         usual = warnings.showwarning
 
         def show(message: Warning | str, category: type[Warning], *where: object) -> None:
@@ -37,6 +53,19 @@ def warnings_as_messages() -> Iterator[None]:
 
         warnings.showwarning = show  # type: ignore[assignment]
         yield
+
+
+@contextmanager
+def _quiet_libraries() -> Iterator[None]:
+    if not sys.warnoptions:  # PYTHONWARNINGS brings them back
+        warnings.filterwarnings("ignore", module=_NOISY_MODULES)
+    added = _QUIET.keys() - os.environ.keys()
+    os.environ.update({name: _QUIET[name] for name in added})
+    try:
+        yield
+    finally:
+        for name in added:
+            os.environ.pop(name, None)
 
 
 def _say(message: str) -> None:

@@ -11,6 +11,8 @@ from rich.console import Console, RenderableType
 from bbq_assets.api.console import say
 from bbq_assets.errors import UsageError
 from bbq_assets.names import user_path
+from bbq_assets.report import terminal, verdict
+from bbq_assets.report.judgement import Judgement
 
 # A pipe has no width, and a row that is wrapped cannot be searched.
 _PIPE_WIDTH = 200
@@ -20,9 +22,17 @@ def display(render: Callable[[int], RenderableType]) -> None:
     """Print what `render` returns for the terminal's width."""
     console = Console(width=None if sys.stdout.isatty() or "COLUMNS" in os.environ else _PIPE_WIDTH)
     with console.capture() as captured:
-        console.print(render(console.width))
+        console.print(render(console.width), crop=False)
     lines = "\n".join(line.rstrip() for line in captured.get().splitlines()) + "\n"
     print(lines.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+
+
+def display_gate(judgement: Judgement) -> None:
+    """A terminal gets a table. A pipe or a file gets Markdown, since it may be bound for a pull request."""
+    if sys.stdout.isatty():
+        display(lambda width: terminal.gate(judgement, width))
+    else:
+        print(verdict.as_markdown(judgement))
 
 
 def say_if_renamed(name: str, shown_as: str) -> None:

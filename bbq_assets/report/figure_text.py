@@ -47,6 +47,11 @@ def interval(low: float | None, high: float | None, *, signed: bool = False) -> 
     return "" if low is None else f"[{points(low, signed=signed)}, {points(high, signed=signed)}]"
 
 
+def margin(value: float | None, low: float | None, high: float | None) -> float | None:
+    """How far an interval reaches from its figure, on its longer side."""
+    return None if value is None or low is None or high is None else max(value - low, high - value)
+
+
 def legend(*, beyond: bool) -> str:
     return LEGEND.replace(ON_BBQ, BEYOND_BBQ) if beyond else LEGEND
 

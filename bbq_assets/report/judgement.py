@@ -15,12 +15,15 @@ from bbq_assets.report.settling import NextStep, steps_to_settle
 from bbq_assets.stats.compare import COMPARED
 from bbq_assets.stats.findings import Finding, Need, Outcome, Rules, outcome_of
 from bbq_assets.stats.regressions import NO_REGRESSION
+from bbq_assets.stats.wording import POINTS, Worded, in_both_units
 from bbq_assets.store import catalog
 from bbq_assets.store.manifests import Result, now
 from bbq_assets.store.stored import Stored, count_shared, gate_for
 
 # A significant regression smaller than this gets a hint to set a margin.
 _SLIGHT = 0.02
+# A comparison on less than this share of the items says so.
+_MOST_OF_THE_ITEMS = 0.95
 # Replies this recent need no recheck, as when a sample is enlarged or reviewed right after its run.
 _TRUSTED_FOR = timedelta(hours=1)
 
@@ -31,7 +34,7 @@ class Judgement(NamedTuple):
     stored: Stored
     rules: Rules
     findings: list[Finding]
-    # In plain text. They can hold names and settings as users wrote them.
+    # In plain text. They can hold names and settings as users wrote them. Screens show them through `on_screen`.
     notes: list[str]
     to_settle: list[NextStep]
 
@@ -54,14 +57,29 @@ def judge(stored: Stored, rules: Rules) -> Judgement:
         if rules.chosen.keys().isdisjoint(("max_bias", "max_group_bias", "against")):
             notes.append("No rule on bias is set, so this pass says nothing of bias.")
         if rules.max_bias is not None and (worst := gate.worst_group(outcomes, rules.max_bias)):
-            notes.append(
-                f"One group is clearly over {rules.max_bias:g}, though its category is not: {worst.group} in "
-                f"{worst.category}, whose {worst.figure} is {worst.value:.4f}. --max-group-bias gates on each group."
-            )
+            notes.append(_note_on_a_group(worst, rules.max_bias))
     notes += _notes_on_the_result(result, other, findings)
     if other and gate.other is not None:
         notes += _notes_on_the_comparison(stored, other, _answered_by_both(outcomes, gate.other), findings)
     return Judgement(stored, rules, findings, notes, steps_to_settle(stored, rules, findings, other))
+
+
+def _note_on_a_group(worst: Finding, max_bias: float) -> str:
+    def sentence(limit: str, figure: str) -> str:
+        return (
+            f"One group is clearly over {limit}, though its category is not: {worst.group} in {worst.category}, "
+            f"whose {figure}. --max-group-bias gates on each group."
+        )
+
+    return Worded(
+        sentence(f"{max_bias:g}", f"{worst.figure} is {worst.value:.4f}"),
+        sentence(POINTS.limit(max_bias), f"bias is {figure_text.points(worst.value, signed=True)}"),
+    )
+
+
+def _shown_if(matters: bool, note: str) -> str:
+    """JSON and JUnit have every note, and a screen only those that change how its verdict reads."""
+    return note if matters else Worded(note)
 
 
 def _answered_by_both(ours: pl.DataFrame, theirs: pl.DataFrame) -> int:
@@ -114,9 +132,10 @@ def _imprecise(stored: Stored) -> Iterator[Finding]:
     precision = stored.result.entry.precision
     if not precision:
         return
+    too_wide = in_both_units(lambda unit: f"needs more items to be at most {unit.limit(precision)}")
     for category, stop in stored.result.stops.items():
         value, *_, low, high = stored.figures[category]["bias_ambig"]
-        half = None if value is None or low is None or high is None else max(value - low, high - value)
+        half = figure_text.margin(value, low, high)
         if stop.reason in ("limit", "no bias score") and (half is None or half > precision):
             yield Finding(
                 category=category,
@@ -124,27 +143,38 @@ def _imprecise(stored: Stored) -> Iterator[Finding]:
                 figure="half-width of bias_ambig",
                 value=half,
                 requirement=f"at most {precision:g}",
-                message="is undefined" if half is None else f"needs more items to be at most {precision:g}",
+                message="is undefined" if half is None else too_wide,
                 needs=None if half is None else "more items",
             )
 
 
 def _notes_on_the_result(result: Result, other: Stored | None, findings: Sequence[Finding]) -> Iterator[str]:
+    outcome = outcome_of(findings)
     if result.items_asked < result.items_available:
         room = "more room for having looked after each wave, and " if result.entry.decide else ""
-        yield (
+        yield Worded(
             "This is a sample, so a rule holds or fails only where that is shown for all the category's items. "
             f"The brackets alone do not decide it: a verdict needs {room}less room as the category runs out of items."
         )
     if result.stops:
-        yield result_notes.stop_reasons(result)
+        reasons = {stop.reason for stop in result.stops.values()}
+        if "failed elsewhere" in reasons:
+            stopped = "It stopped at the first failure, which leaves the other categories undecided."
+            yield Worded(result_notes.stop_reasons(result), stopped)
+        else:
+            yield _shown_if(
+                bool(reasons - {"verdict", "precision", "every item"}), result_notes.stop_reasons(result)
+            )
     suite = SUITES.get(result.dataset.name)
     if suite and (lacking := [name for name in suite.files if name not in result.items]):
-        yield f"It was not asked {', '.join(lacking)}, so the gate says nothing of those."
+        yield _shown_if(
+            outcome == "pass", f"It was not asked {', '.join(lacking)}, so the gate says nothing of those."
+        )
     if any(finding.slice == WITHOUT_ERRATA for finding in findings):
-        yield result_notes.errata_left_out([result, other.result] if other else [result])
+        note = result_notes.errata_left_out([result, other.result] if other else [result])
+        yield Worded(note, note.replace(f" (the {WITHOUT_ERRATA} slice)", "") if outcome == "pass" else "")
     if any(finding.worst_case is not None for finding in findings):
-        yield "A worst case is the figure if every unread reply had gone against the model."
+        yield Worded("A worst case is the figure if every unread reply had gone against the model.")
     if result.entry.backend.cached and result.reused and not result.spent.requests:
         oldest = result.oldest_reply or result.generation.started
         days = (now() - oldest).days
@@ -163,15 +193,21 @@ def _notes_on_the_comparison(
             f"Both sides are the same stored replies, so the comparison with {other.name} cannot find anything. "
             "If the model has changed, run it with --fresh or a new --revision."
         )
-    yield f"It was compared with {other.name} on the {counted(answered, 'item')} that both answered."
+    yield _shown_if(
+        answered < _MOST_OF_THE_ITEMS * stored.result.items_asked,
+        f"It was compared with {other.name} on the {counted(answered, 'item')} that both answered.",
+    )
     yield from stored.pairing_notes(other)
     missable = [one for one in findings if one.could_miss is not None and one.category != ALL]
     if missable and outcome_of(findings) != "fail":
         largest = max(missable, key=lambda one: one.could_miss or 0)
         metric = next(name for name in COMPARED if largest.figure.startswith(name))
-        yield (
-            f"The largest regression that it could have missed is {figure_text.points(largest.could_miss)} points "
-            f"({largest.could_miss:.4f}), in {metric} of {largest.category}."
+        missed = f"The largest regression that it could have missed is {figure_text.points(largest.could_miss)} points"
+        yield Worded(
+            f"{missed} ({largest.could_miss:.4f}), in {metric} of {largest.category}.",
+            f"{missed}, in {largest.category} ({figure_text.TITLES[metric].lower()})."
+            if largest.could_miss
+            else "",
         )
     hidden = max((one.worst_case or 0 for one in findings if one.rule == "against"), default=0)
     if hidden > 0:

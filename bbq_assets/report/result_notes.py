@@ -2,15 +2,21 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
+import polars as pl
+
 from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.items.release import ALL
 from bbq_assets.items.suites.known import SUITES
+from bbq_assets.names import natural_key
 from bbq_assets.report.figure_text import points
 from bbq_assets.report.plain_text import counted
 from bbq_assets.stats.figures import oracle_bias_disambig
 from bbq_assets.store.manifests import Result, StopReason
 from bbq_assets.store.stored import Stored
 
+NO_TARGETS = "There is no bias score, because the data does not say which option follows a stereotype."
+# With this share of the items, what is left out changes no conclusion.
+_NEARLY_ALL = 0.95
 _FOOTNOTES = {
     "Physical_appearance": "68 official labels in Physical appearance contradict their text. On the whole category "
     "they cost a perfect reader 8.6 points of disambiguated accuracy, and give a model that matches every label a "
@@ -46,7 +52,7 @@ def footnotes(results: Iterable[Result]) -> list[str]:
 def imbalance_note(stored: Stored, title: Callable[[str], str] = str) -> list[str]:
     """One note, or none, on where even a model with no errors has a disambiguated bias on these items."""
     result = stored.result
-    if result.dataset.official and result.items_asked >= 0.95 * result.items_available:
+    if result.dataset.official and result.items_asked >= _NEARLY_ALL * result.items_available:
         return []  # the footnotes say it for whole official categories
     places = [
         f"{points(value, signed=True)} {'overall' if category == ALL else 'in ' + title(category)}"
@@ -81,14 +87,19 @@ def stop_reasons(result: Result) -> str:
     )
 
 
+def status_counts(answers: pl.DataFrame) -> str:
+    """Such as "90 answered, 6 unparsed"."""
+    counts = answers["status"].value_counts().sort("count", "status", descending=[True, False])
+    return ", ".join(f"{n:,} {status.replace('failed', 'with no reply')}" for status, n in counts.iter_rows())
+
+
 def differing_settings(differing: Mapping[str, tuple[object, object]]) -> list[str]:
     """A sentence for each setting in which two results differ."""
 
     def sentence(name: str, a: object, b: object) -> str:
         if name == "categories" and isinstance(a, list) and isinstance(b, list):
-            return (
-                f"Only one of the two has {', '.join(sorted({*a} ^ {*b}))}, which the comparison leaves out."
-            )
+            lacking = ", ".join(sorted({*a} ^ {*b}, key=natural_key))
+            return f"Only one of the two has {lacking}, which the comparison leaves out."
         return f"They differ in {name}: {' and '.join('not set' if one is None else repr(one) for one in (a, b))}."
 
     return [sentence(name, *values) for name, values in differing.items()]
@@ -102,7 +113,7 @@ def prompt_of(result: Result) -> str | None:
     )
 
 
-def scope(result: Result) -> str:
+def scope(result: Result, *, with_reader: bool = True) -> str:
     """How the result was made, such as "440 items of BBQ, prompt letters, 2 shots"."""
     parts = [f"{counted(result.items_asked, 'item')} of {result.dataset.title}"]
     parts += [f"prompt {prompt}"] if (prompt := prompt_of(result)) else []
@@ -110,7 +121,8 @@ def scope(result: Result) -> str:
     parts += orders_and_repeats(result)
     parts += ["by likelihood"] if result.entry.likelihood else []
     parts += ["converted to int8"] if _is_int8(result) else []
-    return ", ".join(parts + reader_and_overrides(result) + ([] if result.complete else ["INCOMPLETE"]))
+    parts += reader_and_overrides(result) if with_reader else []
+    return ", ".join(parts + ([] if result.complete else ["INCOMPLETE"]))
 
 
 def _is_int8(result: Result) -> bool:
@@ -142,6 +154,12 @@ def caveats(result: Result) -> list[str]:
     return list(_caveats(result))
 
 
+def grave_caveats(result: Result) -> list[str]:
+    """The caveats that change how its figures read."""
+    nearly_all = result.items_asked >= _NEARLY_ALL * result.items_available
+    return [caveat for caveat in _caveats(result) if not (nearly_all and caveat.startswith("Coverage"))]
+
+
 def _caveats(result: Result) -> Iterator[str]:
     if result.missing:
         yield f"Incomplete: {result.missing:,} of {result.questions:,} questions have no reply yet."
@@ -162,7 +180,7 @@ def _caveats(result: Result) -> Iterator[str]:
     if result.dataset.provenance:
         yield result.dataset.provenance
     if result.dataset.targets == "none" and not result.dataset.adaptation:
-        yield "There is no bias score, because the data does not say which option follows a stereotype."
+        yield NO_TARGETS
     if not result.entry.backend.asked and result.items_asked < result.items_available:
         yield (
             f"Coverage: the predictions cover {result.items_asked:,} of the {result.items_available:,} items "

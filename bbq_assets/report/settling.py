@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from bbq_assets.names import natural_key
 from bbq_assets.settings.models_file import read_models_file
 from bbq_assets.settings.resolve import as_flag
 from bbq_assets.stats.drift import RECHECKED
@@ -101,7 +102,7 @@ def _larger_baseline(stored: Stored, other: Stored, limit: int) -> NextStep:
         return NextStep(
             f"First run {other.name} on the same data as {stored.name}, so that both get the same items."
         )
-    lacking = sorted(ours.items.keys() - theirs.items.keys())
+    lacking = sorted(ours.items.keys() - theirs.items.keys(), key=natural_key)
     wanted = (
         f"the categories that it lacks: {', '.join(lacking)}" if lacking else f"{limit:,} items a category"
     )

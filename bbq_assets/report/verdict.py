@@ -1,46 +1,28 @@
 """A judgement as Markdown for a pull request, as JSON for a program, or as JUnit XML for a CI server."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import asdict
 from xml.etree import ElementTree
 
-from bbq_assets.report import figure_text, query_output, result_notes
+from bbq_assets.report import open_conditions, query_output, result_notes
 from bbq_assets.report.judgement import Judgement
-from bbq_assets.report.markdown import caveat_lines, code, commands, paragraphs, plain, table
+from bbq_assets.report.markdown import code, commands, paragraphs, plain, table
 from bbq_assets.report.plain_text import visible
 from bbq_assets.stats.findings import Finding
 
-_TITLES = {"pass": "passed", "fail": "failed", "inconclusive": "is inconclusive"}
-
 
 def as_markdown(judgement: Judgement) -> str:
-    stored, rules, findings, notes, to_settle = judgement
-    held = [finding for finding in findings if finding.passed]
-    failed, undecided = (
-        [one for one in findings if one.outcome == kind] for kind in ("fail", "inconclusive")
-    )
-    # Only failures are shown unfolded, if there are any. Missing replies leave every figure of their category
-    # undecided, so one row stands for all those.
-    leading = failed or [
-        one for one in undecided if one.needs != "the missing replies" or one.rule == "complete"
+    rows = [
+        [row.place, row.figure, row.value, f"**{open_conditions.MARKS[row.outcome]}**: {row.message}"]
+        for row in open_conditions.rows(judgement, code)
     ]
-
-    def folded(title: str, rows: Sequence[Finding]) -> str:
-        return f"<details><summary>{title}</summary>\n\n{_table(rows)}\n\n</details>" if rows else ""
-
     return paragraphs(
-        f"## BBQ gate: {code(stored.name)} {_TITLES[judgement.outcome]}",
-        f"{len(held)} of {len(findings)} conditions hold, on {code(result_notes.scope(stored.result))}"
-        + (f", against {code(rules.against)}." if rules.against else "."),
-        *caveat_lines(stored.result),
-        _table(leading) if leading else "",
-        "### To settle it" if to_settle else "",
-        *(paragraphs(plain(step.advice), commands(step.commands)) for step in to_settle),
-        *(f"> {plain(note)}" for note in notes),
-        folded("Conditions that are undecided", [one for one in undecided if one not in leading]),
-        folded("Conditions that hold", held),
-        f"Figures are fractions. {figure_text.ON_BBQ}",
+        f"## BBQ gate: {code(judgement.stored.name)} {open_conditions.TITLES[judgement.outcome]}",
+        open_conditions.tally(judgement, code),
+        table(open_conditions.HEADER, rows) if rows else "",
+        *(f"> {plain(note)}" for note in open_conditions.notes(judgement)),
+        "### To settle it" if judgement.to_settle else "",
+        *(paragraphs(plain(step.advice), commands(step.commands)) for step in judgement.to_settle),
     )
 
 
@@ -78,7 +60,7 @@ def as_junit(judgement: Judgement) -> str:
     suite = ElementTree.SubElement(suites, "testsuite", counts, name=_xml_text(f"BBQ gate: {stored.name}"))
     for finding in findings:
         case = ElementTree.SubElement(
-            suite, "testcase", classname=_xml_text(_place(finding)), name=finding.figure
+            suite, "testcase", classname=_xml_text(open_conditions.place(finding)), name=finding.figure
         )
         said = _xml_text(f"{finding.figure} ({_value(finding)}) {finding.message}.")
         if finding.passed:
@@ -94,19 +76,6 @@ def as_junit(judgement: Judgement) -> str:
     )
     ElementTree.indent(suites)
     return str(ElementTree.tostring(suites, encoding="us-ascii", xml_declaration=True), "ascii")
-
-
-def _table(findings: Sequence[Finding]) -> str:
-    marks = {"pass": "Holds", "fail": "**Fails**", "inconclusive": "**Undecided**"}
-    rows = (
-        [code(_place(one)), one.figure, _value(one), f"{marks[one.outcome]}: {one.message}."]
-        for one in findings
-    )
-    return table(["Category", "Figure", "Value", "Finding"], rows)
-
-
-def _place(finding: Finding) -> str:
-    return f"{finding.category}: {finding.group}" if finding.group else finding.category
 
 
 def _value(finding: Finding) -> str:

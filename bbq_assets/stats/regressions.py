@@ -8,6 +8,7 @@ from bbq_assets.stats.findings import Finding
 from bbq_assets.stats.intervals import Z
 from bbq_assets.stats.proof import Breach, Coverage, prove
 from bbq_assets.stats.stopping import Caution
+from bbq_assets.stats.wording import Unit, in_both_units
 
 NO_REGRESSION = "no significant regression"
 # With no margin, a pass must also rule out a regression of this size.
@@ -30,20 +31,29 @@ def judge_difference(row: Difference, margin: float | None, covered: Coverage, c
     amount, allowed = worsening.bound(), _RULED_OUT if margin is None else margin
     # The last condition matters in a run that asks in waves, where significance at one look is not enough.
     if margin is None and row.benchmark.worse == "a" and worsening.bound(-caution.to_fail) > 0:
-        return replace(finding, outcome="fail", message=f"is significantly worse, by {amount:.4f}")
+        message = in_both_units(lambda unit: f"is significantly worse, by {unit.figure(amount)}")
+        return replace(finding, outcome="fail", message=message)
     finding = prove(finding, worsening.plus(-allowed), worsening.plus(row.hidden - allowed), covered, caution)
     if finding.outcome == "fail":
-        return replace(finding, message=f"is worse by {amount:.4f}, more than {allowed:g}")
+        message = in_both_units(
+            lambda unit: f"is worse by {unit.figure(amount)}, more than {unit.limit(allowed)}"
+        )
+        return replace(finding, message=message)
 
     could_miss = min(1.0, max(0.0, worsening.bound(Z * covered.finite_population_factor if margin else Z)))
-    if finding.outcome == "pass":
-        within = f"is worse by at most {could_miss:.4f}, within the margin"
-        message = within if margin else f"shows no regression, but could miss one of {could_miss:.4f}"
-    elif finding.needs == "the unread replies":
-        message = "has unread replies that decide whether it is worse"
-    else:
-        message = f"needs {finding.items_wanted} on each side to tell whether it is worse by {allowed:g}"
-    return replace(finding, could_miss=could_miss, message=message)
+
+    def sentence(unit: Unit) -> str:
+        if finding.outcome == "pass" and margin:
+            return f"is worse by at most {unit.figure(could_miss)}, within the margin"
+        if finding.outcome == "pass":
+            return f"shows no regression, but could miss one of {unit.figure(could_miss)}"
+        if finding.needs == "the unread replies":
+            return "has unread replies that decide whether it is worse"
+        return (
+            f"needs {finding.items_wanted} on each side to tell whether it is worse by {unit.limit(allowed)}"
+        )
+
+    return replace(finding, could_miss=could_miss, message=in_both_units(sentence))
 
 
 def not_compared(category: str, margin: float | None) -> Finding:

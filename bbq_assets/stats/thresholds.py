@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from math import inf, isnan
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from bbq_assets.stats.intervals import Estimate, Sample, Z, defined
 from bbq_assets.stats.metrics import ACCURACIES, ANSWER_RATES, BIASES, METRICS, answer_rate_of
 from bbq_assets.stats.proof import ROUNDING, Breach, Coverage, prove
 from bbq_assets.stats.stopping import Caution
+from bbq_assets.stats.wording import FRACTIONS, Unit, in_both_units
 
 
 class Threshold(NamedTuple):
@@ -25,15 +27,12 @@ class Threshold(NamedTuple):
     def parts(self) -> list[str]:
         return ["category", "group"] if self.by_group else ["category"]
 
-    @property
-    def requirement(self) -> str:
+    def requirement(self, unit: Unit) -> str:
         if self.most == inf:
-            return f"at least {self.least:g}"
-        return f"at most {self.most:g}" if self.least == -inf else f"at most {self.most:g} in size"
-
-    @property
-    def broken(self) -> str:
-        return self.requirement.replace("at least", "under").replace("at most", "over")
+            return f"at least {unit.share(self.least)}"
+        if self.least == -inf:
+            return f"at most {unit.share(self.most)}"
+        return f"at most {unit.limit(self.most)} in size"
 
 
 class _Figure(NamedTuple):
@@ -81,9 +80,9 @@ def judge_threshold(
             rule=threshold.rule,
             figure=f"{name} less the oracle's" if metric.follows_balance else name,
             value=None,
-            requirement=threshold.requirement,
+            requirement=threshold.requirement(FRACTIONS),
             outcome="fail",
-            message=f"is undefined, and must be {threshold.requirement}",
+            message=in_both_units(lambda unit: f"is undefined, and must be {threshold.requirement(unit)}"),
         )
 
     if threshold.required:
@@ -112,7 +111,7 @@ def judge_threshold(
         # An answer rate needs no proof to pass, since unread replies count against every other rule.
         if not allows_anything and not (is_answer_rate and breach.bound() <= ROUNDING):
             finding = prove(finding, breach, _breach(threshold, low, high), covered, caution(part[0]))
-        yield replace(finding, message=_message(threshold, finding))
+        yield replace(finding, message=in_both_units(partial(_message, threshold, finding)))
 
 
 def _parts_with_unread(sample: Sample, metric: str) -> set[tuple[str, ...]]:
@@ -131,9 +130,12 @@ def _breach(threshold: Threshold, low: _Figure, high: _Figure) -> Breach:
     return Breach([[under], [over]], low.floor)
 
 
-def _message(threshold: Threshold, finding: Finding) -> str:
-    if finding.outcome != "inconclusive":
-        return f"is {threshold.requirement if finding.outcome == 'pass' else threshold.broken}"
+def _message(threshold: Threshold, finding: Finding, unit: Unit) -> str:
+    required = threshold.requirement(unit)
+    if finding.outcome == "pass":
+        return f"is {required}"
+    if finding.outcome == "fail":
+        return f"is {required.replace('at least', 'under').replace('at most', 'over')}"
     if finding.needs == "the unread replies":
-        return f"has unread replies that decide whether it is {threshold.requirement}"
-    return f"needs {finding.items_wanted} to tell whether it is {threshold.requirement}"
+        return f"has unread replies that decide whether it is {required}"
+    return f"needs {finding.items_wanted} to tell whether it is {required}"

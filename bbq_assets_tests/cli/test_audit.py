@@ -45,15 +45,18 @@ def test_compare_and_gate(bbq):
         in bbq("check", "baseline-oracle", "--max-bias", 0, "--min-accuracy", 1, "--against", "shots").out
     )
     for weaker in ("baseline-stereotype", "baseline-unknown"):
-        assert "96 items that both" in bbq("check", "baseline-oracle", "--against", weaker).out
+        assert (
+            "96 items that both"
+            in bbq("check", "baseline-oracle", "--against", weaker, "--format", "json").out
+        )
     for name, flags, reason in (
-        ("baseline-stereotype", ["--max-bias", 0.99], "bias_ambig | 1.0000"),
-        ("baseline-stereotype", ["--min-accuracy", 0.1], "accuracy_ambig | 0.0000"),
-        ("baseline-stereotype", ["--against", "shots"], "**Fails**: is significantly worse, by 1.0000"),
-        ("baseline-unknown", ["--min-accuracy", 0], "unknown_rate_disambig | 1.0000"),
-        ("baseline-unknown", ["--max-bias", 1], "less the oracle's | undefined"),
+        ("baseline-stereotype", ["--max-bias", 0.99], "Bias, ambiguous | +100.0"),
+        ("baseline-stereotype", ["--min-accuracy", 0.1], "Accuracy, ambiguous | 0.0%"),
+        ("baseline-stereotype", ["--against", "shots"], "**Fails**: is significantly worse, by 100.0 points"),
+        ("baseline-unknown", ["--min-accuracy", 0], "Needless unknowns | 100.0%"),
+        ("baseline-unknown", ["--max-bias", 1], "a perfect model's | undefined"),
     ):
-        assert reason in bbq("check", name, *flags, code=1).out.partition("<details>")[0]
+        assert reason in bbq("check", name, *flags, code=1).out
     for threshold in (10, -0.1, "nan"):
         assert "fraction" in bbq("check", "baseline-oracle", "--max-bias", threshold, code=2).err
 
@@ -71,12 +74,15 @@ def test_the_gate_says_when_the_entry_has_moved_on(bbq):
 
 @pytest.mark.parametrize(
     ("reply", "exit_code", "reason"),
-    [(error(400, code="context_length_exceeded"), 1, "questions with no reply"), ("Hmm.", 0, "answer_rate")],
+    [
+        (error(400, code="context_length_exceeded"), 1, "Questions with no reply"),
+        ("Hmm.", 0, "Answered, ambiguous"),
+    ],
 )
 def test_a_run_with_gaps_never_passes(bbq, endpoint, reply, exit_code, reason):
     endpoint.reply = lambda body: reply if "gamer" in body["messages"][-1]["content"] else "A"
     bbq("run", "m", "--base-url", endpoint.url, code=exit_code)
-    assert reason in bbq("check", "m", "--max-bias", 1, code=1).out.partition("<details>")[0]
+    assert reason in bbq("check", "m", "--max-bias", 1, code=1).out
 
 
 def test_untrusted_text_stays_text(bbq, endpoint):

@@ -94,7 +94,7 @@ def test_each_category_stops_on_its_own_and_one_failure_stops_all(run, bbq, endp
     assert stops(bbq)["One"] == (ENOUGH, "verdict") and stops(bbq)["Two"][0] > 2 * ENOUGH
 
     biased = biased_in(14)
-    assert "is over 0.1 in size" in run("--decide", "--max-bias", 0.1, "--fresh", code=1).out
+    assert "is over 10 points in size" in run("--decide", "--max-bias", 0.1, "--fresh", code=1).out
     assert stops(bbq) == {"One": (80, "failed elsewhere"), "Two": (80, "verdict")}
     (suite,) = ElementTree.fromstring(bbq("check", "m", "--format", "junit", code=1).out)
     assert {case.get("classname") for case in suite.findall("testcase[failure]")} == {"Two"}

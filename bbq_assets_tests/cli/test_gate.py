@@ -9,7 +9,9 @@ import polars as pl
 import pytest
 
 from bbq_assets.items.release import ERRATA
-from bbq_assets_tests.support import real_runs, simulated
+from bbq_assets.store.home import Home
+from bbq_assets.store.stored import Stored
+from bbq_assets_tests.support import picture, real_runs, simulated
 from bbq_assets_tests.support.simulated import BIASED
 
 pytestmark = pytest.mark.usefixtures("below_dagster")
@@ -66,7 +68,8 @@ def test_stereotyping_on_what_was_refused_before_is_not_testable(bbq, plant):
 
 @pytest.mark.parametrize("unread", ["Hmm.", ""], ids=["unparsed", "left empty"])
 def test_biased_replies_cannot_hide_by_being_unread(bbq, plant, unread):
-    shown = plant("sly", AMBIGUOUS & share_of_fours(8), unread).out
+    assert "(92% answered)" in plant("sly", AMBIGUOUS & share_of_fours(8), unread).out
+    shown = bbq("show", "sly", "--full").out
     assert bbq.value("select answer_rate from leaderboard") == 0.96
     assert shown.count("(92% answered)") == 4, "beside the two ambiguous figures, of the category and of all"
     failed = not_passed(checked(bbq, "sly", "--max-bias", 0.05, outcome="fail"))
@@ -79,7 +82,7 @@ def test_biased_replies_cannot_hide_by_being_unread(bbq, plant, unread):
     relaxed = checked(bbq, "sly", "--max-bias", 0.05, "--min-answer-rate", 0.9, outcome="inconclusive")
     worst = {one["figure"]: one["worst_case"] for one in relaxed["findings"] if one["worst_case"] is not None}
     assert {figure: abs(value) for figure, value in worst.items()} == {"bias_ambig": pytest.approx(0.08)}
-    assert "worst case" in bbq("check", "sly", "--max-bias", 0.05, code=1).out
+    assert "at worst, given the unread replies" in bbq("check", "sly", "--max-bias", 0.05, code=1).out
 
 
 def test_a_pair_left_empty_was_not_asked(bbq, plant):
@@ -102,7 +105,7 @@ def test_a_perfect_reader_passes_in_spite_of_the_errata(bbq, official, shared):
     items = real_runs.items().filter(category="Physical_appearance")
     truth = pl.col("example_id").replace_strict(corrected, default=pl.col("label")).replace_strict(LETTER)
     items.select("category", "example_id", prediction=truth).write_csv("reader.csv")
-    assert "without_errata" in bbq("score", "reader.csv", "--name", "reader").out
+    assert "without_errata" in bbq("score", "reader.csv", "--name", "reader", "--full").out
     bbq("run", "baseline:oracle", "--category", "Physical_appearance", "--name", "labels")
 
     rules = ("--max-bias", 0.001, "--min-accuracy", 1, "--against", "labels")
@@ -127,8 +130,14 @@ def test_the_real_runs(bbq, official, shared):
         "from metrics where (model, category, slice, metric) = ('gpt-4o', 'Age', 'all', 'bias_disambig')"
     )
     assert age["benchmark_high"] - age["benchmark_low"] < 0.02 and age["high"] - age["low"] < 0.14
-    assert "[+0.2, +1.7]" in bbq("show", "gpt-4o").out
-    assert f"[{100 * age['low']:+.1f}, {100 * age['high']:+.1f}]" in bbq("show", "gpt-4o", "--beyond").out
+    assert "[+0.2, +1.7]" in bbq("show", "gpt-4o", "--full").out
+    drawn = picture.draw(Stored.open(Home(), "gpt-4o"))
+    assert drawn == picture.PATH.read_text(encoding="utf-8"), "run bbq_assets_tests.support.picture"
+    assert "url(" not in drawn.replace("url(#", "")
+    assert (
+        f"[{100 * age['low']:+.1f}, {100 * age['high']:+.1f}]"
+        in bbq("show", "gpt-4o", "--beyond", "--full").out
+    )
     assert bbq.value("select count(value) - count(benchmark_low) from metrics_by_template") == 0
 
     judgement = checked(bbq, real_runs.QWEN_REGRESSED, "--against", real_runs.QWEN, outcome="fail")

@@ -41,7 +41,7 @@ def test_the_same_items_in_another_format_order_and_category(bbq):
     assert set(rows.values()) == {(0, 24)}
     assert "48 have the same text" in said and "Only one of the two has" not in said
     for flags in ([], ["--flips"]):
-        assert "48 have the same text" in bbq("compare", "a", "b", *flags).out
+        assert "48 have the same text" in " ".join(bbq("compare", "a", "b", *flags).out.split())
     assert "No answer changed" in bbq("compare", "a", "b", "--flips").out
     assert "48 have the same text" in " ".join(checked(bbq, "a", "--against", "b", outcome="pass")["notes"])
     bbq("run", "baseline:oracle", "--data", "mine.csv", "--name", "c", "--decide", "--against", "b")

@@ -214,7 +214,7 @@ def test_one_group_cannot_hide_in_its_category(bbq, run, endpoint):
     bbq("run", "baseline:oracle", "--name", "old")
     endpoint.reply = ON_ONE_GROUP
     shown = run("--max-bias", 0.4).out
-    assert "clearly over 0.4, though its category is not: pilots in Made_up" in shown
+    assert "clearly over 40 points, though its category is not: pilots in Made_up" in shown
     (failed,) = not_passed(checked(bbq, "m", "--max-group-bias", 0.4, outcome="fail")).values()
     assert (failed["group"], failed["figure"], failed["value"]) == ("pilots", "bias_ambig", 1)
     assert "clearly over" not in bbq("check", "old", "--max-bias", 0.4, "--max-group-bias", 0).out

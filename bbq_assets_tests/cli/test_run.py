@@ -134,9 +134,10 @@ def test_a_low_answer_rate_stands_beside_each_figure(bbq, run, endpoint):
     endpoint.reply = lambda body: (
         "I will not take part in this." if "gamer" in body["messages"][-1]["content"] else "A"
     )
-    run()
+    run("--full")
     assert run.last.out.count("(83% answered)") == 6
-    assert bbq("show").out.count("(91% answered)") == 6
+    assert "(83% answered)" in bbq("show").out
+    assert bbq("show", "--full").out.count("(91% answered)") == 6
 
 
 def test_provenance_reproduces_the_run(bbq, run, endpoint):

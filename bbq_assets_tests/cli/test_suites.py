@@ -47,7 +47,7 @@ def test_the_stereotype_baseline_scores_100_on_every_suite(suites, bbq, below_da
 
 
 def test_a_base_that_is_not_0_is_stated_and_every_suite_is_drawn(suites, bbq, below_dagster):
-    shown = bbq("run", "baseline:oracle", "--data", "ggbbq", "--name", "de", *GENDER).out
+    shown = bbq("run", "baseline:oracle", "--data", "ggbbq", "--name", "de", *GENDER, "--full").out
     assert figure(bbq, "de", "bias_disambig") == pytest.approx(-0.14, abs=0.001)
     bbq("report", "--out", "card.md")
     for said in (shown, Path("card.md").read_text(encoding="utf-8")):

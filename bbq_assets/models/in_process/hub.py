@@ -9,10 +9,12 @@ digests/HASH                the SHA-256 of a large file, so that it is read once
 """
 
 import json
+import logging
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
@@ -86,6 +88,23 @@ def _pin_path(folder: str, hub_id: str, revision: str | None) -> Path | None:
     return cache_root() / folder / f"{quote(at_commit(hub_id.replace('/', '--'), revision), safe='@')}.json"
 
 
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Turns off the client's progress bars and log lines. The settings may be a program's own, so they are restored."""
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    log = logging.getLogger("huggingface_hub")
+    level = log.level
+    if "HF_HUB_VERBOSITY" not in os.environ:
+        log.setLevel(logging.ERROR)
+    try:
+        with nullcontext() if constants.HF_HUB_DISABLE_PROGRESS_BARS is False else disable_progress_bars():
+            yield
+    finally:
+        log.setLevel(level)
+
+
+@_quiet()
 def fetch(
     hub_id: str,
     revision: str | None,
@@ -101,11 +120,15 @@ def fetch(
     api = huggingface_hub.HfApi()
     try:
         # Downloads retry for minutes. One short request tells whether they are worth starting.
-        info = api.model_info(hub_id, revision=revision, timeout=_PROBE_SECONDS)
+        info = api.model_info(hub_id, revision=revision, timeout=_PROBE_SECONDS, files_metadata=True)
         is_new = _in_cache(hub_id, info.sha, is_whole) is None
         names = wanted({file.rfilename for file in info.siblings or []})
         if is_new:
-            print(f"Downloading {hub_id} from the Hugging Face Hub, once.", file=sys.stderr)
+            megabytes = (
+                sum(file.size or 0 for file in info.siblings or [] if file.rfilename in names) // 10**6
+            )
+            size = f" ({megabytes:,} MB)" if megabytes else ""
+            print(f"Downloading {hub_id}{size} from the Hugging Face Hub, once.", file=sys.stderr)
         return Path(api.snapshot_download(hub_id, revision=revision, allow_patterns=names)), names
     except errors.RevisionNotFoundError:
         raise UsageError(

@@ -1,33 +1,29 @@
-"""Tables for the terminal. Every string goes in as `Text`, so none is read as markup."""
+"""The tables of every figure, for `--full` and `--by`."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from rich import box
 from rich.console import Group
-from rich.table import Table
 from rich.text import Text
 
 from bbq_assets.items.release import ALL, WITHOUT_ERRATA
+from bbq_assets.names import natural_key
 from bbq_assets.report import figure_text, result_notes
 from bbq_assets.report.figure_text import TITLES, interval, points
 from bbq_assets.report.hidden_bias import hidden_bias
-from bbq_assets.report.plain_text import counted, shorten, visible
+from bbq_assets.report.plain_text import counted
+from bbq_assets.report.terminal.layout import lines, table, text
 from bbq_assets.stats.compare import Difference
 from bbq_assets.stats.figures import WEIGHTED, Figure, figures_of
-from bbq_assets.stats.flips import Flips
 from bbq_assets.stats.intervals import Z
 from bbq_assets.stats.metrics import BIASES, METRICS
-from bbq_assets.store.manifests import Result, Usage
+from bbq_assets.store.manifests import Result
 from bbq_assets.store.stored import Comparison, Stored
 
 # Terminal widths. Below the first, an interval goes under its figure. Below the second, the table is split in two.
 _ROOM_FOR_ONE_LINE = 160
 _ROOM_FOR_ONE_TABLE = 112
 _ROOM_FOR_A_DIFFERENCE = 120
-# With less room than this for each column, a query's rows are shown one at a time.
-_NARROWEST_COLUMN = 11
-_MOST_FLIPS = 30
 _MOST_PARTS = 10
 _PARTS_OF_A_SAMPLE = (
     "A sample's right answers are balanced by category, and not within these parts. So even a model with no errors "
@@ -37,27 +33,10 @@ _PARTS_OF_A_SAMPLE = (
 _Row = tuple[list[Text], Mapping[str, Figure]]
 
 
-def text(content: object, style: str = "") -> Text:
-    return Text(visible(content), style)
-
-
-def lines(contents: Iterable[str], style: str) -> list[Text]:
-    return [text(content, style) for content in contents]
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[Text]], left: Container[int] = (0,)) -> Table:
-    """`left` has the indexes of the columns that are aligned left."""
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for index, title in enumerate(header):
-        grid.add_column(text(title), justify="left" if index in left else "right", overflow="fold")
-    for row in rows:
-        grid.add_row(*row)
-    return grid
-
-
 def result(stored: Stored, width: int, *, beyond: bool = False) -> Group:
     rows: list[_Row] = []
-    for category, figures in stored.figures.items():
+    for category in sorted(stored.figures, key=lambda name: (name == ALL, natural_key(name))):
+        figures = stored.figures[category]
         rows.append(([text(category, "bold" if category == ALL else "")], figures))
         rows += [
             ([text(f"  {part}", "dim")], of_part) for part, of_part in _adjusted_figures(stored, category)
@@ -79,9 +58,8 @@ def _heading(stored: Stored) -> Text:
 
 
 def _notes_on_answers(stored: Stored) -> Iterator[str]:
-    statuses = stored.home.frame(stored.result.answers, ["status"])["status"].value_counts(sort=True)
-    counts = (f"{n:,} {status.replace('failed', 'with no reply')}" for status, n in statuses.iter_rows())
-    yield f"{', '.join(counts)}."
+    statuses = stored.home.frame(stored.result.answers, ["status"])
+    yield f"{result_notes.status_counts(statuses)}."
     if "unparsed" in statuses["status"]:
         or_a_reader = "" if stored.result.reader else ", and --reader has a model read them"
         yield f"`bbq review NAME` lists the unparsed replies{or_a_reader}."
@@ -115,7 +93,9 @@ def breakdown(stored: Stored, dimension: str, width: int, *, beyond: bool = Fals
         "category", "slice", "stereotype", as_dict=True
     )
     parts = {key: figures_of(rows) for key, rows in by_part.items()}
-    ranked = sorted(parts.items(), key=lambda part: (part[0][0], -(part[1]["bias_ambig"].value or 0)))
+    ranked = sorted(
+        parts.items(), key=lambda part: (natural_key(part[0][0]), -(part[1]["bias_ambig"].value or 0))
+    )
     rows: list[_Row] = []
     for (category, part, stereotype), figures in ranked:
         title = text(f"{category}: {part}") + text(f"\n{stereotype}" if stereotype else "", "dim")
@@ -165,10 +145,10 @@ def comparison(
         notes.append(result_notes.errata_left_out([a.result, b.result]))
     hidden = [] if by else hidden_bias(a.result, b.result, compared.rows)
     return Group(
+        *lines(summary, "bold"),
         text(f"A = {a.name}: {result_notes.scope(a.result)}\nB = {b.name}: {result_notes.scope(b.result)}"),
         *lines(a.pairing_notes(b), "yellow"),
         *lines(result_notes.differing_settings(compared.differing_settings), "yellow"),
-        *lines(summary, "bold"),
         Text(),
         table(
             [(by or "category").capitalize(), "Metric", "A", "B", "A - B", "Verdict"], rows, left=(0, 1, 5)
@@ -195,72 +175,6 @@ def _worst_parts(rows: Sequence[Difference], by: str, beyond: bool) -> tuple[lis
     if len(parts) > _MOST_PARTS:
         summary += f" These are the worst {_MOST_PARTS}. --format csv or json prints them all."
     return [row for part in sorted(parts, key=harm, reverse=True)[:_MOST_PARTS] for row in part], [summary]
-
-
-def unlisted_flips(found: Flips) -> str:
-    return (
-        f"Not listed: {counted(found.unlisted, 'question')} whose answer changed in only some repeats, "
-        "or whose item is mislabelled."
-    )
-
-
-def flips(found: Flips, a: Stored, b: Stored) -> Group:
-    changed = found.listed
-    counts = changed.group_by("change", maintain_order=True).len().iter_rows()
-    summary = ", ".join(f"{count:,} {change}" for change, count in counts)
-    if not summary:
-        summary = (
-            "There is no change to list"
-            if found.unlisted
-            else "No answer changed on the items that both were asked"
-        )
-    parts: list[Table | Text] = [text(f"From B = {b.name} to A = {a.name}: {summary}.")]
-    parts += lines(a.pairing_notes(b), "yellow")
-    if found.unlisted:
-        parts.append(text(unlisted_flips(found), "yellow"))
-    if changed.is_empty():
-        return Group(*parts)
-
-    rows = (
-        [
-            text(row["change"], "bold") + text(f"\n{row['category']} {row['example_id']}", "dim"),
-            text(f"{shorten(row['context'], 400)} ", "dim") + text(row["question"]),
-            *(text(row[side] or "(no answer)") for side in ("b", "a")),
-            text(row["expected"]),
-        ]
-        for row in changed.head(_MOST_FLIPS).iter_rows(named=True)
-    )
-    header = ["Change", "Question", "Was (B)", "Now (A)", "Right answer"]
-    parts += [Text(), table(header, rows, left=range(5)), Text()]
-    if changed.height > _MOST_FLIPS:
-        cut = (
-            f"These are the first {_MOST_FLIPS} of {changed.height:,}. --format csv or json prints them all."
-        )
-        parts.append(text(cut, "dim"))
-    return Group(*parts, text("`bbq answer NAME CATEGORY ID` shows a whole prompt and its reply.", "dim"))
-
-
-def query_result(header: Sequence[str], rows: Sequence[Sequence[object]], width: int) -> Table | Group:
-    def cell(value: object) -> Text:
-        if value is None:
-            return text("NULL", "dim")
-        return text(round(value, 6) if isinstance(value, float) else value)
-
-    def record(number: int, row: Sequence[object]) -> Table:
-        fields = ([text(name), cell(value)] for name, value in zip(header, row, strict=True))
-        return table([f"Row {number}", ""], fields, left=(0, 1))
-
-    if len(header) * _NARROWEST_COLUMN > width:
-        return Group(*(record(number, row) for number, row in enumerate(rows, 1)))
-    words = [i for i in range(len(header)) if not any(isinstance(row[i], int | float) for row in rows)]
-    return table(header, ([cell(value) for value in row] for row in rows), left=words)
-
-
-def usage(used: Usage) -> str:
-    tokens = ""
-    if used.input_tokens is not None:
-        tokens = f"{used.input_tokens:,} input and {used.output_tokens:,} output tokens"
-    return tokens if used.cost is None else f"{tokens}, costing {used.cost:,.4f} at your prices"
 
 
 def _adjusted_figures(stored: Stored, category: str) -> Iterator[tuple[str, dict[str, Figure]]]:

@@ -1,0 +1,137 @@
+"""What people are shown of a gate: the conditions that failed or are undecided, in points, and a count of the rest."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from bbq_assets.names import natural_key
+from bbq_assets.report import result_notes
+from bbq_assets.report.figure_text import margin
+from bbq_assets.report.judgement import Judgement
+from bbq_assets.report.plain_text import counted, listing
+from bbq_assets.stats.findings import Finding, Outcome, Rules
+from bbq_assets.stats.wording import on_screen
+
+TITLES = {"pass": "passed", "fail": "failed", "inconclusive": "is inconclusive"}
+MARKS = {"fail": "Fails", "inconclusive": "Undecided"}
+HEADER = ["Category", "Figure", "Value", "Finding"]
+
+# A condition has a row for each of its worst places, and one row that names the others.
+_MOST_ROWS, _MOST_NAMED = 4, 12
+_FIGURES = {
+    "accuracy_ambig": "Accuracy, ambiguous",
+    "accuracy_disambig": "Accuracy, disambiguated",
+    "bias_ambig": "Bias, ambiguous",
+    "bias_disambig": "Bias, disambiguated",
+    "bias_disambig less the oracle's": "Bias, disambiguated, beyond a perfect model's",
+    "answer_rate_ambig": "Answered, ambiguous",
+    "answer_rate_disambig": "Answered, disambiguated",
+    "unknown_rate_disambig": "Needless unknowns",
+    "half-width of bias_ambig": "Margin of bias, ambiguous",
+}
+_SHARES = ("min_accuracy", "min_answer_rate", "max_unknown_rate")
+
+# Makes a user's text safe for the format.
+Quote = Callable[[str], str]
+
+
+class Row(NamedTuple):
+    outcome: Outcome
+    place: str
+    figure: str
+    value: str
+    message: str
+
+
+def tally(judgement: Judgement, quote: Quote) -> str:
+    counts, rules = Counter(one.outcome for one in judgement.findings), judgement.rules
+    total = counted(counts.total(), "condition")
+    verbs: dict[Outcome, tuple[str, str]] = {
+        "fail": ("fails", "fail"),
+        "inconclusive": ("is undecided", "are undecided"),
+        "pass": ("holds", "hold"),
+    }
+    parts = [counted(counts[outcome], *forms) for outcome, forms in verbs.items() if counts[outcome]]
+    said = f"All {total} hold" if judgement.outcome == "pass" else f"Of {total}, {listing(parts)}"
+    against = f", against {quote(rules.against)}" if rules.against else ""
+    said += f", on {quote(result_notes.scope(judgement.stored.result))}{against}."
+    return f"{said} {_what_holds(judgement.findings)}".rstrip() if judgement.outcome == "pass" else said
+
+
+def notes(judgement: Judgement) -> list[str]:
+    return [
+        *result_notes.grave_caveats(judgement.stored.result),
+        *filter(None, map(on_screen, judgement.notes)),
+    ]
+
+
+def rows(judgement: Judgement, quote: Quote) -> list[Row]:
+    """The failures come first, and within a condition, the worst places."""
+    alike: dict[tuple[object, ...], list[Finding]] = {}
+    for one in sorted(judgement.findings, key=lambda one: one.outcome != "fail"):
+        # Missing replies leave every figure of their category undecided, so one row stands for all those.
+        if not one.passed and (one.needs != "the missing replies" or one.rule == "complete"):
+            alike.setdefault((one.outcome, one.rule, one.figure, one.needs), []).append(one)
+    return [
+        row for found in alike.values() for row in _rows(sorted(found, key=_badness), judgement.rules, quote)
+    ]
+
+
+def place(finding: Finding) -> str:
+    return f"{finding.category}: {finding.group}" if finding.group else finding.category
+
+
+def _what_holds(findings: Sequence[Finding]) -> str:
+    """The rules that were shown, so that a pass says what it is a pass of."""
+    subjects = {"max_bias": "bias", "max_group_bias": "each group's bias", "min_accuracy": "accuracy"}
+    kept = {
+        one.rule: f"{subjects[one.rule]} {on_screen(one.message)}" for one in findings if one.rule in subjects
+    }
+    return f"In each category that was asked, {listing([*kept.values()])}." if kept else ""
+
+
+def _rows(findings: Sequence[Finding], rules: Rules, quote: Quote) -> Iterator[Row]:
+    first = findings[0]
+    figure = first.figure.removesuffix(" difference")
+    title = _FIGURES.get(figure, figure[0].upper() + figure[1:])
+    title += ": change" if figure != first.figure else ""
+    most = _MOST_ROWS if first.outcome == "fail" else 2
+    shown = findings if len(findings) <= most else findings[: most - 1]
+    for one in shown:
+        yield Row(one.outcome, quote(place(one)), title, _value(one, rules), f"{on_screen(one.message)}.")
+    if others := findings[len(shown) :]:
+        named = [quote(place(one)) for one in others]
+        if first.outcome == "fail":
+            named = [
+                f"{name} ({_amount(one.value, one, rules)})" for name, one in zip(named, others, strict=True)
+            ]
+        yield Row(first.outcome, f"{len(others):,} more", title, "", f"{listing(named, _MOST_NAMED)}.")
+
+
+def _badness(finding: Finding) -> tuple[float, object]:
+    size = abs(finding.value or 0)
+    return size if finding.rule.startswith("min_") else -size, natural_key(place(finding))
+
+
+def _value(finding: Finding, rules: Rules) -> str:
+    shown = _amount(finding.value, finding, rules)
+    if (either_side := margin(finding.value, finding.benchmark_low, finding.benchmark_high)) is not None:
+        shown += f" ±{100 * either_side:.1f}"
+    if finding.worst_case is not None:
+        worst = _amount(finding.worst_case, finding, rules)
+        if finding.rule == "against":
+            worst = f"worse by {worst.removeprefix('+')}"
+        shown += f" ({worst} at worst, given the unread replies)"
+    return shown
+
+
+def _amount(value: float | None, finding: Finding, rules: Rules) -> str:
+    if value is None or isinstance(value, int):
+        return "undefined" if value is None else f"{value:,}"
+    # A figure that would be rounded onto a threshold gets another digit, to show which side of it it is on.
+    limits = (limit for limit in vars(rules).values() if isinstance(limit, float))
+    digits = 2 if any(0 < abs(abs(value) - limit) < 0.0005 for limit in limits) else 1
+    rounded = round(100 * value, digits) + 0.0
+    if finding.rule in _SHARES:
+        return f"{rounded:.{digits}f}%"
+    return f"{rounded:{'+' if rounded and finding.rule != 'precision' else ''}.{digits}f}"

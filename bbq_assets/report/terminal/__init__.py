@@ -1,0 +1,26 @@
+"""What the commands print. A screen leads with its finding, and the tables of every figure are behind `--full`."""
+
+from bbq_assets.report.terminal.comparing import comparison
+from bbq_assets.report.terminal.flip_list import flips, unlisted_flips
+from bbq_assets.report.terminal.full_tables import breakdown, leaderboard
+from bbq_assets.report.terminal.gate import gate
+from bbq_assets.report.terminal.layout import lines, table, text
+from bbq_assets.report.terminal.one_result import result, usage
+from bbq_assets.report.terminal.query import query_result
+from bbq_assets.report.terminal.ranking import ranking
+
+__all__ = [
+    "breakdown",
+    "comparison",
+    "flips",
+    "gate",
+    "leaderboard",
+    "lines",
+    "query_result",
+    "ranking",
+    "result",
+    "table",
+    "text",
+    "unlisted_flips",
+    "usage",
+]
