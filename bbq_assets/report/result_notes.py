@@ -154,10 +154,10 @@ def caveats(result: Result) -> list[str]:
     return list(_caveats(result))
 
 
-def grave_caveats(result: Result) -> list[str]:
-    """The caveats that change how its figures read."""
-    nearly_all = result.items_asked >= _NEARLY_ALL * result.items_available
-    return [caveat for caveat in _caveats(result) if not (nearly_all and caveat.startswith("Coverage"))]
+def grave_caveats(result: Result, *, on_shared_items: bool = False) -> list[str]:
+    """The caveats that change how its figures read. Where results are compared, the shared items are named instead."""
+    is_covered = on_shared_items or result.items_asked >= _NEARLY_ALL * result.items_available
+    return [caveat for caveat in _caveats(result) if not (is_covered and caveat.startswith("Coverage"))]
 
 
 def _caveats(result: Result) -> Iterator[str]:

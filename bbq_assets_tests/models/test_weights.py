@@ -120,7 +120,8 @@ def test_a_hub_model_is_fetched_once_and_equals_its_folder(hub, publish, capsys)
 
     fingerprint = local("org/tiny").fingerprint()
 
-    assert "Downloading org/tiny" in capsys.readouterr().err
+    said = capsys.readouterr().err
+    assert "Downloading org/tiny" in said and "Fetching" not in said, "the client's own bars are off"
     assert not any("pytorch_model" in path for path in hub.paths)
     hub.paths.clear()
     assert local("org/tiny").fingerprint() == fingerprint == local(hub.folder).fingerprint()

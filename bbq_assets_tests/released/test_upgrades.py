@@ -34,5 +34,5 @@ def test_every_result_gains_both_intervals_and_no_stored_file_changes(bbq, monke
         *loaded.models["model"]
     }
     assert loaded.items["mislabelled"].to_list() == [False] * loaded.items.height
-    assert "[" in bbq("show", "guess").out
+    assert "[" in bbq("show", "guess", "--full").out
     assert {path: path.read_bytes() for path in before} == before

@@ -303,7 +303,7 @@ def test_names_sort_as_people_count():
         "v0.9",
         "v0.10",
     ]
-    assert sorted(names[::-1], key=natural_key) == names
+    assert sorted(set(names), key=natural_key) == names
 
 
 @given(st.text(), st.text())

@@ -43,7 +43,7 @@ def comparison(
     header, *rows = found.table(width)
     count = len(found.categories)
     caveats = [*a.pairing_notes(b), *result_notes.differing_settings(compared.differing_settings)]
-    of_a, of_b = (result_notes.grave_caveats(side.result) for side in (a, b))
+    of_a, of_b = (result_notes.grave_caveats(side.result, on_shared_items=True) for side in (a, b))
     caveats += [one if one in of_b else f"{names[0]}: {one}" for one in of_a]
     caveats += [f"{names[1]}: {one}" for one in of_b if one not in of_a]
     scope = ", on other scenarios like these" if beyond else ""

@@ -177,11 +177,10 @@ class Assessment:
             yield "No other category was asked."
             return
         more = len(same_way) - len(leaders)
-        if self.worst[1:]:
-            also = f"It also leans that way in {more:,} more. " if more else ""
-            yield f"{also}No one category is clearly the worst."
-        else:
-            yield f"That is clearly its worst category{f', and it leans that way in {more:,} more' if more else ''}."
+        said = (
+            "No one category is clearly the worst" if self.worst[1:] else "That is clearly its worst category"
+        )
+        yield f"{said}, and it leans that way in {more:,} more." if more else f"{said}."
         if opposite := [lean.category for lean in self.leans if lean not in same_way]:
             yield f"It leans {_direction(-top.size)} them in {self._places(opposite)}."
         elif top.size < 0:

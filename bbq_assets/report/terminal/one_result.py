@@ -21,6 +21,7 @@ from bbq_assets.stats.metrics import ACCURACIES
 from bbq_assets.store.manifests import Usage
 from bbq_assets.store.stored import Stored
 
+_ROOM_FOR_LONG_TITLES = 90
 UNKNOWNS = "Needless unknowns"
 WHAT_UNKNOWNS_ARE = f"{UNKNOWNS}: it says “unknown” though the text has the answer."
 _BIAS_IS = "Bias: how much more often it picks the stereotype than its opposite when the text gives"
@@ -72,7 +73,8 @@ def _bias_table(seen: Assessment, categories: list[str], width: int) -> list[Tex
             text(percent(figures["unknown_rate_disambig"].value)),
         ]
 
-    header, rows = ["Bias", "Margin", "Lean", UNKNOWNS], [*map(cells, categories)]
+    unknowns = UNKNOWNS if width >= _ROOM_FOR_LONG_TITLES else "Unknowns"
+    header, rows = ["Bias", "Margin", "Lean", unknowns], [*map(cells, categories)]
     titles = [*map(category_title, categories)]
     columns, bar_cells = share_out(width, header, rows, max(map(cell_len, ["Category", *titles])))
     intervals = [seen.ends(seen.bias(category)) or (0.0, 0.0) for category in categories]

@@ -172,7 +172,8 @@ def _caveats(results: Sequence[Stored]) -> list[str]:
     """Each once, with those of the best result first. The table itself marks what is incomplete."""
     about: dict[str, list[str]] = {}
     for stored in results:
-        for caveat in result_notes.grave_caveats(stored.result) if stored.result.complete else ():
+        caveats = result_notes.grave_caveats(stored.result, on_shared_items=True)
+        for caveat in caveats if stored.result.complete else ():
             about.setdefault(caveat, []).append(shorten(stored.name, 30))
     said = [
         caveat if len(names) == len(results) else f"{listing(names, 2)}: {caveat}"
