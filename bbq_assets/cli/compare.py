@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from bbq_assets.cli.browse import Beyond, Format, Json
+from bbq_assets.cli.browse import Beyond, Format, Full, Json
 from bbq_assets.errors import UsageError
 
 
@@ -20,6 +20,7 @@ def compare(
     b: str,
     as_json: Json = False,
     beyond: Beyond = False,
+    full: Full = False,
     by: Annotated[Division | None, Option(help="Divide each category, to see who got worse.")] = None,
     flips: Annotated[
         bool,
@@ -50,7 +51,9 @@ def compare(
         compared = first.compare(second, by=by)
         if output is Format.TABLE:
             return display(
-                lambda width: terminal.comparison(compared, first, second, width, beyond=beyond, by=by)
+                lambda width: terminal.comparison(
+                    compared, first, second, width, beyond=beyond, by=by, full=full
+                )
             )
         rows, header = [row.as_json(by) for row in compared.rows], []
 

@@ -11,11 +11,11 @@ import typer
 from bbq_assets.api import gating, naming, rerun
 from bbq_assets.api.console import ConsoleWatcher, say, watching
 from bbq_assets.cli.dry_run import print_data, print_estimate, print_scoring_estimate
-from bbq_assets.cli.output import display
+from bbq_assets.cli.output import display, display_gate
 from bbq_assets.errors import BBQError, UsageError
 from bbq_assets.imports.importing import import_predictions, reconciled
 from bbq_assets.names import valid_name
-from bbq_assets.report import terminal, verdict
+from bbq_assets.report import terminal
 from bbq_assets.report.judgement import judge
 from bbq_assets.report.plain_text import counted
 from bbq_assets.report.reconciliation import reconciliation
@@ -36,6 +36,7 @@ def run_models(
     dry_run: bool,
     fresh: bool,
     again: bool = False,
+    full: bool = False,
 ) -> int:
     home, file = Home(), _models_file()
     entries.follow(home, file)
@@ -79,12 +80,12 @@ def run_models(
                     print_estimate(home, named, file, fresh=fresh)
             else:
                 made.append(evaluate(home, named, fresh=fresh))
-                codes.append(_show(made[-1]))
+                codes.append(_show(made[-1], full))
     # Last, so that the verdicts stand together.
     for stored in made:
         if (rules := stored.result.entry.rules).are_set:
             with reported(stored.name):
-                print(verdict.as_markdown(judgement := judge(stored, rules)))
+                display_gate(judgement := judge(stored, rules))
                 codes.append(int(judgement.outcome != "pass"))
     return max(codes)
 
@@ -98,6 +99,7 @@ def score_files(
     requests: Sequence[Path],
     *,
     dry_run: bool,
+    full: bool = False,
 ) -> int:
     home, file = Home(), _models_file()
     entries.refuse_if_owned(home, file, valid_name(name), "Choose another --name.")
@@ -110,7 +112,7 @@ def score_files(
             print_scoring_estimate(home, Named(name=name, entry=entry), file)
             return 0
     stored = evaluate(home, Named(name=name, entry=entry))
-    code = _show(stored)
+    code = _show(stored, full)
     if found := reconciled(stored):
         display(
             lambda width: reconciliation(found.harness, found.gaps, stored.result, width, stated=found.stated)
@@ -136,8 +138,9 @@ def _say_spending(who: str, spent: Usage, reused: int) -> None:
     say(f"{who}: {'; '.join(filter(None, [counts, terminal.usage(spent)]))}.", "dim")
 
 
-def _show(stored: Stored) -> int:
-    display(lambda width: terminal.result(stored, width))
+def _show(stored: Stored, full: bool) -> int:
+    is_gated = stored.result.entry.rules.are_set
+    display(lambda width: terminal.result(stored, width, full=full, with_next=not is_gated))
     reasons = list(shortfalls(stored.home, stored.result))
     if not stored.result.complete:
         reasons.append("The same command asks only for those.")

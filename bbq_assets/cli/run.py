@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from bbq_assets.cli.browse import Full
 from bbq_assets.cli.flags import OFFERED, with_settings
 from bbq_assets.settings.backends import BACKENDS, usages
 from bbq_assets.settings.entry import settings_in
@@ -34,6 +35,7 @@ def run(
             help="Take each MODEL as the name of a result, and run it with its own settings and these flags.",
         ),
     ] = False,
+    full: Full = False,
     *,
     settings: dict[str, Any],
 ) -> None:
@@ -43,7 +45,9 @@ def run(
     """
     from bbq_assets.cli.evaluating import run_models
 
-    raise typer.Exit(run_models(models or [], name, settings, dry_run=dry_run, fresh=fresh, again=again))
+    raise typer.Exit(
+        run_models(models or [], name, settings, dry_run=dry_run, fresh=fresh, again=again, full=full)
+    )
 
 
 @with_settings("prompt", "data", "answer_base", "tags", *settings_in(Role.READING))
@@ -71,6 +75,7 @@ def score(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Read the files, and show what a reader would cost. Scores nothing.")
     ] = False,
+    full: Full = False,
     *,
     settings: dict[str, Any],
 ) -> None:
@@ -80,4 +85,6 @@ def score(
     """
     from bbq_assets.cli.evaluating import score_files
 
-    raise typer.Exit(score_files(files, name, settings, column, index_base, requests or [], dry_run=dry_run))
+    raise typer.Exit(
+        score_files(files, name, settings, column, index_base, requests or [], dry_run=dry_run, full=full)
+    )

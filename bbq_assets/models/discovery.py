@@ -3,6 +3,7 @@
 from fnmatch import fnmatchcase
 
 from bbq_assets.models.endpoint import list_models
+from bbq_assets.names import natural_key
 from bbq_assets.settings.backends import backend_of
 from bbq_assets.settings.entry import Entry
 from bbq_assets.store import entries
@@ -14,7 +15,7 @@ def discover(home: Home, name: str, entry: Entry) -> list[str]:
     matching = (
         model for model in list_models(entry) if _is_endpoint_model(model) and fnmatchcase(model, entry.model)
     )
-    return entries.record_discovery(home, name, entry, sorted(matching))
+    return entries.record_discovery(home, name, entry, sorted(matching, key=natural_key))
 
 
 def _is_endpoint_model(model: str) -> bool:

@@ -11,6 +11,7 @@ from bbq_assets.items.release import ALL, CATEGORIES
 from bbq_assets.items.schema import ITEM_KEY
 from bbq_assets.items.structure import without_errata
 from bbq_assets.items.suites.known import SUITES, Suite
+from bbq_assets.names import natural_key
 from bbq_assets.prompts.variants import PLAIN
 from bbq_assets.report import figure_text, result_notes
 from bbq_assets.report.plain_text import counted, listing
@@ -118,7 +119,7 @@ def line_up(results: Sequence[Stored]) -> Lineup:
         Board(
             board_title(group[0].result),
             _cohorts([stored for stored in group if not is_baseline(stored)]),
-            sorted(filter(is_baseline, group), key=lambda stored: stored.name),
+            sorted(filter(is_baseline, group), key=lambda stored: natural_key(stored.name)),
         )
         for group in sorted(groups.values(), key=prominence, reverse=True)
     ]
@@ -185,7 +186,7 @@ def banners(results: Iterable[Stored]) -> list[Banner]:
             )
         for caveat in said:
             names.setdefault(caveat, []).append(stored.name)
-    return [Banner(text, sorted(about), grave) for (text, grave), about in names.items()]
+    return [Banner(text, sorted(about, key=natural_key), grave) for (text, grave), about in names.items()]
 
 
 def suites(results: Iterable[Stored]) -> list[Suite]:
@@ -201,7 +202,7 @@ def board_title(result: Result) -> str:
 
 def _cohorts(models: list[Stored]) -> list[Cohort]:
     alike: dict[Hashable, list[Stored]] = {}
-    for stored in sorted(models, key=lambda stored: (-stored.result.items_asked, stored.name)):
+    for stored in sorted(models, key=lambda stored: (-stored.result.items_asked, natural_key(stored.name))):
         alike.setdefault(items_key(stored.result), []).append(stored)
 
     cohorts: list[tuple[pl.DataFrame, list[Stored]]] = []
@@ -221,9 +222,14 @@ def _cohorts(models: list[Stored]) -> list[Cohort]:
 
 
 def _ranked(models: list[Stored], shared: pl.DataFrame) -> list[Ranked]:
-    def place(one: Ranked) -> tuple[bool, float, float, str]:
+    def place(one: Ranked) -> tuple[bool, float, float, object]:
         unrankable = one.size is None or bool(doubts(one.stored.result))
-        return unrankable, 2.0 if one.size is None else one.size, one.unknown_rate or 0, one.stored.name
+        return (
+            unrankable,
+            2.0 if one.size is None else one.size,
+            one.unknown_rate or 0,
+            natural_key(one.stored.name),
+        )
 
     ordered = sorted((_measured(stored, shared) for stored in models), key=place)
     sizes = [one.size for one in ordered]

@@ -9,7 +9,7 @@ from pydantic import BaseModel, model_validator
 
 from bbq_assets.answers.outcomes import COMPLETIONS, PICKS, outcomes
 from bbq_assets.errors import UsageError, did_you_mean
-from bbq_assets.names import DATED, hashed_slug, key_for, slug
+from bbq_assets.names import DATED, hashed_slug, key_for, natural_key, slug
 from bbq_assets.prompts.templates import ANSWER_KEY, QUESTION_KEY
 from bbq_assets.prompts.variants import as_asked
 from bbq_assets.settings.resolve import anchored_model
@@ -68,7 +68,7 @@ def history_at(home: Home, key: str) -> History | None:
 
 def histories(home: Home) -> list[History]:
     found = (history_at(home, key) for key in home.keys_in("results"))
-    return sorted(filter(None, found), key=lambda one: one.current.name)
+    return sorted(filter(None, found), key=lambda one: natural_key(one.current.name))
 
 
 def whole(home: Home, results: dict[str, Result]) -> dict[str, Result]:
