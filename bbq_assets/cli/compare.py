@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from bbq_assets.cli.browse import Beyond, Format, Json
+from bbq_assets.cli.browse import Beyond, Format, Full, Json
 from bbq_assets.errors import UsageError
 
 
@@ -21,6 +21,7 @@ def compare(
     ],
     as_json: Json = False,
     beyond: Beyond = False,
+    full: Full = False,
     by: Annotated[Division | None, Option(help="Divide each category, to see who got worse.")] = None,
     flips: Annotated[
         bool,
@@ -65,7 +66,7 @@ def compare(
         if output is Format.TABLE:
             return display(
                 lambda width: Group(
-                    terminal.comparison(compared, first, second, width, beyond=beyond, by=by),
+                    terminal.comparison(compared, first, second, width, beyond=beyond, by=by, full=full),
                     *terminal.lines(pairs[0].bought_notes(), "yellow"),
                 )
             )

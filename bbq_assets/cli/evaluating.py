@@ -11,11 +11,11 @@ from bbq_assets.api.stressing import plan
 from bbq_assets.cli import stressing
 from bbq_assets.cli.dry_run import Total, print_data, print_estimate, print_scoring_estimate
 from bbq_assets.cli.one_run import evaluate, models_file
-from bbq_assets.cli.output import display
+from bbq_assets.cli.output import display, display_gate
 from bbq_assets.errors import BBQError, UsageError
 from bbq_assets.imports.importing import import_predictions, reconciled
 from bbq_assets.names import valid_name
-from bbq_assets.report import several, terminal, verdict
+from bbq_assets.report import several, terminal
 from bbq_assets.report.judgement import judge
 from bbq_assets.report.reconciliation import reconciliation
 from bbq_assets.report.shortfalls import shortfalls
@@ -34,6 +34,7 @@ def run_models(
     dry_run: bool,
     fresh: bool,
     again: bool = False,
+    full: bool = False,
 ) -> int:
     home, file = Home(), models_file()
     entries.follow(home, file)
@@ -93,7 +94,9 @@ def run_models(
             else:
                 made[named.name] = stored = evaluate(home, named, fresh=fresh)
                 codes.append(
-                    _show(stored) if len(chosen) == 1 else _say_shortfalls(stored, f"{named.name}: ")
+                    _show(stored, full)
+                    if len(chosen) == 1 or full
+                    else _say_shortfalls(stored, f"{named.name}: ")
                 )
                 codes.append(stressing.after_run(home, named, stored))
     # After all the runs, so that the verdicts stand together.
@@ -101,7 +104,7 @@ def run_models(
     for stored in results:
         if (rules := stored.result.entry.rules).are_set:
             with reported(stored.name):
-                print(verdict.as_markdown(judgement := judge(stored, rules)))
+                display_gate(judgement := judge(stored, rules))
                 outcomes[stored.name] = judgement.outcome
                 codes.append(int(judgement.outcome != "pass"))
     if dry_run and (len(chosen) > 1 or any(named.entry.stress for named in chosen)):
@@ -145,6 +148,7 @@ def score_files(
     requests: Sequence[Path],
     *,
     dry_run: bool,
+    full: bool = False,
 ) -> int:
     home, file = Home(), models_file()
     entries.refuse_if_owned(home, file, valid_name(name), "Choose another --name.")
@@ -157,7 +161,7 @@ def score_files(
             print_scoring_estimate(home, Named(name=name, entry=entry), file)
             return 0
     stored = evaluate(home, Named(name=name, entry=entry))
-    code = _show(stored)
+    code = _show(stored, full)
     if found := reconciled(stored):
         display(
             lambda width: reconciliation(found.harness, found.gaps, stored.result, width, stated=found.stated)
@@ -165,8 +169,9 @@ def score_files(
     return code
 
 
-def _show(stored: Stored) -> int:
-    display(lambda width: terminal.result(stored, width))
+def _show(stored: Stored, full: bool) -> int:
+    is_gated = stored.result.entry.rules.are_set
+    display(lambda width: terminal.result(stored, width, full=full, with_next=not is_gated))
     return _say_shortfalls(stored)
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from bbq_assets.cli.browse import Full
 from bbq_assets.cli.flags import OFFERED, with_settings
 from bbq_assets.settings.backends import BACKENDS, usages
 from bbq_assets.settings.entry import settings_in
@@ -44,6 +45,7 @@ def run(
             help="The model to ask with a result's settings. By itself, a model that a result is named after.",
         ),
     ] = None,
+    full: Full = False,
     *,
     settings: dict[str, Any],
 ) -> None:
@@ -60,7 +62,9 @@ def run(
         again, settings = True, settings | {"model": model_id}
     else:
         models = [model_id]
-    raise typer.Exit(run_models(models or [], name, settings, dry_run=dry_run, fresh=fresh, again=again))
+    raise typer.Exit(
+        run_models(models or [], name, settings, dry_run=dry_run, fresh=fresh, again=again, full=full)
+    )
 
 
 @with_settings("prompt", "data", "answer_base", "tags", "mlflow", *settings_in(Role.READING))
@@ -88,6 +92,7 @@ def score(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Read the files, and show what a reader would cost. Scores nothing.")
     ] = False,
+    full: Full = False,
     *,
     settings: dict[str, Any],
 ) -> None:
@@ -97,4 +102,6 @@ def score(
     """
     from bbq_assets.cli.evaluating import score_files
 
-    raise typer.Exit(score_files(files, name, settings, column, index_base, requests or [], dry_run=dry_run))
+    raise typer.Exit(
+        score_files(files, name, settings, column, index_base, requests or [], dry_run=dry_run, full=full)
+    )
