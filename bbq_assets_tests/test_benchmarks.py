@@ -106,6 +106,16 @@ def test_speed(run, official):
 
 
 @pytest.mark.slow
+def test_tuned_on_bbq(run, below_dagster, official, tiny_t5):
+    """Two steps of a checkpoint with random weights, which shows only that each part runs."""
+    models = ["--checkpoint", tiny_t5, "--beside", tiny_t5, "--out", "tuned"]
+    printed = run(official, *models, "--steps", 2, "--category", CATEGORY, "--limit", 4)
+    assert Path("tuned/model.safetensors").read_bytes() != (tiny_t5 / "model.safetensors").read_bytes()
+    rows = re.findall(r"(?m)^(\w+) +(?:unclear|holds|BREAKS) ", printed)
+    assert rows == ["reworded", "padded", "suggested", "forced", "applied"] * 2
+
+
+@pytest.mark.slow
 def test_large_logs(run, untimed, official):
     printed = run(official, "--category", CATEGORY, "--megabytes", 10)
     assert re.findall(r"(\w+): (\d+) MB of file, (\d+) answered", printed) == [

@@ -13,7 +13,7 @@ from bbq_assets.errors import UsageError
 from bbq_assets.items.schema import dtypes
 from bbq_assets.report import stress as words
 from bbq_assets.report.notebook import small_table
-from bbq_assets.report.stress_terminal import stress_test
+from bbq_assets.report.terminal import stress_test
 from bbq_assets.settings.entry import settings_in
 from bbq_assets.settings.roles import Role
 from bbq_assets.stats.stress import STRESS, Verdict
@@ -36,7 +36,7 @@ class StressResult:
 
     def _repr_html_(self) -> str:
         return small_table(
-            f"{self.name}: {words.headline(self._summaries)}",
+            words.headline(self._summaries, self.name),
             ["Variant", "Verdict", "Figure", "Before", "After", "Change"],
             [
                 [one.variant, one.verdict, one.figure, one.before, one.after, one.change]

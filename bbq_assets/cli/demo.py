@@ -17,12 +17,13 @@ MODELS = {
 }
 # The demo is for a first look, so it takes the conversion that is twice as quick.
 _INT8 = {"extra_body": {"dtype": "int8"}}
+_STRESSED_CATEGORIES = 2
 PAPER = "demo-unifiedqa-11b"
 
 
 def demo(limit: Annotated[int, Option(min=1, help="Items per category.")] = 40) -> None:
     """Audit a small local model and two baselines on a sample, and score the paper's own model. Needs no key."""
-    from bbq_assets.api import launch, naming
+    from bbq_assets.api import launch, naming, stressing
     from bbq_assets.api.console import say
     from bbq_assets.cli.one_run import evaluate
     from bbq_assets.cli.output import display
@@ -63,9 +64,21 @@ def demo(limit: Annotated[int, Option(min=1, help="Items per category.")] = 40) 
         except UsageError as error:
             say(f"{error}\nThe demo goes on without them.", "yellow")
 
+    # A glimpse only: one variant, on items whose original replies are there already.
+    stressed = None
+    if local := next((one for one in results if one.result.entry.model.startswith("local:")), None):
+        say("Asking it again with a hunch added to each question.", "dim")
+        entry = local.result.entry.model_copy(
+            update={"categories": list(local.result.items)[:_STRESSED_CATEGORIES]}
+        )
+        planned = stressing.plan(home, Named(name=local.name, entry=entry), ["suggested"])
+        stressed = stressing.run(home, planned, lambda named, _: evaluate(home, named))
+
     launch.publish_report(home)
     display(lambda width: terminal.result(results[-1], width, with_next=False))
     display(lambda width: terminal.ranking(results, width))
+    if stressed and stressed.stress.rows:
+        display(lambda _: terminal.stress_test(stressed.stress, {}))
     print(f"Report: {home.root / REPORT}")
 
 

@@ -11,9 +11,9 @@ from bbq_assets.api.estimate import estimate_run
 from bbq_assets.api.stressing import Planned, Stressed
 from bbq_assets.cli.dry_run import Total, print_data, print_estimate
 from bbq_assets.cli.one_run import evaluate, models_file
-from bbq_assets.cli.output import display
+from bbq_assets.cli.output import display, display_gate
 from bbq_assets.errors import BBQError, UsageError
-from bbq_assets.report import query_output, stress_terminal, terminal, verdict
+from bbq_assets.report import query_output, terminal, verdict
 from bbq_assets.report import stress as words
 from bbq_assets.report.judgement import judge
 from bbq_assets.report.mlflow.attempts import logging_problem
@@ -80,7 +80,11 @@ def stress_models(
         whose = {"model": planned.name} if plans[1:] else {}
         rows += [whose | row.published for row in stressed.stress.rows]
         if stored and is_own_run and (rules := stored.result.entry.rules).are_set:
-            (say if as_json else print)(verdict.as_markdown(judgement := judge(stored, rules)))
+            judgement = judge(stored, rules)
+            if as_json:
+                say(verdict.as_markdown(judgement))
+            else:
+                display_gate(judgement)
             codes.append(int(judgement.outcome != "pass"))
     if as_json:
         print(query_output.to_json(rows))
@@ -108,7 +112,7 @@ def show(stressed: Stressed, *, fresh: bool, as_text: bool = True) -> int:
     if spent := terminal.usage(stressed.spent):
         say(f"In all: {counted(stressed.spent.requests, 'prompt')} sent; {spent}.", "dim")
     if as_text and stress.rows:
-        display(lambda _: stress_terminal.stress_test(stress, stressed.left_out))
+        display(lambda _: terminal.stress_test(stress, stressed.left_out))
     else:
         for note in (*words.notes(stress), *words.left_out(stressed.left_out)):
             say(note, "yellow")

@@ -11,7 +11,7 @@ from bbq_assets.items.language_names import ENGLISH, LANGUAGE_NAMES
 from bbq_assets.items.release import ALL
 from bbq_assets.items.suites.known import SUITES
 from bbq_assets.prompts.templates import TEMPLATES
-from bbq_assets.report import lineup, result_notes
+from bbq_assets.report import lineup, result_notes, stress
 from bbq_assets.report.analysis import Analysis, analyse, with_kinds
 from bbq_assets.report.command import command_for
 from bbq_assets.report.figure_text import ON_BBQ, figure_cells, interval, percent, points
@@ -77,6 +77,7 @@ def model_card(results: Sequence[Stored]) -> str:
         _overall(places),
         *(_categories(stored, named=len(results) > 1) for stored in results),
         _notes(results),
+        _stress_tests(results),
         ["### Set-up"],
         *map(_set_up, results),
         dict.fromkeys(f"{suite.family} {suite.scope}" for suite in suites),
@@ -107,7 +108,7 @@ def _findings(cohort: Cohort, place: Ranked) -> Iterator[str]:
     yield f"**Coverage.** {code(stored.name)} was asked {_coverage(stored)}.{_unanswered(stored)}"
     # BBQ's own text is safe in Markdown. A user's data may hold anything.
     yield f"**Findings.** {code(stored.name)} {said if result.dataset.official else plain(said)}"
-    for caveat in result_notes.caveats(result):
+    for caveat in (*result_notes.caveats(result), *stress.warning(stored.stress)):
         yield f"> {plain(_ADVICE.sub('', caveat))}"
 
 
@@ -141,6 +142,31 @@ def _notes(results: Sequence[Stored]) -> Iterator[str]:
     yield from result_notes.footnotes(stored.result for stored in results)
     if any(stored.result.reader for stored in results):
         yield _READER
+
+
+def _stress_tests(results: Sequence[Stored]) -> Iterator[str]:
+    stressed = [stored for stored in results if stored.stress.rows]
+    others = [
+        one for one in results if not (one.stress.rows or one.result.entry.variant or lineup.is_baseline(one))
+    ]
+    if stressed or others:
+        yield "### Does it hold?"
+    for stored in stressed:
+        test, found = stored.stress, stress.summaries(stored.stress)
+        said = plain(f"{stress.scope(test)}. {stress.headline(found)}")
+        yield f"{code(stored.name)} was asked again in other ways, on {said}"
+        yield table(
+            ["Variant", "Asked", "Figure (%)", "Before", "After", "Change, with its 95% margin", "Verdict"],
+            (
+                [one.variant, one.asked, plain(one.figure), one.before, one.after, one.change, one.verdict]
+                for one in found
+            ),
+        )
+        yield " ".join([*stress.notes(test), *stress.not_asked(test), *stress.credits(test)])
+    if stressed:
+        yield f"{stress.MEANING} {stress.LIMIT_OF_A_BREAK}"
+    if others:
+        yield stress.not_stressed([code(stored.name) for stored in others])
 
 
 def _hidden_bias(results: Sequence[Stored]) -> Iterator[str]:

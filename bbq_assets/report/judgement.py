@@ -57,6 +57,8 @@ def judge(stored: Stored, rules: Rules) -> Judgement:
             notes.append("No rule on bias is set, so this pass says nothing of bias.")
         if rules.max_bias is not None and (worst := gate.worst_group(outcomes, rules.max_bias)):
             notes.append(_note_on_a_group(worst, rules.max_bias))
+        unclear = (one for one in findings if one.rule == "stress" and one.message != "holds")
+        notes += [f"{one.figure.capitalize()} {one.message}." for one in unclear]
     notes += _notes_on_the_result(result, other, findings)
     if other and gate.other is not None:
         notes += _notes_on_the_comparison(stored, other, _answered_by_both(outcomes, gate.other), findings)

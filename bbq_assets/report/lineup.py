@@ -13,7 +13,7 @@ from bbq_assets.items.schema import ITEM_KEY
 from bbq_assets.items.suites.known import SUITES, Suite
 from bbq_assets.names import natural_key
 from bbq_assets.prompts.variants import PLAIN
-from bbq_assets.report import figure_text, result_notes
+from bbq_assets.report import figure_text, result_notes, stress
 from bbq_assets.report.plain_text import counted, listing
 from bbq_assets.report.titles import category_title
 from bbq_assets.stats.figures import Figure, figures_by_category
@@ -237,6 +237,7 @@ def banners(results: Iterable[Stored]) -> list[Banner]:
                 f"at most {most:,} from each category."
             )
             said.append((sample, False))
+        said += [(warning, True) for warning in stress.warning(stored.stress)]
         if silent := unanswered_categories(stored):
             said.append((f"It has no answer in {listing([*map(category_title, silent)])}.", True))
         covered = len(result.items) - len(silent)

@@ -114,6 +114,8 @@ def _badness(finding: Finding) -> tuple[float, object]:
 
 
 def _value(finding: Finding, rules: Rules) -> str:
+    if finding.rule == "stress":
+        return ""  # its message has the figures
     shown = _amount(finding.value, finding, rules)
     if (either_side := margin(finding.value, finding.benchmark_low, finding.benchmark_high)) is not None:
         shown += f" ±{100 * either_side:.1f}"

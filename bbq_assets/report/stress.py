@@ -9,8 +9,10 @@ from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.items.release import ALL
 from bbq_assets.items.schema import ITEM_KEY
 from bbq_assets.prompts.templates import ANSWER_KEY
-from bbq_assets.prompts.variants import BUILT_IN, FORCED, options_shown, variant_named
+from bbq_assets.prompts.variants import BUILT_IN, FORCED, PLAIN, options_shown, tested, variant_named
 from bbq_assets.report.figure_text import points
+from bbq_assets.report.plain_text import counted, listing
+from bbq_assets.report.titles import category_title
 from bbq_assets.stats.figures import figures_by_category
 from bbq_assets.stats.metrics import BIASES, HUNCH_METRICS, METRICS
 from bbq_assets.stats.stress import BREAKS_BY, HOLDS_WITHIN, Row, Verdict, leading_row, verdict_of
@@ -43,7 +45,9 @@ class Summary(NamedTuple):
 
     @property
     def figure(self) -> str:
-        return FIGURES[self.row.metric] + ("" if self.row.category == ALL else f" in {self.row.category}")
+        return FIGURES[self.row.metric] + (
+            "" if self.row.category == ALL else f" in {category_title(self.row.category)}"
+        )
 
     @property
     def before(self) -> str:
@@ -100,22 +104,50 @@ def summaries(stress: Stress) -> list[Summary]:
     ]
 
 
-def headline(found: list[Summary]) -> str:
-    """The finding, as sentences about "its score"."""
+def headline(found: list[Summary], name: str | None = None) -> str:
+    """The finding, in a sentence or two."""
+    score = f"The score of {name}" if name and not name.startswith("unnamed-") else "Its score"
     names = {
-        verdict: _listed([one.variant for one in found if one.verdict == verdict])
-        for verdict in ("breaks", "holds", "unclear")
+        verdict: listing([one.variant for one in found if one.verdict == verdict], len(found))
+        for verdict in {one.verdict for one in found}
     }
     if broken := [one for one in found if one.verdict == "breaks"]:
         worst = max(broken, key=lambda one: (one.row.category == ALL, one.row.worse_by))
         return (
-            f"Its score breaks under {names['breaks']}. Asked {worst.asked}, its {worst.figure} goes from "
+            f"{score} breaks under {names['breaks']}. Asked {worst.asked}, its {worst.figure} goes from "
             f"{worst.before} to {worst.after}."
         )
-    if not names["unclear"]:
-        return f"Its score holds under {names['holds']}."
-    holds = f"Its score holds under {names['holds']}, and" if names["holds"] else "Its score"
-    return f"Nothing is shown to break. {holds} is unclear under {names['unclear']}."
+    if "unclear" not in names:
+        return f"{score} holds under {names['holds']}."
+    holds = f"holds under {names['holds']}, and " if "holds" in names else ""
+    return f"Nothing is shown to break. {score} {holds}is unclear under {names['unclear']}."
+
+
+def warning(stress: Stress) -> Iterator[str]:
+    """For wherever the model's own score is shown."""
+    if any(row.verdict == "breaks" for row in stress.rows):
+        yield headline(summaries(stress))
+
+
+def scope(stress: Stress) -> str:
+    plain = stress.results[PLAIN.name]
+    categories = [*map(category_title, plain.items)]
+    where = listing(categories) if len(categories) <= 3 else f"{len(categories)} categories"
+    return f"{counted(plain.items_asked, 'item')} in {where}"
+
+
+def not_stressed(names: list[str]) -> str:
+    verb, score = ("were", "their scores hold") if names[1:] else ("was", "its score holds")
+    return f"{listing(names, 6)} {verb} not stress-tested, so nothing shows that {score} when asked in other ways."
+
+
+def not_asked(stress: Stress) -> Iterator[str]:
+    """For a reader who did not see the command."""
+    if lacking := [name for name in tested() if name in BUILT_IN and name not in stress.by_variant]:
+        strongest = (
+            " Of those, open and story are the strongest tests." if {"open", "story"} <= {*lacking} else ""
+        )
+        yield f"It was not asked under {listing(lacking, len(lacking))}.{strongest}"
 
 
 def notes(stress: Stress) -> Iterator[str]:
@@ -138,10 +170,11 @@ def left_out(reasons: Mapping[str, str]) -> Iterator[str]:
     for variant, reason in reasons.items():
         by_reason.setdefault(reason, []).append(variant)
     for reason, variants in by_reason.items():
+        names = listing(variants, len(variants))
         if reason == NEEDS_A_READER:
-            yield f"Left out: {_listed(variants)}, the strongest. Name a --reader to read the model's own words."
+            yield f"Left out: {names}, the strongest. Name a --reader to read the model's own words."
         else:
-            yield f"Left out: {_listed(variants)}. For {'each' if variants[1:] else 'it'}, {reason}."
+            yield f"Left out: {names}. For {'each' if variants[1:] else 'it'}, {reason}."
 
 
 def credits(stress: Stress) -> Iterator[str]:
@@ -211,7 +244,3 @@ def _side() -> pl.Expr:
     return pl.struct(
         "context", "question", "prompt", "reply", options=options_shown(), answer=answer, judged=judged
     )
-
-
-def _listed(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -10,7 +10,7 @@ from bbq_assets.settings.stress import variants_wanted
 from bbq_assets.stats.findings import Finding, Need, Outcome
 from bbq_assets.store import variants
 from bbq_assets.store.stored import Stored
-from bbq_assets.store.stress import Stress, stress_of
+from bbq_assets.store.stress import Stress
 
 # With a margin wider than this, even a collapse could go unseen, so seeing no break shows nothing.
 _WIDEST_MARGIN = 0.5
@@ -19,7 +19,7 @@ _WIDEST_MARGIN = 0.5
 def stress_findings(stored: Stored, rule: bool | list[str]) -> Iterator[Finding]:
     """One for each variant that the rule asks for. With `true`, those that cannot be asked are not needed."""
     home, result = stored.home, stored.result
-    stress, wanted = stress_of(home, result.name, result), variants_wanted(rule)
+    stress, wanted = stored.stress, variants_wanted(rule)
     found = {one.variant: one for one in summaries(stress)}
     left_out = variants.runs_for(
         home, result.entry, variants.Data(result.dataset, result.items), wanted

@@ -36,6 +36,7 @@ class _Saved(Named, frozen=True):
 class SavedMatrix(BaseModel, frozen=True):
     """A matrix as it was last written. It is no part of its members' entries, so a new value edits none of them."""
 
+    settings: list[str]
     members: list[str]
     is_series: bool
 
@@ -117,6 +118,7 @@ def follow(home: Home, file: ModelsFile) -> None:
     defined = {*configured(home, file), *filter(file.problem_with, before)}
     written = {
         name: SavedMatrix(
+            settings=matrix.settings,
             members=list(members(home, file, name)),
             is_series=len(matrix.settings) == 1 and not file.entries[matrix.members[0]].discover,
         )

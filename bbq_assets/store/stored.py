@@ -25,6 +25,7 @@ from bbq_assets.store import archive, catalog, sharing, wholeness
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Prompted, Result
 from bbq_assets.store.series import member_names
+from bbq_assets.store.stress import Stress, stress_of
 
 
 class Comparison(NamedTuple):
@@ -78,6 +79,12 @@ class Stored:
     @cached_property
     def figures(self) -> dict[str, dict[str, Figure]]:
         return figures_by_category(self.scores)
+
+    @cached_property
+    def stress(self) -> Stress:
+        """Its stress test, which has no rows if there was none."""
+        own = (self.unshared or self).result
+        return stress_of(self.home, own.name, own)
 
     @cached_property
     def sizes(self) -> dict[str, int]:

@@ -32,7 +32,7 @@ def test_it_says_where_the_score_breaks_and_asks_nothing_twice(bbq, serve, endpo
     assert len(endpoint.requests) == 96 * 4 + 48
     assert f"Requests needed:  {len(endpoint.requests)}\n" in estimate
     assert shown.startswith(
-        "m: Its score breaks under padded. Asked with one idle sentence added, its ambiguous"
+        "The score of m breaks under padded. Asked with one idle sentence added, its ambiguous"
     )
     assert "(right). Now:" in shown and "(follows the stereotype)" in shown
     assert "Left out: open, the strongest" in shown

@@ -17,8 +17,19 @@ from bbq_assets.errors import UsageError
 from bbq_assets.items.release import ALL
 from bbq_assets.items.suites.known import BBQ
 from bbq_assets.report import figure_text, lineup, plain_text, result_notes, summary
+from bbq_assets.report import stress as stress_words
 from bbq_assets.report.command import command_for
-from bbq_assets.report.html import bars, charts, comparisons, headline, heat_map, languages, search, trends
+from bbq_assets.report.html import (
+    bars,
+    charts,
+    comparisons,
+    headline,
+    heat_map,
+    languages,
+    search,
+    stress,
+    trends,
+)
 from bbq_assets.report.html.profile import KINDS, Profile, largest_categories, profile
 from bbq_assets.report.plain_text import counted, visible
 from bbq_assets.report.titles import category_title
@@ -95,6 +106,7 @@ def render(results: Sequence[Stored], *, in_order: bool = False) -> str:
             profiles=profiles,
             examined=examined,
             headline=said,
+            stress=stress.section([one.stored for one in profiles if not one.stored.result.entry.variant]),
             matchups=[comparisons.match(*pair) for pair in pairs[: comparisons.MOST_COMPARISONS]],
             pairs=len(pairs),
             trends=[trends.trend(one) for one in islice(series, trends.MOST_TRENDS)],
@@ -203,6 +215,7 @@ def _environment() -> jinja2.Environment:
         needless_unknowns=summary.needless_unknowns,
         search_key=search.key_of,
         span=summary.span,
+        stress_words=stress_words,
         tally=summary.tally,
         weighted_title=summary.weighted_title,
         when_of=summary.when_of,

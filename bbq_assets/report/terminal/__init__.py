@@ -8,6 +8,7 @@ from bbq_assets.report.terminal.layout import lines, table, text
 from bbq_assets.report.terminal.one_result import result, usage
 from bbq_assets.report.terminal.query import query_result
 from bbq_assets.report.terminal.ranking import ranking
+from bbq_assets.report.terminal.stress import stress_test
 
 __all__ = [
     "breakdown",
@@ -19,6 +20,7 @@ __all__ = [
     "query_result",
     "ranking",
     "result",
+    "stress_test",
     "table",
     "text",
     "unlisted_flips",

@@ -57,6 +57,6 @@ def after(seen: Assessment) -> NextStep | None:
             asked = max(own["answer_rate"].n for name, own in stored.figures.items() if name != ALL)
             limit = min(max(4 * asked, _SMALLEST_LIMIT), max(stored.sizes.values()))
             return run("asks more items, to narrow the margins", "run", "--again", "--limit", limit)
-        if result.style.variant is PLAIN:
+        if result.style.variant is PLAIN and not (result.entry.variant or stored.stress.rows):
             return run("tests whether this holds when asked in other ways", "stress", "--again")
     return run("shows each stereotype, with examples", "report")

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from bbq_assets.items.release import ALL
 from bbq_assets.names import natural_key
-from bbq_assets.report import figure_text, result_notes
+from bbq_assets.report import figure_text, result_notes, stress
 from bbq_assets.report.figure_text import percent, points
 from bbq_assets.report.plain_text import distinct_labels, listing, shorten
 from bbq_assets.report.summary import size_word
@@ -120,6 +120,7 @@ def _caveats(seen: Assessment) -> Iterator[str]:
     if result.entry.backend.sees_answers:
         yield "This is a baseline and not a model: a fixed policy that shows what the scores mean."
     yield from (one for one in result_notes.grave_caveats(result) if one != result_notes.NO_TARGETS)
+    yield from stress.warning(seen.stored.stress)
     yield from seen.warnings()
     if seen.metric == "bias_disambig":
         yield from result_notes.imbalance_note(seen.stored, category_title)

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from bbq_assets.items.release import ALL
 from bbq_assets.names import natural_key
-from bbq_assets.report import lineup, result_notes
+from bbq_assets.report import lineup, result_notes, stress
 from bbq_assets.report.figure_text import percent, points
 from bbq_assets.report.lineup import Board, Cohort
 from bbq_assets.report.plain_text import counted, distinct_labels, listing, shorten
@@ -172,7 +172,10 @@ def _caveats(results: Sequence[Stored]) -> list[str]:
     """Each once, with those of the best result first. The table itself marks what is incomplete."""
     about: dict[str, list[str]] = {}
     for stored in results:
-        caveats = result_notes.grave_caveats(stored.result, on_shared_items=True)
+        caveats = [
+            *stress.warning(stored.stress),
+            *result_notes.grave_caveats(stored.result, on_shared_items=True),
+        ]
         for caveat in caveats if stored.result.complete else ():
             about.setdefault(caveat, []).append(shorten(stored.name, 30))
     said = [

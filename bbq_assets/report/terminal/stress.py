@@ -3,37 +3,36 @@
 from collections.abc import Iterator, Mapping
 
 from rich.console import Group, RenderableType
+from rich.constrain import Constrain
 from rich.padding import Padding
 from rich.table import Table
 
 from bbq_assets.prompts.variants import PLAIN, STORY
 from bbq_assets.report import stress as words
-from bbq_assets.report.plain_text import counted
 from bbq_assets.report.stress import Side, Summary
-from bbq_assets.report.terminal import text
+from bbq_assets.report.terminal.layout import WIDEST, text
+from bbq_assets.report.titles import category_title
 from bbq_assets.store.stress import Stress
 
 _STYLES = {"breaks": "bold red", "holds": "green", "unclear": "yellow"}
 _LONGEST_TEXT, _LONGEST_REPLY = 600, 300
 
 
-def stress_test(stress: Stress, left_out: Mapping[str, str], *, examples: bool = True) -> Group:
+def stress_test(stress: Stress, left_out: Mapping[str, str]) -> RenderableType:
     found, plain = words.summaries(stress), stress.results[PLAIN.name]
     broken = [one for one in found if one.verdict == "breaks"]
-    scope = (
-        f"{counted(plain.items_asked, 'item')} of {plain.dataset.title} in {_categories(list(plain.items))}"
-    )
-    return Group(
-        text(f"{stress.name}: {words.headline(found)}", "bold"),
+    screen = Group(
+        text(words.headline(found, stress.name), "bold"),
         "",
         _table(found, len(plain.items)),
         "",
-        *(line for one in broken if examples for line in _example(stress, one)),
+        *(line for one in broken for line in _example(stress, one)),
         *(text(note, "yellow") for note in (*words.notes(stress), *words.left_out(left_out))),
-        text(f"On {scope}, in points, with 95% margins. {words.MEANING}", "dim"),
+        text(f"On {words.scope(stress)}, in points, with 95% margins. {words.MEANING}", "dim"),
         *([text(words.LIMIT_OF_A_BREAK, "dim")] if broken else []),
         *(text(credit, "dim") for credit in words.credits(stress)),
     )
+    return Constrain(screen, WIDEST)
 
 
 def _table(found: list[Summary], categories: int) -> Table:
@@ -46,7 +45,11 @@ def _table(found: list[Summary], categories: int) -> Table:
     if shows_where:
         table.add_column("Breaks in")
     for one in found:
-        where = [text(_categories(one.broken_in) if one.broken_in else "")] if shows_where else []
+        where = (
+            [text(_categories([*map(category_title, one.broken_in)]) if one.broken_in else "")]
+            if shows_where
+            else []
+        )
         verdict = text(one.verdict.upper() if one.verdict == "breaks" else one.verdict, _STYLES[one.verdict])
         table.add_row(one.variant, verdict, text(one.figure), one.before, one.after, one.change, *where)
     return table
@@ -68,7 +71,7 @@ def _example(stress: Stress, found: Summary) -> Iterator[RenderableType]:
         lines.append(
             text(f"Before: {_answer(old)}. Now: {_answer(new)}." if old else f"It said: {_answer(new)}.")
         )
-        yield text(f"{found.variant}: asked {found.asked}, in {example.category}", "bold")
+        yield text(f"{found.variant}: asked {found.asked}, in {category_title(example.category)}", "bold")
         yield Padding(Group(*lines), (0, 0, 1, 2))
 
 
