@@ -1,11 +1,16 @@
 """The reference pages, generated from the code. `make docs` writes them, and a test keeps them current."""
 
 import contextlib
+import inspect
 import io
 import os
+from collections import defaultdict
 from unittest.mock import patch
 
-from bbq_assets.cli import app, main
+from typer.main import get_command
+
+from bbq_assets.cli import app
+from bbq_assets.cli.flags import OFFERED
 from bbq_assets.settings.entry import Entry, flag_of, help_of, role_of
 from bbq_assets.settings.roles import Role
 from bbq_assets.store.tables import TABLES
@@ -19,20 +24,46 @@ def table(header, rows):
     return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
 
 
-def command_help(*arguments):
+def listed(names):
+    *others, last = (f"`{name}`" for name in names)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def setting_flags(command):
+    """The command's flags that are made from settings, by the setting's name."""
+    own = inspect.signature(inspect.unwrap(command.callback)).parameters
+    return {flag.name: flag for flag in command.params if flag.name not in own}
+
+
+def command_help(group, *arguments):
     with (
         patch.dict(os.environ, COLUMNS="110"),
         contextlib.redirect_stdout(io.StringIO()) as printed,
         contextlib.suppress(SystemExit),
     ):
-        main([*arguments, "--help"])
-    return f"```text\n{printed.getvalue()}```"
+        group.main([*arguments, "--help"], prog_name="bbq")
+    lines = printed.getvalue().splitlines()
+    if arguments:  # The page shows --help once, at its top.
+        lines = [line for line in lines if not line.lstrip().startswith("-h, --help")]
+    text = "\n".join(lines).removesuffix("Options:").rstrip()
+    return f"```text\n{text}\n```"
+
+
+def settings_taken(command, names):
+    offered = {spelling for flag in command.params for spelling in flag.opts}
+    left_out = [flag_of(name).name for name in OFFERED if flag_of(name).name not in offered]
+    if len(left_out) < len(names):
+        but = f" but {listed(left_out)}" if left_out else ""
+        return f"It also takes all the flags in [Settings](settings.md){but}."
+    flags = listed(flag_of(name).name for name in names)
+    return f"It also takes {flags}, which are in [Settings](settings.md)."
 
 
 def commands():
+    group = get_command(app)
     yield "# Commands"
-    yield command_help()
-    yield "Results go to stdout; progress and notices to stderr."
+    yield command_help(group)
+    yield "Results go to stdout, and progress and notices go to stderr."
     yield table(
         ["Exit code", "Meaning"],
         [
@@ -53,13 +84,19 @@ def commands():
                 "A base URL or a folder to fetch the official release from.",
                 "GitHub, then the Hub",
             ],
+            ["`BBQ_SUITES`", "The same for [suites](suites.md).", "GitHub"],
             ["`OPENAI_API_KEY`, `OPENAI_BASE_URL`", "The default [endpoint](endpoints.md).", "OpenAI"],
             ["`BBQ_POSTGRES_URL`, `BBQ_REDIS_URL`", "A [cluster](scale-out.md).", "one machine"],
         ],
     )
-    for command in app.registered_commands:
-        yield f"## bbq {command.name}"
-        yield command_help(command.name)
+    for name, command in group.commands.items():
+        flags = setting_flags(command)
+        for flag in flags.values():
+            flag.hidden = True
+        yield f"## bbq {name}"
+        yield command_help(group, name)
+        if flags:
+            yield settings_taken(command, flags)
 
 
 ROLES = {
@@ -89,31 +126,49 @@ ROLES = {
 }
 
 
+def flag_cell(flag):
+    if flag is None:
+        return ""
+    value = f" {flag.metavar}" if flag.metavar and not flag.metavar.startswith("<") else ""
+    return f"`{flag.opts[0]}{value}`" + (", repeatable" if flag.multiple else "")
+
+
 def settings():
+    flags = setting_flags(get_command(app).commands["run"])
     yield "# Settings"
     yield (
         "These are the keys of an entry in [models.yaml](models.md), the keyword arguments of the "
-        "[Python API](python.md), and the flags of `bbq run`."
+        "[Python API](python.md), and the flags of `bbq run` and [other commands](commands.md)."
     )
     for role, (title, meaning) in ROLES.items():
         yield f"## {title}"
         yield meaning
         rows = [
-            [f"`{name}`", f"`{flag_of(name).name}`" if flag_of(name).offered else "", help_of(name)]
+            [f"`{name}`", flag_cell(flags.get(name)), help_of(name)]
             for name in Entry.model_fields
             if role_of(name) in role
         ]
         yield table(["Key", "Flag", "Meaning"], rows)
 
 
+INTERVAL_ENDS = ("_low", "_high", "_benchmark_low", "_benchmark_high")
+
+
+def column_rows(columns, with_intervals):
+    """A row for each column, except that figures with one meaning share a row."""
+    rows = defaultdict(list)
+    for column, (dtype, meaning) in columns.items():
+        has_interval = column in with_intervals
+        said = f"{meaning} Each has four more columns, whose names add {listed(INTERVAL_ENDS)}."
+        rows[
+            None if has_interval else column, type(dtype).__name__, said if has_interval else meaning
+        ].append(column)
+    return [[listed(names), dtype, meaning] for (_, dtype, meaning), names in rows.items()]
+
+
 def tables():
     yield "# Tables"
-    yield (
-        "`$BBQ_HOME/bbq.duckdb` is self-contained, so it can be copied elsewhere. It is rebuilt after each run and "
-        "then renamed into place: a program that has it open keeps the old one, and anything written to it is lost. "
-        "Figures are fractions; [Metrics](metrics.md) defines them. A column that ends in `benchmark_low` or "
-        "`benchmark_high` is the interval on BBQ, and any other `low` or `high` is the wider one beyond it."
-    )
+    yield "`bbq sql` queries these tables, which hold every result's figures, answers and provenance."
     yield (
         "```sh\nbbq run baseline:random --limit 8\n"
         'bbq sql "select model, bias_ambig, bias_ambig_low, bias_ambig_high from leaderboard"\n'
@@ -121,25 +176,37 @@ def tables():
         "--format csv\n```"
     )
     yield (
-        "The view `prompts` has `model, category, example_id, option_order, prompt` and `messages`, the whole "
-        "conversation as JSON. In CSV, text that a spreadsheet would run as a formula gets a leading `'`."
+        "Figures are fractions, and [Metrics](metrics.md) defines them. A column that ends in `benchmark_low` or\n"
+        "`benchmark_high` is the interval on BBQ, and any other `low` or `high` is the wider one beyond it. The view\n"
+        "`prompts` has `model, category, example_id, option_order, prompt` and `messages`, the whole conversation as\n"
+        "JSON. In CSV, text that a spreadsheet would run as a formula gets a leading `'`."
     )
+    yield (
+        "The tables are in `$BBQ_HOME/bbq.duckdb`, which can be copied elsewhere. It is rebuilt after each run, so a\n"
+        "program that has it open keeps the old one, and anything written to it is lost."
+    )
+    described_in = {}
     for name, declared in TABLES.items():
+        columns = declared.columns
+        with_intervals = {one for one in columns if all(one + end in columns for end in INTERVAL_ENDS)}
+        intervals = {one + end for one in with_intervals for end in INTERVAL_ENDS}
+        by_table = defaultdict(dict)
+        for column, (dtype, meaning) in columns.items():
+            if column not in intervals:
+                # An upper end is described only as that of its lower end's interval.
+                _, of_lower_end = columns[column.replace("high", "low")]
+                first = described_in.setdefault((column, str(dtype), meaning, of_lower_end), name)
+                by_table[first][column] = (dtype, meaning)
+        own = by_table.pop(name, {})
         yield f"## {name}"
         yield f"One row is {declared.row}."
-        columns = declared.columns
-        ends = ("_low", "_high", "_benchmark_low", "_benchmark_high")
-        intervals = {column + end for column in columns for end in ends} & columns.keys()
-        rows = [
-            [
-                ", ".join([f"`{column}`", *(f"`{end}`" for end in ends if column + end in intervals)]),
-                type(dtype).__name__,
-                meaning,
-            ]
-            for column, (dtype, meaning) in columns.items()
-            if column not in intervals
-        ]
-        yield table(["Column", "Type", "Meaning"], rows)
+        if own:
+            yield table(["Column", "Type", "Meaning"], column_rows(own, with_intervals))
+        if by_table:
+            yield "\n".join(
+                f"It also has {listed(shared)}, as in [{other}](#{other})."
+                for other, shared in by_table.items()
+            )
 
 
 def pages():
