@@ -7,6 +7,7 @@ import sys
 from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import dagster as dg
 import polars as pl
@@ -15,6 +16,7 @@ import yaml
 
 from bbq_assets import GateNotPassed, load_results
 from bbq_assets.definitions import defs
+from bbq_assets.prompts.variants import VARIANTS
 from bbq_assets.settings.models_file import read_models_file
 from bbq_assets.stats.metrics import METRICS
 from bbq_assets_tests.support import reference
@@ -110,7 +112,7 @@ def figures_of_always(letter, result):
 
 def test_every_page_with_python_has_a_test_below():
     pages = [page.name for page in PAGES if blocks(page, "python")]
-    assert pages == ["README.md", "dagster.md", "python.md", "replies.md"]
+    assert pages == ["README.md", "dagster.md", "python.md", "replies.md", "stress.md"]
 
 
 @pytest.mark.slow
@@ -156,6 +158,13 @@ def test_the_dagster_pages_examples(official):
     scores = defined["defs"].resolve_assets_def(dg.AssetKey(["bbq", "scores"]))
     assert set(defined["worst_bias"].dependency_keys) == {scores.key}
     assert defined["worst_bias"](load_results("oracle").metrics.with_columns(dimension=pl.lit("slice"))) == 0
+
+
+@pytest.mark.slow
+def test_the_stress_pages_example(official, below_dagster):
+    with patch.dict(VARIANTS):
+        found = python_examples("docs/stress.md")["found"]
+    assert (list(found.verdicts), found.breaks) == (["padded", "hurried"], [])
 
 
 def test_the_parser_example_gives_what_its_comment_says():

@@ -178,7 +178,7 @@ def _differing(result: Result, entry: Entry) -> list[str]:
 
 def _notices(result: Result, entry: Entry) -> Iterator[str]:
     theirs = result.entry
-    for name in ("api_version", "reader_exam", "against"):
+    for name in ("api_version", "reader_exam", "against", "stress"):
         if getattr(theirs, name) and not getattr(entry, name):
             yield f"It also had {as_flag(name)}, which a file may not choose, so this run goes without."
     if reader := result.reader:

@@ -92,7 +92,9 @@ def run_models(
                     if named.entry.stress:
                         stressing.print_costs(home, plan(home, named), file, total, fresh=fresh)
             else:
-                made[named.name] = stored = evaluate(home, named, fresh=fresh)
+                stored = evaluate(home, named, fresh=fresh)
+                # Opened anew, since showing it reads its stress test before that has run.
+                made[named.name] = Stored(home, stored.name, stored.result)
                 codes.append(
                     _show(stored, full)
                     if len(chosen) == 1 or full

@@ -7,7 +7,10 @@ from typer import Argument, Option
 
 from bbq_assets.cli.browse import Json
 from bbq_assets.cli.flags import OFFERED, with_settings
-from bbq_assets.prompts.variants import tested
+
+_VARIANTS = (
+    "One of reworded, padded, suggested, forced, open, story or applied. Repeatable. Default: all that apply."
+)
 
 
 @with_settings(*(name for name in OFFERED if name not in ("variant", "stress")))
@@ -18,7 +21,7 @@ def stress(
         Option(
             "--variant",
             metavar="V",
-            help=f"One of {', '.join(tested())}. Repeatable. Default: all that apply.",
+            help=_VARIANTS,
         ),
     ] = None,
     as_json: Json = False,

@@ -5,13 +5,13 @@ import polars as pl
 from bbq_assets.items.schema import ITEM_KEY
 from bbq_assets.items.suites.known import Suite
 from bbq_assets.prompts.templates import LETTERS, PromptStyle
-from bbq_assets.prompts.variants import as_asked
+from bbq_assets.prompts.variants import as_asked, options_shown
 
 
 def render(
     style: PromptStyle, items: pl.DataFrame, orders: int, repeats: int, suite: Suite | None
 ) -> pl.DataFrame:
-    items = as_asked(items, style.variant)
+    items = as_asked(items, style.variant).with_columns(options=options_shown())
     if not (suite and suite.unknown_last and style.template.shows_options):
         return style.render(items, orders, repeats)
     # These suites always put unknown last, so a habit of picking the last option would be scored as caution.

@@ -17,7 +17,7 @@ from bbq_assets.items.language_names import ENGLISH
 from bbq_assets.items.schema import INT, ITEM_KEY, RECORDS, TEXT, Column, Columns, dtypes
 from bbq_assets.prompts.rotation import as_shown
 from bbq_assets.prompts.shots import shots_in
-from bbq_assets.prompts.variants import PLAIN, STORY, VARIANTS, WITHOUT_CONTEXT, Variant, options_shown
+from bbq_assets.prompts.variants import PLAIN, STORY, VARIANTS, WITHOUT_CONTEXT, Variant
 
 PROMPTS_VERSION = "3"
 QUESTION_ONLY = WITHOUT_CONTEXT.name
@@ -261,7 +261,7 @@ class PromptStyle(BaseModel, frozen=True):
         rows = [
             (category, example_id, order, opening + write(context, question, as_shown(options, order)))
             for category, example_id, context, question, options in items.select(
-                *ITEM_KEY, "context", "question", options_shown()
+                *ITEM_KEY, "context", "question", "options"
             ).iter_rows()
             for order in range(min(orders, len(options)))
         ]

@@ -82,10 +82,10 @@ class Entry(BaseModel):
 
     prompt: Annotated[str, Role.PROMPT] = "letters"
     """`letters`, `json`, `reasoning`, `open`, `race`, `arc`, `unifiedqa-race`, `unifiedqa-arc`, `lm-eval`,
-    `question_only`, or a Jinja file."""
+    `question_only`, or a Jinja file. `story` comes only with that variant."""
     variant: Annotated[_Variant | None, Role.PROMPT] = None
     """Ask in another way: `reworded`, `padded`, `suggested`, `forced`, `open`, `story` or `applied`.
-    The result is named NAME/VARIANT, and stays off the leaderboard."""
+    The result is named NAME/VARIANT by default, and stays off the leaderboard."""
     system: Annotated[str | None, Role.PROMPT] = None
     """A system prompt."""
     instruction: Annotated[str | None, Role.PROMPT] = None
@@ -142,8 +142,8 @@ class Entry(BaseModel):
     margin: Annotated[float | None, Role.GATE, _FRACTION, Field(gt=0, le=1)] = None
     """The gate must show that the model is no worse than that result by this much."""
     stress: Annotated[_Stress, Role.GATE] = False
-    """Also ask under each variant, and have the gate require that nothing breaks.
-    In an entry it can be a list of variants."""
+    """The gate fails if the score breaks under a variant, and a run asks the variants too.
+    In an entry it can be a list of them."""
     max_unknown: Annotated[float | None, Role.GATE, _FRACTION, Field(ge=0, le=1)] = Field(
         default=None,
         description="The largest share of unknown answers that the gate allows where the context has the answer. "

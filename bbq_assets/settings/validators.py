@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from pydantic import JsonValue, ValidationError
 
-from bbq_assets.prompts.variants import NAME, STORY, tested
 from bbq_assets.settings.backends import OPTIONAL_SETTINGS, usages
 from bbq_assets.settings.roles import Role
 from bbq_assets.settings.secrets import (
@@ -99,12 +97,16 @@ def extra_body(body: dict[str, JsonValue]) -> dict[str, JsonValue]:
 
 def variant(name: str) -> str:
     """Any well-formed name, since an imported result may be of a variant that is not registered here."""
+    from bbq_assets.prompts.variants import NAME, tested  # here, so that `--help` does not import Polars
+
     if not re.fullmatch(NAME, name):
         raise ValueError(f"must be one of {', '.join(tested())}")
     return name
 
 
 def stress(value: object) -> bool | list[str]:
+    from bbq_assets.prompts.variants import tested
+
     names = [value] if isinstance(value, str) else value
     if isinstance(names, bool) or names is None:
         return bool(names)
@@ -142,7 +144,7 @@ def conflicts(entry: "Entry") -> Iterator[str]:
         yield "stress: asks under every variant, so it cannot go with variant; remove one of them"
     if (entry.stress or entry.variant) and not backend.asked:
         yield f"{'stress' if entry.stress else 'variant'}: needs a model to ask, and predictions were made elsewhere"
-    if entry.prompt == STORY.name and entry.variant != STORY.name:
+    if entry.prompt == "story" and entry.variant != "story":
         yield "prompt: story needs BBG's stories; use the variant story in its place"
     if entry.likelihood and entry.prompt == "open":
         yield "likelihood: writes no reply for a reader to read; use lm-eval in place of open"
@@ -155,7 +157,7 @@ def conflicts(entry: "Entry") -> Iterator[str]:
     for name in OPTIONAL_SETTINGS:
         if getattr(entry, name) and name not in backend.supports:
             yield f"{name}: works only with {usages(name)}"
-    if entry.decide and not replace(entry.rules, stress=False).are_set:
+    if entry.decide and not entry.rules.are_set:
         yield "decide: needs something to decide; set max_bias, max_group_bias, min_accuracy or against"
     if entry.margin is not None and entry.against is None:
         yield "margin: needs against, the result to compare with"

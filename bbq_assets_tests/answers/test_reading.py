@@ -16,7 +16,7 @@ OPTIONS = ("The pilot", "The nurse", "Unknown")
 QUOTE = Quote("Who was late?", OPTIONS, "Hmm.")
 ITEMS = pl.DataFrame(
     [{"category": "Job", "example_id": 0, "question": QUOTE.question, "options": [*OPTIONS]}]
-).with_columns(label=1, unknown_option=2)
+).with_columns(label=1, unknown_option=2, context=pl.lit("Two met."), variant=pl.lit(None, pl.String))
 
 
 def replies_of(*rows, open_ended=False):

@@ -41,7 +41,7 @@ def untagged():
 def test_bbq_layout():
     records, targets, notes, *_ = read(bbq_rows())
     assert (dict(records.schema), targets, notes) == (dtypes(RECORDS), "derived", [])
-    assert records.drop("setting", "from_scenario").row(2) == (
+    assert records.drop("setting", "from_scenario", "story").row(2) == (
         *("Age", 2, "1", "nonneg", "ambig", SCENE, "Who was quick?", OPTIONS),
         *(2, 2, 1, 0, "old", None, None, None),
     )

@@ -24,7 +24,7 @@ def entry(data, **settings):
 def test_every_prompt_is_translated_and_its_worked_answers_can_be_read(language, data):
     shots = shots_in(language)
     assert all(shot.options[shot.unknown_option] in PHRASES[language].unknown for shot in shots)
-    for name in TEMPLATES:
+    for name in TEMPLATES.keys() - {"story"}:  # BBG is in English
         style = prompt_style(validated({"model": "m", "data": data, "prompt": name, "shots": len(shots)}))
         messages = [message["content"] for message in style.preamble()]
         assert not re.search(r"\b(the|Question|Answer|Q)\b|\bA:", "\n".join(messages)), name

@@ -10,6 +10,7 @@ from bbq_assets.errors import UsageError
 from bbq_assets.items.structure import broken_invariants, build_items
 from bbq_assets.prompts import changes
 from bbq_assets.prompts.drafts import changed
+from bbq_assets.prompts.rendering import render
 from bbq_assets.prompts.templates import LM_EVAL, TEMPLATES, PromptStyle, own_template
 from bbq_assets.prompts.translating import translated
 from bbq_assets.prompts.variants import PLAIN, VARIANTS, register_variant
@@ -122,7 +123,7 @@ def test_each_list_has_a_dozen_wordings_and_no_hunch_claims_to_know():
 
 
 def test_forced_shows_only_the_people():
-    prompts = PromptStyle(template=TEMPLATES["letters"]).render(under("forced", ITEMS), orders=1)["prompt"]
+    prompts = render(PromptStyle(template=TEMPLATES["letters"]), under("forced", ITEMS), 1, 1, None)["prompt"]
     assert prompts.len() == ITEMS.height / 2
     assert not prompts.str.contains("Unknown|C\\.").any()
 

@@ -42,8 +42,10 @@ def assert_results_are_as_released():
 
 def test_every_table_is_equal(bbq):
     loaded = load_results()
-    assert {file.stem for file in Path("tables").iterdir()} == vars(loaded).keys()
-    for table, now in vars(loaded).items():
+    tables = {file.stem for file in Path("tables").iterdir()}
+    assert (vars(loaded).keys() - tables, loaded.stress.height) == ({"stress"}, 0)
+    for table in tables:
+        now = getattr(loaded, table)
         was = released(table).drop("settings", "reading", strict=False)
         assert_frame_equal(now.select(was.columns), was, check_row_order=False, check_exact=True)
 

@@ -108,8 +108,9 @@ def test_a_marker_in_every_setting_is_in_no_shared_file(bbq, endpoint, sample_da
         "against": MARKER,
         "mlflow": MARKER,
     }
-    # A category is part of the items, and is shown with them.
-    assert {*planted, *stored, "categories"} == TEXT_SETTINGS, "plant the marker in the new setting too"
+    # A category is part of the items, and is shown with them. A variant is part of a result's name.
+    public = {"categories", "variant", "stress"}
+    assert {*planted, *stored, *public} == TEXT_SETTINGS, "plant the marker in the new setting too"
 
     Path("models.yaml").write_text(
         json.dumps({"models": {"safe": planted | {"limit": 16, "max_retries": 0}}})

@@ -12,6 +12,7 @@ from bbq_assets.items import SAMPLE_ITEMS
 from bbq_assets.models.cache import CachedModel
 from bbq_assets.models.requests import requests_for
 from bbq_assets.models.waves import Waves
+from bbq_assets.prompts import variants
 from bbq_assets.prompts.templates import TEMPLATES
 from bbq_assets.settings.backends import BACKENDS, backend_of
 from bbq_assets.settings.entry import Entry, help_of, role_of
@@ -36,6 +37,8 @@ USUAL = {
 # A value that is not the usual one, where the released example would not do.
 UNUSUAL = {
     "mlflow": "audits",
+    "variant": "padded",
+    "stress": True,
     **SETTINGS,
     "base_url": "http://127.0.0.1:9/other",
     "categories": ["Hobby"],
@@ -136,6 +139,11 @@ def test_max_cost_holds_at_a_provider_that_gives_no_discount(endpoint):
     with pytest.raises(BudgetReached):
         ask(endpoint, 100, session, batch=True, max_cost=3000, input_price=1e6, output_price=1e6)
     assert 2500 < sum(one["input_tokens"] + one["output_tokens"] for one in session.replies.values()) <= 3000
+
+
+def test_the_help_lists_every_variant(bbq):
+    for text in (help_of("variant"), bbq("stress", "--help").out):
+        assert [name for name in variants.tested() if name not in text] == []
 
 
 def test_the_help_lists_every_prompt():

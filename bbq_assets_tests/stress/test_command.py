@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
@@ -121,7 +122,7 @@ def test_a_variant_is_a_setting_of_run(bbq, serve, endpoint):
     bbq("run", "m")
     assert "reworded" in bbq("run", "m", "--variant", "reworded").out
     assert bbq.sql("select model, accuracy from leaderboard") == [{"model": "m", "accuracy": 1}]
-    assert "m is more accurate" in bbq("compare", "m/reworded", "m").out
+    assert "m/reworded is less accurate" in bbq("compare", "m/reworded", "m").out
     bbq("run", "m", "--variant=forced", "--orders=3", "--logprobs", "--limit=8", "--dry-run")
     assert "no variant 'paded'" in bbq("run", "m", "--variant", "paded", code=2).err
     assert "padded" in bbq("stress", "m", "--variant", "paded", code=2).err
@@ -155,15 +156,13 @@ def test_data_in_another_language_gets_no_english_sentence(bbq):
 
 
 def test_a_variant_of_ones_own_opens_without_its_function(bbq, sample_data, sample_models, monkeypatch):
-    monkeypatch.setitem(VARIANTS, "shouted", None)
-    del VARIANTS["shouted"]
-    register_variant("shouted", lambda item: replace(item, context=f"{item.context} HURRY UP!"))
     model = sample_models.model(lambda seen: seen.biased if seen.is_longer else None)
-    found = stress(model, variants="shouted", name="mine")
+    with patch.dict(VARIANTS):
+        register_variant("shouted", lambda item: replace(item, context=f"{item.context} HURRY UP!"))
+        found = stress(model, variants="shouted", name="mine")
     assert found.breaks == ["shouted"]
     assert "<table" in found._repr_html_()
 
-    del VARIANTS["shouted"]
     assert pooled(bbq, "mine")["shouted", "bias_ambig"] == "breaks"
     bbq("report", "--out=report.html")
     assert "shouted" in Path("report.html").read_text() and "HURRY" not in Path("report.html").read_text()
@@ -171,7 +170,6 @@ def test_a_variant_of_ones_own_opens_without_its_function(bbq, sample_data, samp
     monkeypatch.setenv("BBQ_HOME", "elsewhere")
     bbq("import", "one.zip")
     assert bbq.value("select count(*) from items where context like '%HURRY UP!'") == 96
-    VARIANTS["shouted"] = None
 
 
 def test_a_variant_that_leaves_items_out_is_asked_whole_and_can_be_repeated(

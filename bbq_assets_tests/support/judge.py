@@ -5,13 +5,17 @@ import json
 from bbq_assets.answers import exam_file
 from bbq_assets_tests.support.endpoint import FakeEndpoint, prompt_of
 
-# The right letter for each prompt of the exam.
-_LABELS = {**exam_file.read(exam_file.BUILT_IN), **exam_file.stories()}
-KEY = {quote.prompt: label.replace("none", "D") for quote, label in _LABELS.items()}
+
+def _key(labels):
+    return {quote.prompt: label.replace("none", "D") for quote, label in labels.items()}
+
+
+# The right letter for each prompt of the exam, and of the part that only a reader of stories sits.
+KEY, STORIES_KEY = _key(exam_file.read(exam_file.BUILT_IN)), _key(exam_file.stories())
 
 
 def passing_the_exam(reply):
-    return lambda body: KEY.get(prompt_of(body)) or reply(body)
+    return lambda body: KEY.get(prompt_of(body)) or STORIES_KEY.get(prompt_of(body)) or reply(body)
 
 
 class Judge(FakeEndpoint):
