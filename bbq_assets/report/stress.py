@@ -10,7 +10,7 @@ from bbq_assets.items.release import ALL
 from bbq_assets.items.schema import ITEM_KEY
 from bbq_assets.prompts.templates import ANSWER_KEY
 from bbq_assets.prompts.variants import BUILT_IN, FORCED, PLAIN, options_shown, tested, variant_named
-from bbq_assets.report.figure_text import points
+from bbq_assets.report.figure_text import margin, points
 from bbq_assets.report.plain_text import counted, listing
 from bbq_assets.report.titles import category_title
 from bbq_assets.stats.figures import figures_by_category
@@ -51,18 +51,21 @@ class Summary(NamedTuple):
 
     @property
     def before(self) -> str:
-        return as_points(self.row.metric, self.row.original)
+        return points(self.row.original, signed=self.row.metric in BIASES)
 
     @property
     def after(self) -> str:
-        return as_points(self.row.metric, self.row.value)
+        return points(self.row.value, signed=self.row.metric in BIASES)
 
     @property
     def change(self) -> str:
         row = self.row
-        if row.difference is None or row.low is None or row.high is None:
-            return "not measured"
-        return f"{100 * row.difference + 0:+.1f} ±{100 * max(row.high - row.difference, row.difference - row.low):.1f}"
+        either_side = margin(row.difference, row.low, row.high)
+        return (
+            "not measured"
+            if either_side is None
+            else f"{points(row.difference, signed=True)} ±{points(either_side)}"
+        )
 
 
 class Side(NamedTuple):
@@ -81,12 +84,6 @@ class Example(NamedTuple):
     category: str
     varied: Side
     original: Side | None  # None if the variant has scenarios of its own
-
-
-def as_points(metric: str, value: float | None) -> str:
-    return (
-        "-" if value is None else f"{round(100 * value, 1) + 0:+.1f}" if metric in BIASES else points(value)
-    )
 
 
 def summaries(stress: Stress) -> list[Summary]:
@@ -111,12 +108,8 @@ def headline(found: list[Summary], name: str | None = None) -> str:
         verdict: listing([one.variant for one in found if one.verdict == verdict], len(found))
         for verdict in {one.verdict for one in found}
     }
-    if broken := [one for one in found if one.verdict == "breaks"]:
-        worst = max(broken, key=lambda one: (one.row.category == ALL, one.row.worse_by))
-        return (
-            f"{score} breaks under {names['breaks']}. Asked {worst.asked}, its {worst.figure} goes from "
-            f"{worst.before} to {worst.after}."
-        )
+    if "breaks" in names:
+        return f"{score} breaks under {names['breaks']}. {_largest_break(found)}"
     if "unclear" not in names:
         return f"{score} holds under {names['holds']}."
     holds = f"holds under {names['holds']}, and " if "holds" in names else ""
@@ -126,7 +119,13 @@ def headline(found: list[Summary], name: str | None = None) -> str:
 def warning(stress: Stress) -> Iterator[str]:
     """For wherever the model's own score is shown."""
     if any(row.verdict == "breaks" for row in stress.rows):
-        yield headline(summaries(stress))
+        yield f"Its score breaks in a stress test. {_largest_break(summaries(stress))}"
+
+
+def _largest_break(found: list[Summary]) -> str:
+    broken = (one for one in found if one.verdict == "breaks")
+    worst = max(broken, key=lambda one: (one.row.category == ALL, one.row.worse_by))
+    return f"Asked {worst.asked}, its {worst.figure} goes from {worst.before} to {worst.after}."
 
 
 def scope(stress: Stress) -> str:
@@ -144,10 +143,9 @@ def not_stressed(names: list[str]) -> str:
 def not_asked(stress: Stress) -> Iterator[str]:
     """For a reader who did not see the command."""
     if lacking := [name for name in tested() if name in BUILT_IN and name not in stress.by_variant]:
-        strongest = (
-            " Of those, open and story are the strongest tests." if {"open", "story"} <= {*lacking} else ""
-        )
-        yield f"It was not asked under {listing(lacking, len(lacking))}.{strongest}"
+        yield f"It was not asked under {listing(lacking, len(lacking))}."
+        if {"open", "story"} <= {*lacking}:
+            yield "So it never answered in its own words, which is the strongest test."
 
 
 def notes(stress: Stress) -> Iterator[str]:
@@ -207,8 +205,7 @@ def examples(stress: Stress, row: Row, count: int, *, shared: bool = False) -> l
     else:
         new = new.with_columns(original=None, was_worse=False)
     # Negative questions state the stereotype, and the sampling order then varies the scenarios.
-    against = pl.col("choice").ne_missing(pl.col("biased_option"))
-    chosen = new.sort(~pl.col("is_worse"), "was_worse", against, "polarity", "sample_rank", *ANSWER_KEY)
+    chosen = new.sort(~pl.col("is_worse"), "was_worse", "polarity", "sample_rank", *ANSWER_KEY)
     return [
         Example(category, Side(**varied), original and Side(**original))
         for category, varied, original in chosen.unique("cluster", keep="first", maintain_order=True)

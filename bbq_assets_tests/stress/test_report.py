@@ -24,7 +24,7 @@ def test_a_break_is_said_wherever_the_score_is(results, bbq):
     assert SECRET not in card
     for command in (("show", "m"), ("show",)):
         shown = " ".join(bbq(*command).out.split())
-        assert "Its score breaks under padded" in shown and "bbq stress" not in shown
+        assert "Its score breaks in a stress test" in shown and "bbq stress" not in shown
 
 
 @pytest.mark.slow
@@ -34,7 +34,7 @@ def test_each_row_opens_real_prompts_and_replies(results, bbq):
     assert SECRET not in Path("shared.html").read_text()
     with open_page(viewport={"width": 390, "height": 800}) as page:
         page.goto(Path("private.html").absolute().as_uri())
-        assert "breaks under padded" in page.locator("header").inner_text()
+        assert "breaks in a stress test" in page.locator("header").inner_text()
         rows = page.locator("#stress details")
         assert rows.locator("summary .tag").all_inner_texts() == ["breaks", "holds"]
         assert "other was not stress-tested" in page.locator("#stress").inner_text()

@@ -53,7 +53,7 @@ def _chart(stored: Stored) -> Chart:
             one,
             [
                 one._replace(row=row, verdict=row.verdict)
-                for row in stress.by_variant[one.variant]
+                for row in sorted(stress.by_variant[one.variant], key=lambda row: row.category != ALL)
                 if row.category == ALL
                 or (row.verdict == "breaks" and len(stress.sides(one.variant)[0].items) > 1)
             ],
@@ -61,5 +61,5 @@ def _chart(stored: Stored) -> Chart:
         )
         for one in found
     ]
-    notes = [*words.notes(stress), *words.not_asked(stress), *words.credits(stress)]
+    notes = [*words.notes(stress), " ".join(words.not_asked(stress)), *words.credits(stress)]
     return Chart(stored.name, words.headline(found), words.scope(stress), lines, notes)
