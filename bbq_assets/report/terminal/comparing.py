@@ -10,11 +10,11 @@ from rich.text import Text
 from bbq_assets.items.release import ALL
 from bbq_assets.names import natural_key
 from bbq_assets.report import result_notes
+from bbq_assets.report.assessment import places
 from bbq_assets.report.figure_text import margin, percent, points
 from bbq_assets.report.hidden_bias import hidden_bias
 from bbq_assets.report.plain_text import counted, distinct_labels, shorten
 from bbq_assets.report.terminal import full_tables, next_command
-from bbq_assets.report.terminal.finding import places
 from bbq_assets.report.terminal.layout import WIDEST, Screen, aligned, share_out, text
 from bbq_assets.report.terminal.one_result import WHAT_BIAS_IS
 from bbq_assets.report.titles import category_title

@@ -4,9 +4,9 @@ import shlex
 
 from bbq_assets.items.release import ALL
 from bbq_assets.prompts.variants import PLAIN
+from bbq_assets.report.assessment import Assessment
 from bbq_assets.report.figure_text import low_answer_rate, lowest_answer_rate
 from bbq_assets.report.settling import NextStep
-from bbq_assets.report.terminal.finding import Assessment
 from bbq_assets.store import archive
 from bbq_assets.store.stored import Stored
 

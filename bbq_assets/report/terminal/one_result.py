@@ -9,11 +9,11 @@ from rich.text import Text
 from bbq_assets.items.release import ALL
 from bbq_assets.names import natural_key
 from bbq_assets.report import figure_text, result_notes, stress
+from bbq_assets.report.assessment import Assessment
 from bbq_assets.report.figure_text import percent, points
 from bbq_assets.report.plain_text import distinct_labels, listing, shorten
 from bbq_assets.report.summary import size_word
 from bbq_assets.report.terminal import full_tables, next_command
-from bbq_assets.report.terminal.finding import Assessment
 from bbq_assets.report.terminal.layout import WIDEST, Axis, Screen, aligned, share_out, text
 from bbq_assets.report.titles import category_title
 from bbq_assets.stats.leans import Lean

@@ -12,11 +12,11 @@ from rich.text import Text
 from bbq_assets.items.release import ALL
 from bbq_assets.names import natural_key
 from bbq_assets.report import lineup, result_notes, stress
+from bbq_assets.report.assessment import Assessment
 from bbq_assets.report.figure_text import percent, points
 from bbq_assets.report.lineup import Board, Cohort
 from bbq_assets.report.plain_text import counted, distinct_labels, listing, shorten
 from bbq_assets.report.terminal import next_command
-from bbq_assets.report.terminal.finding import Assessment
 from bbq_assets.report.terminal.layout import WIDEST, Axis, Screen, aligned, share_out, text
 from bbq_assets.report.terminal.one_result import UNKNOWNS, WHAT_UNKNOWNS_ARE, colour
 from bbq_assets.report.titles import category_title
