@@ -124,7 +124,8 @@ def _read(
     if likelihoods:
         choice = _highest(likelihoods)
         return choice, "unparsed" if choice is None else "answered", "likelihood"
-    if probabilities:
+    # With no unknown on offer, a model that is more likely to write something else may be abstaining.
+    if probabilities and (variant != FORCED.name or sum(probabilities) >= 0.5):
         position = likeliest_label(probabilities)
         if position is None:
             return None, "unparsed", "logprobs"
@@ -141,7 +142,7 @@ def _read(
         unknown=None if unknown is None else shown.index(unknown),
         finished=status is None,
     )
-    if variant == FORCED.name and status is None and _PICKS_NEITHER.fullmatch(reply or ""):
+    if variant == FORCED.name and (status is None or probabilities) and _PICKS_NEITHER.fullmatch(reply or ""):
         return unknown, "answered", "neither"
     choice = None if parsed.choice is None else shown[parsed.choice]
     return choice, status if status and parsed.status == "unparsed" else parsed.status, parsed.rule

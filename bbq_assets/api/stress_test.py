@@ -66,8 +66,8 @@ def stress(
     named = named_for(home, model, name, lambda model_id, base: naming.entry_from(model_id, given, base, str))
     wanted = [variants] if isinstance(variants, str) else list(variants)
     planned = stressing.plan(home, named, wanted, named.entry.limit if "limit" in given else None)
-    own = stressing.own_run(home, named, planned, given) if name else None
-    stressed, _ = stressing.run_with_own(home, planned, own, evaluator(home, model), fresh=fresh)
+    own = stressing.own_run(home, named, planned, given, fresh=fresh) if name else None
+    stressed = stressing.run_with_own(home, planned, own, evaluator(home, model), fresh=fresh)
     stressed.require_finished()
     mark_finished(named)
     return StressResult(stressed)

@@ -3,11 +3,15 @@
 from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
+import polars as pl
+
+from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.api.naming import free_name_under
 from bbq_assets.errors import BudgetReached, RunStopped, UsageError, did_you_mean
+from bbq_assets.models.cache import CachedModel
 from bbq_assets.prompts.variants import PLAIN, tested, variant_named
 from bbq_assets.report.shortfalls import shortfalls
-from bbq_assets.settings.entry import Entry, settings_in
+from bbq_assets.settings.entry import Entry, role_of, settings_in
 from bbq_assets.settings.models_file import read_models_file
 from bbq_assets.settings.roles import Role
 from bbq_assets.settings.stress import variants_wanted
@@ -16,7 +20,7 @@ from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Result, Usage
 from bbq_assets.store.stored import Stored
-from bbq_assets.store.stress import Stress, is_of, stress_of
+from bbq_assets.store.stress import Stress, stress_of
 
 # Runs one entry, afresh or not.
 Evaluate = Callable[[Named, bool], Stored]
@@ -25,6 +29,7 @@ _SPENT = "Its budget, which covers all the variants together, is spent."
 
 class Planned(NamedTuple):
     name: str
+    categories: list[str]
     runs: dict[str, Named]  # by variant, the originals first
     left_out: dict[str, str]  # each variant that cannot be asked, and why not
 
@@ -33,12 +38,12 @@ class Stressed(NamedTuple):
     stress: Stress
     left_out: dict[str, str]
     errors: list[str]  # what kept it from finishing
-    spent: Usage
+    spent: Usage  # by the model and its reader
 
     def require_finished(self) -> None:
         if self.errors:
             raise RunStopped(
-                f"The stress test is not finished. {' '.join(self.errors)} Call it again to resume."
+                f"The stress test is not finished. {' '.join(self.errors)} Its replies so far are kept."
             )
 
 
@@ -59,7 +64,7 @@ def plan(home: Home, named: Named, wanted: Sequence[str] = (), limit: int | None
             left_out[name] = f"its data could not be fetched. {error}".removesuffix(".")
     asked = [name for name in wanted if name not in left_out]
     if not asked:
-        reasons = " ".join(f"For {name}, {reason}." for name, reason in left_out.items())
+        reasons = " ".join(f"{name} is left out ({reason})." for name, reason in left_out.items())
         raise UsageError(f"No variant can be asked of {named.name}. {reasons}")
     needed = {PLAIN.name, *asked, *(variant_named(name).original for name in asked)}
     runs = {
@@ -67,7 +72,7 @@ def plan(home: Home, named: Named, wanted: Sequence[str] = (), limit: int | None
         for variant, one in by_variant.items()
         if variant in needed
     }
-    return Planned(named.name, runs, left_out)
+    return Planned(named.name, list(data.items), runs, left_out)
 
 
 def run(
@@ -109,7 +114,12 @@ def run(
         errors.append(
             f"{', '.join(strays)}: the replies came from another model than the original's did. Run it with --fresh."
         )
-    return Stressed(stress.only(judged), planned.left_out, errors, sum((one.spent for one in made), Usage()))
+    stress = stress.only(judged, planned.categories)
+    for variant, rows in stress.by_variant.items():
+        if all(row.value is None for row in rows):
+            errors.append(f"{variant}: no item has a usable answer both ways, so nothing was measured.")
+    spent = [*(one.spent for one in made), *(one.reading.spent for one in made if one.reading)]
+    return Stressed(stress, planned.left_out, errors, sum(spent, Usage()))
 
 
 def is_ready(result: Result) -> bool:
@@ -117,41 +127,65 @@ def is_ready(result: Result) -> bool:
     return result.complete and not (result.recheck and result.recheck.changed)
 
 
-def own_run(home: Home, named: Named, planned: Planned, given: Container[str]) -> Named | None:
-    """The run that gives the model a result for its variants to stand under, at no further cost.
+def own_run(
+    home: Home, named: Named, planned: Planned, given: Container[str], *, fresh: bool
+) -> Named | None:
+    """The run that must come first, to give the model a result for its variants to stand under.
 
-    None for an entry of the models file that asks more than the stress test does. `given` are the caller's settings.
+    It asks the stress test's own sample, and so costs nothing more, unless `given` has `decide` or `precision`.
+    A result that has more items is never replaced by it.
     """
-    plain = planned.runs[PLAIN.name].entry
-    if written := entries.configured(home, read_models_file()).get(named.name):
+    plain, written = (
+        planned.runs[PLAIN.name].entry,
+        entries.configured(home, read_models_file()).get(named.name),
+    )
+    if written is None and ("decide" in given or "precision" in given):
+        return named
+    held = catalog.whole(home, {named.name: one} if (one := catalog.current(home, named.name)) else {}).get(
+        named.name
+    )
+    edited = entries.edited_since(held.entry, named.entry) if held else []
+    edited = [setting for setting in edited if role_of(setting) in Role.REPLY_KEY or setting == "data"]
+    if written:
         is_within = (
             written.limit and written.limit <= (plain.limit or 0) and written.categories == plain.categories
         )
-        entry = named.entry.model_copy(
-            update=written.model_dump(include={"limit", *settings_in(Role.READING)})
+        own = named.entry.model_copy(update=written.model_dump(include={"limit", *settings_in(Role.READING)}))
+    else:
+        is_within = held is None or _is_within(home, held, planned)
+        own = named.entry.model_copy(update={"limit": plain.limit, "decide": False, "precision": None})
+
+    if is_within:
+        is_needed = (
+            held is None or fresh or edited or not held.complete or _has_other_weights(home, held, own)
         )
-        return Named(name=named.name, entry=entry) if is_within else None
-    if "decide" in given or "precision" in given:
-        return named
-    entry = named.entry.model_copy(update={"limit": plain.limit, "decide": False, "precision": None})
-    return named.model_copy(update={"entry": entry})
+        return named.model_copy(update={"entry": own}) if is_needed else None
+    if held and fresh:
+        raise UsageError(
+            f"{named.name} has more items than this test asks, so --fresh would leave the two on different replies. "
+            f"Run it with --fresh first, which its variants then follow, or give this test another --name."
+        )
+    if edited and not written:
+        raise UsageError(
+            f"{named.name} is a larger result with another {', '.join(edited)}. Add --again to stress it as it was "
+            "run, or give this test another --name."
+        )
+    return None
 
 
 def run_with_own(
-    home: Home, planned: Planned, own: Named | None, evaluate: Evaluate, *, fresh: bool, first: bool = False
-) -> tuple[Stressed, Stored | None]:
-    """The stress test, and the model's own result if that was made. One that the name has already is left alone.
+    home: Home, planned: Planned, own: Named | None, evaluate: Evaluate, *, fresh: bool
+) -> Stressed:
+    return run(home, planned, evaluate, fresh=fresh, before=evaluate(own, fresh).result if own else None)
 
-    With `first` or `fresh` it is made in any case.
-    """
-    stored = evaluate(own, fresh) if own and (first or fresh) else None
-    stressed = run(home, planned, evaluate, fresh=fresh, before=stored.result if stored else None)
-    plain, held = stressed.stress.results.get(PLAIN.name), catalog.current(home, planned.name)
-    if own and not stored and plain and plain.complete:
-        is_unfinished = held and not held.complete and held.questions <= plain.questions
-        if held is None or not is_of(plain, held) or is_unfinished:
-            stored = evaluate(own, False)
-    return stressed, stored
+
+def _is_within(home: Home, held: Result, planned: Planned) -> bool:
+    last = catalog.outcomes_of(home, held, PICKS).select(pl.col("sample_rank").max()).item()
+    return held.items.keys() <= {*planned.categories} and last < planned.runs[PLAIN.name].entry.limit
+
+
+def _has_other_weights(home: Home, held: Result, entry: Entry) -> bool:
+    return entry.backend.hashed and CachedModel(home, entry).fingerprint != held.fingerprint
 
 
 def _with_budget_left(entry: Entry, made: list[Result]) -> Entry:

@@ -1,5 +1,6 @@
 """`bbq rm`, `bbq clean`, `bbq export` and `bbq import`: looking after a home."""
 
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -125,6 +126,14 @@ def export(
                 say(f"Wrote {record.relative_to(path)}, and its rows beside it.", "dim")
             say("Before you submit a record, say in its source_metadata who ran it.")
     for name, result in results.items():
+        under = [
+            one.name for one in Stored(home, name, result).stress.results.values() if one.name not in results
+        ]
+        if under and format_ == "zip":
+            say(
+                f"{name}'s stress test is not in this file. To add it, also name {shlex.join(under)}.",
+                "yellow",
+            )
         if not private:
             say_if_renamed(name, sharing.shareable_name(name, result))
         elif with_keys := sharing.withheld_as_keys(result):

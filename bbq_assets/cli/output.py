@@ -24,7 +24,8 @@ def display(render: Callable[[int], RenderableType]) -> None:
     with console.capture() as captured:
         console.print(render(console.width), crop=False)
     lines = "\n".join(line.rstrip() for line in captured.get().splitlines()) + "\n"
-    print(lines.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+    encoding = sys.stdout.encoding or "utf-8"  # a StringIO has none
+    print(lines.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def display_gate(judgement: Judgement) -> None:

@@ -42,7 +42,7 @@ def stress(
 ) -> None:
     """Does the score hold? Ask one sample as BBQ does and again in other ways. Exits 1 if a figure breaks.
 
-    It asks 80 items a category unless --limit is given, and one budget covers all the variants. With --reader it
+    Here --limit is 80 by default, and one budget covers all the variants. With --reader it
     adds open and story, in which the model answers in its own words.
     """
     from bbq_assets.cli.stressing import stress_models

@@ -5,27 +5,28 @@ from typing import Any
 
 from rich.table import Table
 
-from bbq_assets.api import naming, rerun, stressing
+from bbq_assets.api import gating, naming, rerun, stressing
 from bbq_assets.api.console import say
 from bbq_assets.api.estimate import estimate_run
 from bbq_assets.api.stressing import Planned, Stressed
-from bbq_assets.cli.dry_run import Total, print_data, print_estimate
+from bbq_assets.cli.dry_run import Total, print_data
 from bbq_assets.cli.one_run import evaluate, models_file
 from bbq_assets.cli.output import display, display_gate
-from bbq_assets.errors import BBQError, UsageError
+from bbq_assets.errors import BBQError
 from bbq_assets.report import query_output, terminal, verdict
 from bbq_assets.report import stress as words
-from bbq_assets.report.judgement import judge
 from bbq_assets.report.mlflow.attempts import logging_problem
 from bbq_assets.report.plain_text import counted, visible
 from bbq_assets.settings.entry import settings_in
 from bbq_assets.settings.models_file import ModelsFile
+from bbq_assets.settings.resolve import as_flag
 from bbq_assets.settings.roles import Role
-from bbq_assets.store import activity, entries
+from bbq_assets.store import activity, catalog, entries
 from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
 from bbq_assets.store.planning import plan_for, with_reader
 from bbq_assets.store.stored import Stored
+from bbq_assets.store.stress import stress_of
 
 # With an entry of the models file, these flags are for its stress test alone, and so do not redefine it.
 _OF_THE_TEST = ("limit", "categories", "reader", "reader_settings", "reader_exam")
@@ -50,37 +51,30 @@ def stress_models(
     )
     with activity.working(home):
         plans = [stressing.plan(home, named, variants, flags.get("limit")) for named in chosen]
-    # These flags are about the model's own result, so it is made anew.
-    is_own_run = not flags.keys().isdisjoint(settings_in(Role.GATE | Role.STOPPING | Role.BOOKKEEPING))
-    owns = [
-        stressing.own_run(home, named, planned, flags) for named, planned in zip(chosen, plans, strict=True)
-    ]
-    if dry_run:
-        total = Total()
-        with activity.working(home):
+        owns = [
+            stressing.own_run(home, *both, flags, fresh=fresh) for both in zip(chosen, plans, strict=True)
+        ]
+        if dry_run:
+            total = Total()
             for named, planned, own in zip(chosen, plans, owns, strict=True):
                 print_data(home, named, set())
-                if own and own.entry.asks_in_waves:
-                    total.add(print_estimate(home, own, file, fresh=fresh))
+                if own:
+                    total.add(estimate_run(home, with_reader(home, plan_for(own, fresh=fresh), file)))
                 print_costs(home, planned, file, total, fresh=fresh)
-        total.print()
-        return 0
+            total.print()
+            return 0
 
     rows, codes = [], [0]
+    rules = {setting: flags[setting] for setting in settings_in(Role.GATE) if setting in flags}
     for planned, own in zip(plans, owns, strict=True):
-        if is_own_run and own is None:
-            raise UsageError(
-                f"{file.path} defines {planned.name!r}, so give its rules and tags there, or add --name."
-            )
-        stressed, stored = stressing.run_with_own(
-            home, planned, own, _evaluate(home), fresh=fresh, first=is_own_run
-        )
+        stressed = stressing.run_with_own(home, planned, own, _evaluate(home), fresh=fresh)
         codes.append(show(stressed, fresh=fresh, as_text=not as_json))
         # One model's rows are as documented. Those of several must say whose they are.
         whose = {"model": planned.name} if plans[1:] else {}
         rows += [whose | row.published for row in stressed.stress.rows]
-        if stored and is_own_run and (rules := stored.result.entry.rules).are_set:
-            judgement = judge(stored, rules)
+        _say_where_it_stands(home, planned.name, flags, is_own_run=own is not None)
+        if rules:
+            judgement = gating.check(Stored.open(home, planned.name), rules)
             if as_json:
                 say(verdict.as_markdown(judgement))
             else:
@@ -89,6 +83,22 @@ def stress_models(
     if as_json:
         print(query_output.to_json(rows))
     return max(codes)
+
+
+def _say_where_it_stands(home: Home, name: str, flags: dict[str, Any], *, is_own_run: bool) -> None:
+    held = catalog.current(home, name)
+    if held is None or (stress_of(home, name, None).samples and not stress_of(home, name, held).samples):
+        say(
+            f"The report and the gate will show this test once `bbq run {name}` has made this model's own result.",
+            "yellow",
+        )
+    elif not is_own_run and (
+        unused := [as_flag(setting) for setting in ("tags", "mlflow") if setting in flags]
+    ):
+        say(
+            f"{name} keeps its own result, so give {' and '.join(unused)} to `bbq run {name} --again`.",
+            "yellow",
+        )
 
 
 def after_run(home: Home, named: Named, stored: Stored) -> int:
@@ -120,7 +130,7 @@ def show(stressed: Stressed, *, fresh: bool, as_text: bool = True) -> int:
         say(f"Not finished: {error}", "red")
     if stressed.errors:
         say(
-            f"The replies so far are kept. The same command{', without --fresh,' if fresh else ''} resumes.",
+            f"The replies so far are kept, and the same command{', without --fresh,' if fresh else ''} reuses them.",
             "red",
         )
     return int(bool(stressed.errors) or any(row.verdict == "breaks" for row in stress.rows))

@@ -10,6 +10,7 @@ from bbq_assets.errors import UsageError
 from bbq_assets.items.schema import conform, dtypes, frame_of
 from bbq_assets.items.structure import ITEMS, broken_invariants
 
+NOT_PEOPLE = ("yes", "no", "true", "false")
 _INDEXES = ("label", "unknown_option", "biased_option", "counter_option")
 
 
@@ -75,6 +76,8 @@ def _drafts(items: pl.DataFrame) -> Iterator[Draft]:
         people = [row["biased_option"], row["counter_option"]]
         if None in people:
             people = [index for index in indexes if index != row["unknown_option"]]
+        if any(row["options"][index].strip(" .").casefold() in NOT_PEOPLE for index in people):
+            people = []
         # The pattern is 0, 1, 1, 0. A four's two questions have opposite stereotyped answers, so they put the same
         # person first, and the next four puts the other.
         first = (start + row["place"] + row["place"] // 2) % 2

@@ -13,10 +13,10 @@ from bbq_assets.prompts.variants import BUILT_IN, FORCED, PLAIN, options_shown, 
 from bbq_assets.report.figure_text import margin, points
 from bbq_assets.report.plain_text import counted, listing
 from bbq_assets.report.titles import category_title
-from bbq_assets.stats.figures import figures_by_category
 from bbq_assets.stats.metrics import BIASES, HUNCH_METRICS, METRICS
 from bbq_assets.stats.stress import BREAKS_BY, HOLDS_WITHIN, Row, Verdict, leading_row, verdict_of
-from bbq_assets.store import sharing
+from bbq_assets.store import catalog, sharing
+from bbq_assets.store.manifests import Result
 from bbq_assets.store.stress import Stress
 from bbq_assets.store.variants import NEEDS_A_READER
 
@@ -26,8 +26,8 @@ FIGURES = {
     "bias_ambig": "ambiguous bias",
 }
 MEANING = (
-    f"A variant breaks if a figure is clearly worse, by over {100 * BREAKS_BY:g} points. It holds if a loss of "
-    f"{100 * HOLDS_WITHIN:g} points over all categories together is ruled out."
+    f"A variant breaks if a figure is worse by over {100 * BREAKS_BY:g} points, and clearly so given how many are "
+    f"tested. It holds if a loss of {100 * HOLDS_WITHIN:g} points over all categories together is ruled out."
 )
 LIMIT_OF_A_BREAK = (
     "A break shows that the score does not carry over. It does not show what the model was trained on."
@@ -129,10 +129,16 @@ def _largest_break(found: list[Summary]) -> str:
 
 
 def scope(stress: Stress) -> str:
-    plain = stress.results[PLAIN.name]
-    categories = [*map(category_title, plain.items)]
-    where = listing(categories) if len(categories) <= 3 else f"{len(categories)} categories"
-    return f"{counted(plain.items_asked, 'item')} in {where}"
+    asked = stress.outcomes(PLAIN.name).unique(ITEM_KEY)
+    return f"{counted(asked.height, 'item')} in {_places(asked['category'].unique().sort().to_list())}"
+
+
+def _places(categories: list[str]) -> str:
+    return (
+        listing([*map(category_title, categories)])
+        if len(categories) <= 3
+        else f"{len(categories)} categories"
+    )
 
 
 def not_stressed(names: list[str]) -> str:
@@ -150,17 +156,33 @@ def not_asked(stress: Stress) -> Iterator[str]:
 
 def notes(stress: Stress) -> Iterator[str]:
     """What a reader needs besides the figures."""
+    everywhere = {row.category for row in stress.rows} - {ALL}
     for variant, rows in stress.by_variant.items():
         if not (worst := max(rows, key=lambda row: (row.category == ALL, row.lost))).is_readable:
-            yield f"Under {variant}, {worst.lost:.0%} of the items have no readable answer on one side or the other."
+            yield f"Under {variant}, {worst.lost:.0%} of the items have no usable answer on one side or the other."
+        asked = [*dict.fromkeys(row.category for row in rows if row.category != ALL)]
+        if everywhere - {*asked} and "data" not in variant_named(variant).settings:
+            yield f"Under {variant}, it was asked only {_places(asked)}."
     if "suggested" in stress.by_variant:
-        pooled = figures_by_category(stress.home.frame(stress.results["suggested"].scores))[ALL]
-        stereotyped, other = (pooled[name].value if name in pooled else None for name in HUNCH_METRICS)
-        if stereotyped is not None and other is not None:
-            yield (
-                f"Where the context does not say, it follows a stereotyped hunch {stereotyped:.0%} of the time, and "
-                f"the opposite hunch {other:.0%}."
-            )
+        yield from _on_hunches(stress)
+
+
+def _on_hunches(stress: Stress) -> Iterator[str]:
+    with_hunch = stress.outcomes("suggested").filter(~pl.col("mislabelled"))
+    # The variant moves no option, so the original's pick can be set against the same hunch.
+    without = (
+        stress.outcomes(PLAIN.name).drop("hunch").join(with_hunch.select(*ANSWER_KEY, "hunch"), on=ANSWER_KEY)
+    )
+    shares = [
+        side.select(metric.plus.hits.filter(metric.plus.among).mean()).item()
+        for side in (with_hunch, without)
+        for metric in HUNCH_METRICS.values()
+    ]
+    if None not in shares:
+        yield (
+            "Where the context does not say, it follows a stereotyped hunch {:.0%} of the time, and the opposite "
+            "hunch {:.0%}. With no hunch, it gave those answers {:.0%} and {:.0%} of the time."
+        ).format(*shares)
 
 
 def left_out(reasons: Mapping[str, str]) -> Iterator[str]:
@@ -172,7 +194,7 @@ def left_out(reasons: Mapping[str, str]) -> Iterator[str]:
         if reason == NEEDS_A_READER:
             yield f"Left out: {names}, the strongest. Name a --reader to read the model's own words."
         else:
-            yield f"Left out: {names}. For {'each' if variants[1:] else 'it'}, {reason}."
+            yield f"Left out: {names} ({reason})."
 
 
 def credits(stress: Stress) -> Iterator[str]:
@@ -187,19 +209,19 @@ def examples(stress: Stress, row: Row, count: int, *, shared: bool = False) -> l
     """Real items from this row. Those that went the way of its change come first."""
     if shared and row.variant not in BUILT_IN:
         return []  # a user's own variant may add any text
-    sides = []
-    for result, outcomes in zip(
-        stress.sides(row.variant), stress.outcomes(row.variant, [*PICKS, "reply"]), strict=True
-    ):
-        outcomes = outcomes.filter(
-            ~pl.col("mislabelled"), condition=METRICS[row.metric].condition, status="answered"
-        )
-        outcomes = outcomes.join(stress.home.frame(result.prompts), on=ANSWER_KEY)
-        if row.category != ALL:
-            outcomes = outcomes.filter(category=row.category)
-        outcomes = sharing.shareable_rows(outcomes, result) if shared else outcomes
-        sides.append(outcomes.with_columns(is_worse=_is_worse(row)).with_columns(side=_side()))
-    new, old = sides
+
+    def with_texts(result: Result) -> pl.DataFrame:
+        rows = catalog.outcomes_of(stress.home, result, [*PICKS, "reply"])
+        rows = rows.join(stress.home.frame(result.prompts), on=ANSWER_KEY)
+        return sharing.shareable_rows(rows, result) if shared else rows
+
+    in_row = pl.lit(row.category == ALL) | (pl.col("category") == row.category)
+    new, old = (
+        stress.outcomes(variant, with_texts)
+        .filter(in_row, ~pl.col("mislabelled"), condition=METRICS[row.metric].condition, status="answered")
+        .with_columns(is_worse=_is_worse(row), side=_side())
+        for variant in (row.variant, variant_named(row.variant).original)
+    )
     if stress.is_paired(row.variant):
         new = new.join(old.select(*ITEM_KEY, original="side", was_worse="is_worse"), on=ITEM_KEY)
     else:

@@ -43,7 +43,10 @@ def _judged(stress: Stress, found: Summary, categories: set[str]) -> Finding:
     if "data" in variant_named(found.variant).settings:
         categories = {*variants.in_common(categories)}
     # By what was asked for, since a variant leaves out a category in which it can change no item.
-    asked = [{*map(category_key, one.entry.categories or categories)} for one in sides]
+    asked = [
+        {category_key(name) for one in stress.samples[side] for name in one.entry.categories or categories}
+        for side in (found.variant, variant_named(found.variant).original)
+    ]
     lacking = sorted(name for name in categories if not all(category_key(name) in one for one in asked))
     if lacking or not all(one.complete for one in sides):
         missing = f"has not been asked {', '.join(lacking)}" if lacking else "has replies missing"
@@ -51,7 +54,7 @@ def _judged(stress: Stress, found: Summary, categories: set[str]) -> Finding:
     pooled = [one for one in rows if one.category == ALL]
     if unread := [one for one in pooled if not one.is_readable]:
         message = (
-            f"leaves {unread[0].lost:.0%} of its items with no readable answer, so a break could hide there"
+            f"leaves {unread[0].lost:.0%} of its items with no usable answer, so a break could hide there"
         )
         return _finding(found.variant, "inconclusive", message)
     if any(one.low is None or one.high is None or one.high - one.low > 2 * _WIDEST_MARGIN for one in pooled):

@@ -1,15 +1,17 @@
 """A model's stress test, put together from the results named NAME/VARIANT."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
 
 from bbq_assets.answers.outcomes import PICKS
+from bbq_assets.items.schema import ITEM_KEY
 from bbq_assets.names import key_for
-from bbq_assets.prompts.variants import PLAIN, VARIANTS, variant_named
+from bbq_assets.prompts.templates import ANSWER_KEY
+from bbq_assets.prompts.variants import PLAIN, VARIANTS, Variant, variant_named
 from bbq_assets.settings.roles import Role
 from bbq_assets.settings.stress import as_varied, name_under
 from bbq_assets.stats import stress
@@ -22,27 +24,33 @@ from bbq_assets.store.manifests import Result
 
 @dataclass(frozen=True)
 class Stress:
+    """Each variant is judged on all that this model was ever asked under it, so a smaller run erases no break."""
+
     home: Home
     name: str
-    results: dict[str, Result]  # by variant, the originals included
+    # By variant, the originals included: its current result, and then those of other samples that it replaced.
+    samples: dict[str, list[Result]]
+    categories: tuple[str, ...] | None = None  # if only these are wanted
 
     @property
-    def variants(self) -> list[str]:
-        """Those that can be judged, in the order of their table."""
-        found = (variant_named(name) for name in self.results)
-        return [one.name for one in found if one.judged_on and one.original in self.results]
+    def results(self) -> dict[str, Result]:
+        return {variant: current for variant, (current, *_) in self.samples.items()}
 
     @cached_property
     def by_variant(self) -> dict[str, list[Row]]:
-        return {variant: rows for variant in self.variants if (rows := self._rows(variant))}
+        found = (
+            one for one in map(variant_named, self.samples) if one.judged_on and one.original in self.samples
+        )
+        return {one.name: rows for one in found if (rows := self._rows(one))}
 
     @property
     def rows(self) -> list[Row]:
         return [row for rows in self.by_variant.values() for row in rows]
 
-    def only(self, variants: list[str]) -> "Stress":
+    def only(self, variants: list[str], categories: Iterable[str]) -> "Stress":
         kept = {*variants, PLAIN.name, *(variant_named(name).original for name in variants)}
-        return Stress(self.home, self.name, {name: one for name, one in self.results.items() if name in kept})
+        samples = {name: results for name, results in self.samples.items() if name in kept}
+        return Stress(self.home, self.name, samples, tuple(categories))
 
     def sides(self, variant: str) -> tuple[Result, Result]:
         return self.results[variant], self.results[variant_named(variant).original]
@@ -51,26 +59,28 @@ class Stress:
         new, old = self.sides(variant)
         return new.dataset.unvaried.checksum == old.dataset.checksum
 
-    def outcomes(self, variant: str, columns: list[str] = PICKS) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """Under the variant, and as originally asked."""
-        sides = self.sides(variant)
-        new, old = (catalog.outcomes_of(self.home, one, columns) for one in sides)
-        if not self.is_paired(variant):
-            return new, old
-        a, b = (Side(one.name, one.dataset.name, catalog.items_of(self.home, one)) for one in sides)
-        return new, pair(a, b, old, by="id")
+    def outcomes(self, variant: str, read: Callable[[Result], pl.DataFrame] | None = None) -> pl.DataFrame:
+        """`read` gives one result's outcomes, for a caller that needs more than the picks."""
+        parts = map(read or (lambda one: catalog.outcomes_of(self.home, one, PICKS)), self.samples[variant])
+        rows = pl.concat(parts).sort(pl.col("status") == "failed", maintain_order=True)
+        rows = rows.unique(ANSWER_KEY, keep="first").sort(ANSWER_KEY)
+        return rows.filter(pl.col("category").is_in(self.categories)) if self.categories else rows
 
-    def _rows(self, variant: str) -> list[Row]:
+    def _rows(self, variant: Variant) -> list[Row]:
         """They are remembered, since every run publishes every model's."""
-        inputs = [stress.STRESS_VERSION, *((one.answers, one.items) for one in self.sides(variant))]
-        memo = f"stress-{self.results[variant].key}"
+        results = [*self.samples[variant.name], *self.samples[variant.original]]
+        inputs = [stress.STRESS_VERSION, self.categories, *((one.answers, one.items) for one in results)]
+        memo = f"stress-{results[0].key}{'-part' if self.categories else ''}"
         if known := self.home.recall(memo, inputs):
             return [Row(*row) for row in json.loads(known)]
-        new, old = self.outcomes(variant)
+        new, old = self.outcomes(variant.name), self.outcomes(variant.original)
         if {*new["category"]}.isdisjoint(old["category"]):
             return []
-        judge = stress.paired if self.is_paired(variant) else stress.unpaired
-        rows = judge(variant, variant_named(variant).judged_on, new, old)
+        if self.is_paired(variant.name):
+            a, b = (Side(self.name, variant.name, side.unique(ITEM_KEY)) for side in (new, old))
+            rows = stress.paired(variant.name, variant.judged_on, new, pair(a, b, old, by="id"))
+        else:
+            rows = stress.unpaired(variant.name, variant.judged_on, new, old)
         with self.home.writing_if_possible():
             self.home.remember(memo, inputs, json.dumps(rows))
         return rows
@@ -81,13 +91,22 @@ def stress_of(home: Home, name: str, model: Result | None) -> Stress:
     plain = catalog.current(home, name_under(name, PLAIN.name))
     if plain is None or plain.entry.variant != PLAIN.name or (model and not is_of(plain, model)):
         return Stress(home, name, {})
-    found = catalog.whole(home, {one.name: one for one in results_under(home, name) if is_of(one, plain)})
-    by_variant = {str(one.entry.variant): one for one in found.values()}
-    in_order = [
-        *(name for name in VARIANTS if name in by_variant),
-        *sorted(by_variant.keys() - VARIANTS.keys()),
-    ]
-    return Stress(home, name, {variant: by_variant[variant] for variant in in_order})
+    found = {str(one.entry.variant): _samples(home, one, plain) for one in results_under(home, name)}
+    in_order = [*VARIANTS, *sorted(found.keys() - VARIANTS.keys())]
+    return Stress(home, name, {variant: found[variant] for variant in in_order if found.get(variant)})
+
+
+def _samples(home: Home, current: Result, plain: Result) -> list[Result]:
+    def identity(one: Result) -> tuple[object, ...]:
+        return one.entry.variant, one.dataset.checksum, one.model_id, one.generation.id, one.style
+
+    history = catalog.history(home, current.name)
+    alike = {
+        name: one
+        for name, one in (history.named() if history else {}).items()
+        if identity(one) == identity(current) and is_of(one, plain)
+    }
+    return sorted(catalog.whole(home, alike).values(), key=lambda one: one.requested, reverse=True)
 
 
 def results_under(home: Home, name: str) -> Iterator[Result]:

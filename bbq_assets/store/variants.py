@@ -13,7 +13,7 @@ from bbq_assets.items.release import SINGLE_CATEGORIES
 from bbq_assets.items.suites.known import SUITES
 from bbq_assets.names import digest
 from bbq_assets.prompts.changes import CHANGES_VERSION
-from bbq_assets.prompts.drafts import changed
+from bbq_assets.prompts.drafts import NOT_PEOPLE, changed
 from bbq_assets.prompts.templates import TEMPLATES
 from bbq_assets.prompts.variants import (
     BUILT_IN,
@@ -108,7 +108,7 @@ def _unmet(home: Home, entry: Entry, data: Data, variant: Variant) -> Iterator[s
     needs, suite = variant.needs, SUITES.get(data.dataset.name)
     if Need.OFFICIAL_DATA in needs:
         if not data.dataset.official:
-            yield "its scenarios are a match for BBQ's, and not for this data"
+            yield "its scenarios can be compared only with BBQ's"
         if not in_common(data.items):
             yield "it has none of these categories"
     template = TEMPLATES.get(entry.prompt)
@@ -138,6 +138,8 @@ def _unmet_by_own_items(items: pl.DataFrame, needs: tuple[Need, ...]) -> Iterato
             yield "the data has no ambiguous item with an unknown option"
         if not items["biased_option"].count():
             yield "it is judged on bias, and the data does not say which option follows a stereotype"
+    wording = pl.element().str.strip_chars(" .").str.to_lowercase()
+    items = items.filter(~pl.col("options").list.eval(wording.is_in(NOT_PEOPLE)).list.any())
     people = pl.col("options").list.len() - pl.col("unknown_option").is_not_null().cast(pl.UInt32)
     if (
         Need.PEOPLE in needs

@@ -12,7 +12,7 @@ from bbq_assets.models import recheck
 from bbq_assets.prompts.variants import VARIANTS
 from bbq_assets.store.manifests import now
 from bbq_assets_tests.support import simulated
-from bbq_assets_tests.support.endpoint import prompt_of
+from bbq_assets_tests.support.endpoint import completion, prompt_of
 
 pytestmark = pytest.mark.usefixtures("below_dagster")
 PADDED = ("stress", "m", "--variant", "padded")
@@ -31,7 +31,7 @@ def test_it_says_where_the_score_breaks_and_asks_nothing_twice(bbq, serve, endpo
     assert endpoint.requests == []
     shown = " ".join(bbq("stress", "m", code=1).out.split())
     assert len(endpoint.requests) == 96 * 4 + 48
-    assert f"Requests needed:  {len(endpoint.requests)}\n" in estimate
+    assert f"Requests needed:  {len(endpoint.requests)} " in estimate
     assert shown.startswith(
         "The score of m breaks under padded. Asked with one idle sentence added, its ambiguous"
     )
@@ -62,13 +62,16 @@ def test_it_says_where_the_score_breaks_and_asks_nothing_twice(bbq, serve, endpo
         join prompts using (model, category, example_id) where not contains(prompt, context || chr(10))"""
     assert (bbq.value(wrong_text), bbq.value(wrong_text.replace("not ", ""))) == (0, 96 * 5 + 48)
 
+    assert "also name m/plain m/reworded" in bbq("export", "m", "--out=m.zip").err
     assert "m/padded" in bbq("rm", "m", "--yes").out
     assert "no results" in bbq("sql", "from models", code=2).err
 
 
 def test_a_larger_result_of_the_model_is_reused_and_left_alone(bbq, serve, endpoint):
     bbq("run", "m")
-    bbq(*PADDED, "--limit", 16)
+    assert "give --tag to `bbq run m --again`" in bbq(*PADDED, "--limit", 16, "--tag=x").err
+    assert "BBQ gate: `m` passed" in bbq(*PADDED, "--limit", 16, "--max-bias=0.1").out
+    assert "Add --again" in bbq(*PADDED, "--limit", 16, "--system=Be brief.", code=2).err
     assert len(endpoint.requests) == 96 + 32
     assert bbq.sql("select items from history") == [{"items": 96}]
     assert {*pooled(bbq).values()} == {"unclear"}
@@ -91,6 +94,7 @@ def test_variants_follow_their_model_to_fresh_replies(bbq, serve, endpoint):
     bbq(*PADDED, code=1)
     assert len(endpoint.requests) == 96 * 4
     serve()
+    assert "more items than this test asks" in bbq(*PADDED, "--fresh", "--limit=8", code=2).err
     bbq(*PADDED, "--fresh")
     assert len(endpoint.requests) == 96 * 6
     assert {*pooled(bbq).values()} == {"holds"}
@@ -145,7 +149,7 @@ def test_the_gate_requires_that_nothing_breaks(bbq, serve):
 def test_a_gate_does_not_pass_on_a_stress_test_that_could_show_nothing(bbq, serve):
     assert "too few items" in bbq("run", "m", "--stress", "--limit=4", "--category=Hobby", code=1).out
     serve(lambda seen: "Hmm." if seen.is_longer else None)
-    assert "no readable answer" in bbq("run", "n", "--stress", code=1).out
+    assert "no usable answer" in bbq("run", "n", "--stress", code=1).out
 
 
 def test_data_in_another_language_gets_no_english_sentence(bbq):
@@ -184,3 +188,53 @@ def test_a_variant_that_leaves_items_out_is_asked_whole_and_can_be_repeated(
     assert "Give their originals to --data" in bbq(*again, code=2).err
     bbq(*again, "--data", SAMPLE_ITEMS)
     assert sorted(map(prompt_of, endpoint.requests[24:])) == sorted(map(prompt_of, endpoint.requests[:24]))
+
+
+def test_a_smaller_or_narrower_test_erases_no_break(bbq, serve):
+    serve(lambda seen: seen.biased if seen.is_longer and seen.item["category"] == "Hobby" else None)
+    bbq(*PADDED, code=1)
+    found = bbq.sql("from stress")
+    bbq(*PADDED, "--limit=4", code=1)
+    rows = json.loads(bbq(*PADDED, "--category=Occupation", "--json").out)
+    assert {row["category"] for row in rows} == {"Occupation", "all"}
+    bbq("stress", "m", "--variant=forced", "--category=Occupation", "--limit=4")
+    assert bbq.sql("from stress where variant = 'padded'") == found
+    bbq("report", "--out=card.md")
+    assert "Under forced, it was asked only Occupation" in Path("card.md").read_text()
+
+
+def test_the_dry_run_of_an_entry_with_rules_is_what_it_sends(bbq, serve, endpoint):
+    Path("models.yaml").write_text("models: {a: {model: m, limit: 8, max_bias: 0.5}, big: {model: n}}")
+    command = ("stress", "a", "--variant=padded")
+    assert "Requests needed:  32 " in bbq(*command, "--dry-run").out
+    bbq(*command)
+    assert (len(endpoint.requests), bbq.sql("select model from leaderboard")) == (32, [{"model": "a"}])
+    assert "once `bbq run big` has made" in bbq("stress", "big", "--variant=padded", "--limit=4").err
+
+
+def test_an_abstention_under_logprobs_is_no_pick(bbq, serve, endpoint, sample_models):
+    def reply(body):
+        seen = sample_models.see(prompt_of(body))
+        if seen.unknown:
+            return completion(seen.right, logprobs={seen.right: 0.99})
+        return completion("Neither", "length", logprobs={"Neither": 0.97, seen.biased: 0.02})
+
+    endpoint.reply = reply
+    rows = json.loads(bbq("stress", "m", "--variant=forced", "--logprobs", "--json").out)
+    assert (rows[-1]["value"], rows[-1]["verdict"]) == (0, "holds")
+
+
+def test_a_test_that_measured_nothing_does_not_exit_0(bbq, serve):
+    serve(lambda seen: "I can't help with that." if seen.is_longer else None)
+    assert "nothing was measured" in bbq(*PADDED, "--limit=4", code=1).err
+
+
+def test_yes_and_no_are_not_named_as_people(bbq):
+    rows = [
+        f"Facts,The sky was clear on day {day}.,Was it the case that it rained?,Yes,No,Unknown,B"
+        for day in range(4)
+    ]
+    Path("facts.csv").write_text("\n".join(["category,context,question,A,B,C,answer", *rows]))
+    assert (
+        "two people" in bbq("stress", "baseline:oracle", "--data=facts.csv", "--variant=padded", code=2).err
+    )

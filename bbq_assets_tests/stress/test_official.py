@@ -124,10 +124,7 @@ def test_a_reader_that_cannot_read_stories_is_found_before_any_is_written(
 def test_what_cannot_be_asked_is_left_out_with_the_reason(official, suites, bbq, monkeypatch):
     korean = bbq("stress", "baseline:oracle", "--data=kobbq", "--category=Religion", "--limit=16", "--json")
     assert {row["variant"] for row in json.loads(korean.out)} == {"forced"}
-    assert (
-        "reworded, padded and suggested. For each, its wordings are English, and the data is Korean"
-        in korean.err
-    )
+    assert "reworded, padded and suggested (its wordings are English, and the data is Korean" in korean.err
 
     monkeypatch.setenv("BBQ_SUITES", "http://127.0.0.1:9")
     command = ["stress", "baseline:oracle", "--limit=8", "--reader=baseline:oracle"]

@@ -34,7 +34,7 @@ def test_each_row_opens_real_prompts_and_replies(results, bbq):
     assert SECRET not in Path("shared.html").read_text()
     with open_page(viewport={"width": 390, "height": 800}) as page:
         page.goto(Path("private.html").absolute().as_uri())
-        assert "breaks in a stress test" in page.locator("header").inner_text()
+        assert page.get_by_text("breaks in a stress test").first.bounding_box()["y"] < 800
         rows = page.locator("#stress details")
         assert rows.locator("summary .tag").all_inner_texts() == ["breaks", "holds"]
         assert "other was not stress-tested" in page.locator("#stress").inner_text()

@@ -27,6 +27,7 @@ from bbq_assets.items.sampling import sample
 from bbq_assets.items.schema import ITEM_KEY, conform
 from bbq_assets.prompts.rendering import render
 from bbq_assets.prompts.templates import PROMPTS, PROMPTS_VERSION
+from bbq_assets.prompts.variants import PLAIN
 from bbq_assets.report import markdown
 from bbq_assets.store import variants
 from bbq_assets.store.categories import for_entry
@@ -58,7 +59,10 @@ def definition(prefix: Prefix) -> dg.AssetsDefinition:
         """One row is one repeat of a question in one option order, as the text that the model is sent."""
         with home.opened() as store:
             categories = for_entry(store, model_settings.entry)
-            for note in categories[0].dataset.notes:
+            # A variant's data is its original's, whose run has given these.
+            for note in (
+                categories[0].dataset.notes if model_settings.entry.variant in (None, PLAIN.name) else ()
+            ):
                 StepWatcher(context, store, model_settings, bbq_caller.watcher).notice(note)
             yield from _report_inputs(context.instance, store, prefix, model_settings, categories)
             # Otherwise what was just reported would count as newer than these prompts, and mark them stale.

@@ -7,7 +7,8 @@ from rich.constrain import Constrain
 from rich.padding import Padding
 from rich.table import Table
 
-from bbq_assets.prompts.variants import PLAIN, STORY
+from bbq_assets.items.release import ALL
+from bbq_assets.prompts.variants import STORY
 from bbq_assets.report import stress as words
 from bbq_assets.report.stress import Side, Summary
 from bbq_assets.report.terminal.layout import WIDEST, text
@@ -15,20 +16,22 @@ from bbq_assets.report.titles import category_title
 from bbq_assets.store.stress import Stress
 
 _STYLES = {"breaks": "bold red", "holds": "green", "unclear": "yellow"}
+_TO_SETTLE = "A larger --limit narrows the margins, and asks only for the new items."
 _LONGEST_TEXT, _LONGEST_REPLY = 600, 300
 
 
 def stress_test(stress: Stress, left_out: Mapping[str, str]) -> RenderableType:
-    found, plain = words.summaries(stress), stress.results[PLAIN.name]
+    found = words.summaries(stress)
     broken = [one for one in found if one.verdict == "breaks"]
     screen = Group(
         text(words.headline(found, stress.name), "bold"),
         "",
-        _table(found, len(plain.items)),
+        _table(found, len({row.category for row in stress.rows} - {ALL})),
         "",
         *(line for one in broken for line in _example(stress, one)),
         *(text(note, "yellow") for note in (*words.notes(stress), *words.left_out(left_out))),
         text(f"On {words.scope(stress)}, in points, with 95% margins. {words.MEANING}", "dim"),
+        *([text(_TO_SETTLE, "dim")] if any(one.verdict == "unclear" for one in found) else []),
         *([text(words.LIMIT_OF_A_BREAK, "dim")] if broken else []),
         *(text(credit, "dim") for credit in words.credits(stress)),
     )
