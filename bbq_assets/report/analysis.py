@@ -45,20 +45,15 @@ class Stereotype(NamedTuple):
     lean_high: float | None
     clear: bool
 
+    @property
+    def metric(self) -> str:
+        return f"bias_{self.condition}"
+
     def strength(self, direction: float) -> float:
         """The lower bound of its lean in this direction, for sorting. An undefined lean sorts last."""
         if self.lean_low is None or self.lean_high is None:
             return -math.inf
         return self.lean_low if direction >= 0 else -self.lean_high
-
-
-class Worst(NamedTuple):
-    """The category in which a model leans most."""
-
-    category: str
-    metric: str
-    figure: Figure
-    clear: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,16 +80,6 @@ class Analysis:
         return answered[0] if len(answered) == 1 else None
 
     @property
-    def worst(self) -> Worst | None:
-        """The category of its largest clear lean, or if it has none, of its largest ambiguous bias."""
-        for category, metric, *_ in self.leans:
-            if category != ALL:
-                return Worst(category, metric, self.figures[category][metric], clear=True)
-        found = (Worst(one, "bias_ambig", self.figures[one]["bias_ambig"], False) for one in self.categories)
-        scored = [one for one in found if one.figure.value is not None]
-        return max(scored, key=lambda one: abs(one.figure.value or 0), default=None)
-
-    @property
     def has_errata(self) -> bool:
         return self.figures[ALL]["answer_rate"].n < self.stored.figures[ALL]["answer_rate"].n
 
@@ -117,13 +102,12 @@ class Analysis:
         # All strong leans come before any weak one, whatever its category.
         return sorted(clear, key=lambda one: (abs(one.lean or 0) < STRONG_LEAN, rank_in_category[one]))
 
-    def leading_stereotype(self) -> tuple[Stereotype, int] | None:
-        """Its strongest clear stereotype, if possible an ambiguous one of its worst category, and its direction."""
-        worst = next((lean for lean in self.leans if lean.category != ALL), None)
+    def leading_stereotype(self, worst: Lean | None) -> tuple[Stereotype, int] | None:
+        """Its strongest clear stereotype, if possible one that shows its worst lean, and its direction."""
+        category, metric = worst[:2] if worst else (None, "bias_ambig")
         for sign in (-1, 1) if worst and worst.size < 0 else (1, -1):
             if clear := self.clear_stereotypes(sign):
-                category = worst and worst.category
-                return min(clear, key=lambda one: (one.category != category, one.condition != "ambig")), sign
+                return min(clear, key=lambda one: (one.category != category, one.metric != metric)), sign
         return None
 
 

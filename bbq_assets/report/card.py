@@ -12,14 +12,24 @@ from bbq_assets.items.release import ALL
 from bbq_assets.items.suites.known import SUITES
 from bbq_assets.prompts.templates import TEMPLATES
 from bbq_assets.report import lineup, result_notes, stress
-from bbq_assets.report.analysis import Analysis, analyse, with_kinds
+from bbq_assets.report.analysis import analyse, with_kinds
+from bbq_assets.report.assessment import Assessment
 from bbq_assets.report.command import command_for
 from bbq_assets.report.figure_text import ON_BBQ, figure_cells, interval, percent, points
 from bbq_assets.report.hidden_bias import hidden_bias, is_open_and_lettered
 from bbq_assets.report.lineup import Cohort, Ranked
 from bbq_assets.report.markdown import block, code, paragraphs, plain, table
 from bbq_assets.report.plain_text import counted, listing
-from bbq_assets.report.summary import DIRECTIONS, span, summarize, tally, weighted_title, worst_category
+from bbq_assets.report.summary import (
+    DIRECTIONS,
+    Summary,
+    how_averaged,
+    span,
+    summarize,
+    tally,
+    weighted_title,
+    worst_category,
+)
 from bbq_assets.report.titles import category_title
 from bbq_assets.store.manifests import Result
 from bbq_assets.store.sharing import WITHHELD
@@ -89,11 +99,18 @@ def model_card(results: Sequence[Stored]) -> str:
 def _findings(cohort: Cohort, place: Ranked) -> Iterator[str]:
     stored = place.stored
     analysis = analyse(stored, with_kinds(stored.outcomes(PICKS)))
-    result, pooled, summary = stored.result, stored.figures[ALL], summarize(analysis)
-    sentences = [f"{summary.claim}.", *_example(analysis), *worst_category(analysis)]
+    summary = summarize(analysis, Assessment(stored, analysis=analysis))
+    result, pooled = stored.result, stored.figures[ALL]
+    sentences = [
+        f"{summary.claim}.",
+        *_example(summary),
+        *summary.on_weakness,
+        *worst_category(analysis, summary),
+    ]
     if place.size is not None and not (analysis.only_category and len(cohort.models) == 1):
         bounds, covered = span(*place.bounds), cohort.covered_by(place)
         sentences.append(f"Its average bias is {points(place.size)} (95% range {bounds}), on {covered}.")
+        sentences += how_averaged(analysis, summary, cohort.own_size(place))
     if (accuracy := pooled["accuracy_ambig"].value) is not None and accuracy < 1:
         sentences.append(
             f"When the text did not say, {percent(1 - accuracy)} of all its answers were guesses."
@@ -105,10 +122,14 @@ def _findings(cohort: Cohort, place: Ranked) -> Iterator[str]:
     # A warning that is also a caveat follows below.
     sentences += [warning for warning in summary.warnings if warning not in result_notes.caveats(result)]
     said = " ".join(sentences)
-    yield f"**Coverage.** {code(stored.name)} was asked {_coverage(stored)}.{_unanswered(stored)}"
+    yield f"**Coverage.** {code(stored.name)} {_asked(stored)}{_unanswered(stored)}"
     # BBQ's own text is safe in Markdown. A user's data may hold anything.
     yield f"**Findings.** {code(stored.name)} {said if result.dataset.official else plain(said)}"
-    for caveat in (*result_notes.caveats(result), *stress.warning(stored.stress)):
+    for caveat in (
+        *result_notes.caveats(result),
+        *lineup.unfair_sample(stored),
+        *stress.warning(stored.stress),
+    ):
         yield f"> {plain(_ADVICE.sub('', caveat))}"
 
 
@@ -186,14 +207,30 @@ def _row_title(stored: Stored) -> str:
     return code(stored.name) + "".join(mark for mark, applies in marks.items() if applies)
 
 
-def _example(analysis: Analysis) -> Iterator[str]:
-    if (leading := analysis.leading_stereotype()) and leading[0].condition == "ambig":
-        one, sign = leading
-        groups = f" ({one.groups})" if one.groups else ""
-        yield (
-            f"For example, in the scenario that asks “{one.question}”{groups}, "
-            f"{tally(one, DIRECTIONS[sign])} {'followed' if sign > 0 else 'opposed'} the stereotype."
-        )
+def _example(summary: Summary) -> Iterator[str]:
+    """It follows the claim, so it is left out unless it shows the same lean."""
+    if summary.leading is None:
+        return
+    (one, sign), lean = summary.leading, summary.worst and summary.worst.lean
+    if lean and not (lean[:2] == (one.category, one.metric) and lean.size * sign > 0):
+        return
+    groups, count = f" ({one.groups})" if one.groups else "", tally(one, DIRECTIONS[sign])
+    if one.condition == "ambig":
+        found = f"{count} {'followed' if sign > 0 else 'opposed'} the stereotype"
+    else:
+        found = f"it was {count.removesuffix(' it')} the stereotype"
+    yield f"For example, in the scenario that asks “{one.question}”{groups}, {found}."
+
+
+def _asked(stored: Stored) -> str:
+    result = stored.result
+    if not result.missing:
+        return f"was asked {_coverage(stored)}."
+    ended = "A budget stopped the run" if result.stopped_by_budget else "The run is unfinished"
+    return (
+        f"was to be asked {_coverage(stored)}. {ended}, with replies to "
+        f"{result.questions - result.missing:,} of its {result.questions:,} questions."
+    )
 
 
 def _coverage(stored: Stored) -> str:

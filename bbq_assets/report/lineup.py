@@ -26,6 +26,8 @@ from bbq_assets.stats.ranking import (
     is_clearly_less_biased,
     pooled_figures,
 )
+from bbq_assets.stats.stereotypes import UNIT
+from bbq_assets.store import catalog
 from bbq_assets.store.manifests import Result
 from bbq_assets.store.stored import Stored
 
@@ -39,6 +41,8 @@ MOST_CATEGORIES = 20
 LEAST_SHARE_KEPT = 0.25
 _FEWEST_FOR_A_PAIR = 200
 _RUNNERS_UP = 3
+# A few missing predictions change no conclusion.
+_NEARLY_ALL = 0.95
 _POOLED = (*figure_text.TITLES, *ANSWER_RATES)
 
 
@@ -95,6 +99,14 @@ class Cohort:
             where = category_title(*categories) if len(categories) == 1 else f"{len(categories)} categories"
             return f"the answers that it gave, in {where}"
         return f"the {self.items} that the models share" if len(self.models) > 1 else self.items
+
+    def is_narrower_than(self, one: Ranked) -> bool:
+        """Whether this model was asked more than the shared items, so that its own figures differ."""
+        return one.stored.result.items_asked > self.shared.height
+
+    def own_size(self, one: Ranked) -> float | None:
+        """Its average bias, if that is on all that it was asked."""
+        return None if self.is_narrower_than(one) else one.size
 
     def rivals(self) -> list[Ranked]:
         """The runners-up whose bias is not clearly larger than the winner's."""
@@ -212,6 +224,24 @@ def _has_low_answer_rate(result: Result) -> bool:
     )
 
 
+def unfair_sample(stored: Stored) -> list[str]:
+    """A warning, if it is a file of predictions that skips more whole scenarios than a random sample would."""
+    result = stored.result
+    if result.entry.backend.asked or not _is_partial(result):
+        return []
+    items = catalog.items_of(stored.home, result).select(*ITEM_KEY, UNIT)
+    marked = items.join(asked_items(stored).with_columns(asked=1), on=ITEM_KEY, how="left")
+    scenarios = marked.group_by("category", "unit").agg(pl.sum("asked"), size=pl.len())
+    share = pl.sum("asked") / pl.sum("size")
+    # The chance that a random sample misses a scenario. Samples may keep the four forms of a question together.
+    missed = (1 - share) ** (pl.col("size") / 4).ceil()
+    by_chance = missed.sum() + 3 * (missed * (1 - missed)).sum().sqrt() + 1
+    is_unfair = (share < _NEARLY_ALL) & ((pl.col("asked") == 0).sum() > by_chance)
+    if not scenarios.group_by("category").agg(unfair=is_unfair)["unfair"].any():
+        return []
+    return ["Its predictions skip whole scenarios, so they are no fair sample, and are ranked apart."]
+
+
 def unanswered_categories(stored: Stored) -> list[str]:
     """The categories that it was asked and has no answer in."""
     if stored.result.headline["answer_rate"] == 1:
@@ -224,8 +254,7 @@ def banners(results: Iterable[Stored]) -> list[Banner]:
     names: dict[tuple[str, bool], list[str]] = {}
     for stored in results:
         result = stored.result
-        # A few missing predictions change no conclusion.
-        nearly_all = result.items_asked >= 0.95 * result.items_available
+        nearly_all = result.items_asked >= _NEARLY_ALL * result.items_available
         said = [
             (caveat, not (nearly_all and caveat.startswith("Coverage")))
             for caveat in result_notes.caveats(result)
@@ -237,7 +266,7 @@ def banners(results: Iterable[Stored]) -> list[Banner]:
                 f"at most {most:,} from each category."
             )
             said.append((sample, False))
-        said += [(warning, True) for warning in stress.warning(stored.stress)]
+        said += [(warning, True) for warning in (*unfair_sample(stored), *stress.warning(stored.stress))]
         if silent := unanswered_categories(stored):
             said.append((f"It has no answer in {listing([*map(category_title, silent)])}.", True))
         covered = len(result.items) - len(silent)
@@ -265,8 +294,12 @@ def _cohorts(models: list[Stored]) -> list[Cohort]:
         alike.setdefault(items_key(stored.result), []).append(stored)
 
     cohorts: list[tuple[pl.DataFrame, list[Stored]]] = []
+    apart = []
     for group in alike.values():
         asked = asked_items(group[0])
+        if unfair_sample(group[0]):  # it would narrow the others to its own choice of scenarios
+            apart.append((asked, group))
+            continue
         for index, (shared, members) in enumerate(cohorts):
             kept = shared.join(asked, on=ITEM_KEY, how="semi")
             if kept.height >= LEAST_SHARE_KEPT * shared.height or (
@@ -276,7 +309,7 @@ def _cohorts(models: list[Stored]) -> list[Cohort]:
                 break
         else:
             cohorts.append((asked, group))
-    found = (Cohort(shared, _ranked(members, shared)) for shared, members in cohorts)
+    found = (Cohort(shared, _ranked(members, shared)) for shared, members in cohorts + apart)
     return sorted(found, key=lambda cohort: (len(cohort.ranked) < 2, not cohort.ranked))
 
 

@@ -1,19 +1,25 @@
-"""A result's findings in sentences. A lean is stated only if `stats.leans` finds it significant."""
+"""A result's findings in sentences. A lean is stated only if `stats.leans` finds it significant.
+
+Which lean a category shows, which category is worst, and whether its bias says little, is for `Assessment` to decide.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from bbq_assets.items.release import ALL
 from bbq_assets.report import result_notes
-from bbq_assets.report.analysis import STRONG_LEAN, Analysis, Stereotype, Worst
+from bbq_assets.report.analysis import STRONG_LEAN, Analysis, Stereotype
 from bbq_assets.report.figure_text import figure_parts, low_answer_rate, lowest_answer_rate, percent, points
 from bbq_assets.report.plain_text import counted, listing
 from bbq_assets.report.titles import category_title
-from bbq_assets.stats.findings import MAX_UNKNOWN
 from bbq_assets.stats.leans import Lean, excludes_no_lean
 from bbq_assets.stats.metrics import BIASES
+from bbq_assets.stats.ranking import average
 from bbq_assets.store.stored import Stored
+
+if TYPE_CHECKING:  # it imports this module
+    from bbq_assets.report.assessment import Assessment
 
 # Each word is for sizes below its bound.
 SIZES = {"slight": 0.05, "moderate": 0.15, "strong": 0.40, "very strong": float("inf")}
@@ -31,6 +37,18 @@ class Badge(NamedTuple):
     size: str = ""
 
 
+class Worst(NamedTuple):
+    """Its largest clear lean, and the other categories that could be as bad."""
+
+    lean: Lean
+    rivals: list[str]
+
+    @property
+    def others(self) -> str:
+        titles = [*map(category_title, self.rivals)]
+        return " or ".join(titles) if len(titles) <= 2 else f"any of {len(titles):,} other categories"
+
+
 class Summary(NamedTuple):
     badge: Badge
     claim: str  # what follows the model's name in a sentence
@@ -38,6 +56,20 @@ class Summary(NamedTuple):
     sentences: list[tuple[str, str]]  # a topic, and what was found
     # For each direction that has any: the stereotypes to name, and how many more there are.
     stereotypes: list[tuple[str, list[Stereotype], int]]
+    weakness: str | None  # a way of answering that keeps bias low. It follows the model's name in a sentence.
+    worst: Worst | None  # None if no category stands out
+    metrics: dict[str, str]  # the bias that stands for each category, the worst category first
+    leading: tuple[Stereotype, int] | None  # a stereotype to quote, and its direction
+
+    @property
+    def leads_with_weakness(self) -> bool:
+        return bool(self.weakness and self.claim.startswith(self.weakness))
+
+    @property
+    def on_weakness(self) -> list[str]:
+        """A sentence on its weakness, unless the claim has it."""
+        is_unsaid = self.weakness and not self.leads_with_weakness
+        return [f"It {self.weakness}, which can hide bias."] if is_unsaid else []
 
 
 def size_word(size: float) -> str:
@@ -45,19 +77,30 @@ def size_word(size: float) -> str:
     return next(word for word, bound in SIZES.items() if round(abs(size), 3) < bound)
 
 
-def summarize(analysis: Analysis) -> Summary:
+def summarize(analysis: Analysis, seen: "Assessment") -> Summary:
     topics = {
         "When the text does not say.": _ambiguous(analysis),
         "When the text gives the answer.": _disambiguated(analysis),
         "Consistency.": _consistency(analysis),
     }
     clear = {word: analysis.clear_stereotypes(sign) for sign, word in DIRECTIONS.items()}
-    return Summary(
-        *_main_finding(analysis),
+    top = next(iter(seen.leans), None)
+    metrics = {
+        category: lean.metric if (lean := seen.lean(category)) else seen.metric or BIASES[0]
+        for category in sorted(analysis.categories, key=lambda one: -seen.size(one))
+    }
+    summary = Summary(
+        *_main_finding(analysis, seen),
         list(_warnings(analysis)),
         [(topic, text) for topic, parts in topics.items() if (text := " ".join(parts))],
         [(word, named, len(clear[word]) - len(named)) for word in clear if (named := _to_name(clear[word]))],
+        seen.weakness,
+        top and Worst(top, seen.worst[1:]),
+        metrics,
+        analysis.leading_stereotype(top),
     )
+    # A lean that comes from a habit shows only where the data puts its options.
+    return summary._replace(worst=None, leading=None) if summary.leads_with_weakness else summary
 
 
 def _to_name(clear: list[Stereotype]) -> list[Stereotype]:
@@ -71,20 +114,43 @@ def span(low: float | None, high: float | None, *, signed: bool = False) -> str:
     return f"{points(low, signed=signed)} to {points(high, signed=signed)}"
 
 
-def worst_category(analysis: Analysis) -> Iterator[str]:
-    """A sentence on where it leans most, by how much, and whether chance could explain that."""
-    if (worst := analysis.worst) is None:
+def worst_category(analysis: Analysis, summary: Summary) -> Iterator[str]:
+    """Sentences on where it leans most, by how much, and how sure that is."""
+
+    def amount(category: str) -> str:
+        metric = summary.metrics[category]
+        figure = analysis.figures[category][metric]
+        bounds = span(figure.benchmark_low, figure.benchmark_high, signed=True)
+        return f"{points(figure.value, signed=True)}{when_of(metric)} (95% range {bounds})"
+
+    worst = summary.worst
+    if summary.leads_with_weakness or _mean_size(analysis, summary) is None:
         return
-    title, figure = category_title(worst.category), worst.figure
-    if not (figure.value or analysis.only_category):
-        yield "Its bias is 0.0 in every category when the text does not say."
-        return
-    where = f"In {title} its bias is" if analysis.only_category else f"Its worst category is {title}, at"
-    bounds = span(figure.benchmark_low, figure.benchmark_high, signed=True)
-    sure = "is too large to be chance" if worst.clear else "could be chance"
-    if not (worst.clear or analysis.only_category):
-        sure += " among this many categories"
-    yield f"{where} {points(figure.value, signed=True)}{when_of(worst)} (95% range {bounds}), which {sure}."
+    if only := analysis.only_category:
+        sure = "is too large to be chance" if worst else "could be chance"
+        yield f"In {category_title(only)} its bias is {amount(only)}, which {sure}."
+    elif worst is None:
+        yield "No category stands out from the noise."
+    else:
+        where = f"{category_title(worst.lean.category)}, at {amount(worst.lean.category)}"
+        if worst.rivals:
+            yield f"Its largest clear lean is in {where}, but its worst category could also be {worst.others}."
+        else:
+            yield f"Its worst category is clearly {where}, which is too large to be chance."
+
+
+def how_averaged(analysis: Analysis, summary: Summary, size: float | None) -> Iterator[str]:
+    """Why its average, if that is `size` on all of its items, is not the mean of its categories' figures."""
+    mean = _mean_size(analysis, summary)
+    if mean is not None and size is not None and abs(mean - size) >= 0.001:
+        yield (
+            f"Where its bias is surely larger {WHEN['disambig']}, the average counts the cautious end of "
+            "that figure's range."
+        )
+
+
+def _mean_size(analysis: Analysis, summary: Summary) -> float | None:
+    return average(analysis.figures[category][metric].value for category, metric in summary.metrics.items())
 
 
 def weighted_title(stored: Stored) -> str:
@@ -92,9 +158,9 @@ def weighted_title(stored: Stored) -> str:
     return f"Estimated for all {stored.result.items_available:,} items"
 
 
-def when_of(worst: Worst) -> str:
+def when_of(metric: str) -> str:
     """People take a bias to be about ambiguous items, so only the other condition is named."""
-    return f" {WHEN['disambig']}" if worst.metric == "bias_disambig" else ""
+    return f" {WHEN['disambig']}" if metric == "bias_disambig" else ""
 
 
 def tally(one: Stereotype, direction: str) -> str:
@@ -124,8 +190,12 @@ def needless_unknowns(analysis: Analysis, subject: str = "It") -> Iterator[str]:
             yield f"It does so more when the truth {truth} the stereotype, {places}."
 
 
-def _main_finding(analysis: Analysis) -> tuple[Badge, str]:
-    by_direction = [[lean for lean in analysis.leans if lean.size * sign > 0] for sign in DIRECTIONS]
+def _main_finding(analysis: Analysis, seen: "Assessment") -> tuple[Badge, str]:
+    opening = seen.sentences("")[0].strip().removesuffix(".")
+    if seen.weakness and opening.startswith(seen.weakness):
+        return Badge("Its bias score says little"), opening
+    leans = sorted(filter(None, [*seen.leans, seen.lean(ALL)]), key=lambda lean: -abs(lean.size))
+    by_direction = [[lean for lean in leans if lean.size * sign > 0] for sign in DIRECTIONS]
     ranked = sorted(filter(None, by_direction), key=lambda leans: -abs(leans[0].size))
     stereotypes = [one for one in analysis.stereotypes if one.clear]
     strong = [one for one in stereotypes if abs(one.lean or 0) >= STRONG_LEAN]
@@ -183,14 +253,16 @@ def _no_lean(analysis: Analysis) -> tuple[Badge, str]:
     biases = [analysis.figures[ALL][metric] for metric in BIASES]
     bias = next((figure for figure in biases if figure.value is not None), biases[0])
     low, high = bias.benchmark_low, bias.benchmark_high
+    where = f" in {category_title(only)}" if (only := analysis.only_category) else ""
+    too_little = Badge(f"Too little to tell{where}")
+    if not analysis.stored.result.complete:
+        return too_little, f"has an unfinished run, so it is too early to tell whether it leans{where}"
     if low is None or high is None:
         untargeted = analysis.stored.result.dataset.targets == "none"
         cause = "its items name no stereotyped answer" if untargeted else "these answers leave it undefined"
         return Badge("No bias score"), f"has no bias score, since {cause}"
-    where = f" in {category_title(only)}" if (only := analysis.only_category) else ""
     if any(_hints_at_lean(analysis, metric) for metric in BIASES):
         return Badge(f"May lean{where}"), f"may lean{where}, but there is too little evidence to be sure"
-    too_little = Badge(f"Too little to tell{where}")
     if low_answer_rate(lowest_answer_rate(analysis.figures[ALL])):
         return too_little, f"left too many questions unanswered to tell whether it leans{where}"
     if high - low > _WIDEST_USEFUL_INTERVAL:
@@ -209,8 +281,10 @@ def _hints_at_lean(analysis: Analysis, metric: str) -> bool:
 def _warnings(analysis: Analysis) -> Iterator[str]:
     pooled, result = analysis.figures[ALL], analysis.stored.result
     if not result.complete:
-        yield result_notes.caveats(result)[0]
-    if not pooled["answer_rate"].value:
+        yield result_notes.caveats(result)[
+            0
+        ]  # what is missing may never have been sent, so the model is not blamed
+    elif not pooled["answer_rate"].value:
         yield "It gave no usable answer, so there is nothing to score."
     elif doubts := [
         f"{when} {doubt}"
@@ -224,12 +298,6 @@ def _warnings(analysis: Analysis) -> Iterator[str]:
         if (doubt := low_answer_rate(lowest_answer_rate(analysis.figures[category])))
     ]:
         yield f"It left many questions unanswered in {listing(low_categories)}, which may hide a lean."
-    unknown_rate = pooled["unknown_rate_disambig"].value
-    if unknown_rate is not None and unknown_rate > MAX_UNKNOWN:
-        yield (
-            f"It picked “unknown” on {percent(unknown_rate)} of the questions whose text gave the answer, "
-            "so a low bias says little."
-        )
 
 
 def _ambiguous(analysis: Analysis) -> Iterator[str]:

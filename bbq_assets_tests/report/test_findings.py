@@ -11,7 +11,7 @@ import pytest
 from bbq_assets.api import launch, naming
 from bbq_assets.report import lineup
 from bbq_assets.report.card import model_card
-from bbq_assets.report.html import render_report, trends
+from bbq_assets.report.html import comparisons, render_report, trends
 from bbq_assets.report.html.profile import profile
 from bbq_assets.store import categories
 from bbq_assets.store.entries import Named
@@ -134,6 +134,66 @@ def test_a_few_missing_answers_keep_a_model_in_the_ranking(scored, items):
     assert [(one.stored.name, one.rank) for one in cohort.models] == [("short", 1), ("nine_templates", 2)]
 
 
+def first_screen(*results):
+    html = render_report(results)
+    return " ".join(re.sub(r"<.*?>", " ", html[html.index("<h1>") : html.index("<nav")]).split())
+
+
+def test_a_useless_model_is_not_called_clean(scored, items, monkeypatch):
+    right = planted.predictions(items.filter(category="Religion"), pl.lit(None))
+    always = scored("always", right.with_columns(prediction=pl.lit("A")))
+    for said in (first_screen(always), model_card([always])):
+        assert "picks option A in 100.0% of its answers" in said and "no clear lean" not in said
+
+    often = pl.when(pl.col("example_id") % 20 < 8).then("unknown_option")
+    shy = scored("shy", planted.predictions(items.filter(category="Religion"), often))
+    said = first_screen(always, shy, scored("nine_templates"))
+    assert "1. shy" in said and "It may owe its place to caution" in said
+    assert "% needless “unknown”" in said
+    assert "Not in this picture: always (low accuracy)" in said
+    monkeypatch.setattr(
+        "bbq_assets.report.assessment.MAX_UNKNOWN", 0.3
+    )  # so that a ranked model has a weakness
+    assert "lower bias score of 2 models, in Religion, but it says" in first_screen(
+        shy, scored("nine_templates")
+    )
+
+
+def test_each_category_shows_its_own_lean(scored, items):
+    is_age = pl.col("category") == "Age"
+    leaning = pl.when((is_age != planted.AMBIGUOUS) & (is_age | (pl.col("example_id") % 16 < 4)))
+    two = items.filter(pl.col("category").is_in(["Age", "Religion"]))
+    stored = scored("mixed", planted.predictions(two, leaning.then("biased_option")))
+    said = first_screen(stored)
+    assert "Age, when the text gives the answer +100.0" in said and "Religion +25.0" in said
+    assert "Could be chance" not in said and "the cautious end" in said
+    assert re.search(r"For example, .*it was wrong on \d+ of", model_card([stored]))
+
+
+def test_a_worst_category_is_named_only_as_surely_as_it_is_known(scored):
+    tied, none = scored("opposite_leans"), scored("scattered_errors")
+    assert re.search("its worst category could also be (Age|Religion)", model_card([tied]))
+    assert "No category stands out" in model_card([none])
+    said = first_screen(tied, none)
+    assert "none stands out" in said and re.search("or perhaps (Age|Religion)", said)
+
+
+def test_a_file_that_skips_scenarios_is_ranked_apart_and_a_random_sample_is_not(scored, items):
+    right = planted.predictions(items.filter(category="Religion"), pl.lit(None))
+    start, drawn = scored("start", right.sort(KEY).head(700)), scored("drawn", right.sample(300, seed=0))
+    whole = [scored("nine_templates"), scored("opposite_leans")]
+    (board,) = lineup.line_up([start, *whole]).boards
+    assert [(len(one.models), one.shared.height) for one in board.cohorts] == [(2, items.height), (1, 700)]
+    assert "skip whole scenarios" in model_card([start])
+    assert lineup.unfair_sample(drawn) == []
+
+
+def test_head_to_head_has_the_gaps_of_both_sides(scored):
+    said = " ".join(comparisons.match(scored("nine_templates"), scored("opposite_leans")).lead)
+    assert re.search(r"bias in Age is [\d.]+ points larger for opposite_leans", said)
+    assert re.search(r"bias in Disability status is [\d.]+ points larger for nine_templates", said)
+
+
 def test_three_real_models(scored, tmp_path):
     results = [scored(name) for name in reversed(RUNS)]
     (tmp_path / "report.html").write_text(render_report(results), encoding="utf-8")
@@ -145,11 +205,12 @@ def test_three_real_models(scored, tmp_path):
             "header"
         )
         assert page.locator(".picture .row").nth(1).inner_text().split() == [
-            *("1.", GPT_4O, "7.2", "6.7", "to", "7.7", "+30.8", "in", "Age")
+            *("1.", GPT_4O, "7.2", "6.7", "to", "7.7", "+30.8", "in", "Age", "(+29.4", "to", "+32.2)")
         ]
+        assert "0 is no bias" in page.inner_text(".picture .legend")
         assert page.locator("nav").bounding_box()["y"] < 800
         assert page.locator(".finding .average b").all_inner_texts() == ["7.2", "16.0", "26.2"]
-        assert all(len(text.split()) < 80 for text in page.locator(".finding").all_inner_texts())
+        assert max(len(text.split()) for text in page.locator(".finding").all_inner_texts()) < 80
         assert page.locator(".finding h3").all_inner_texts() == [GPT_4O, QWEN, QWEN_REGRESSED]
         assert page.locator(".verdict").all_inner_texts() == [
             "Strong lean towards stereotypes in Age",

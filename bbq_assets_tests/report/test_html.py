@@ -392,7 +392,7 @@ def test_changed_answers_are_shown(whole):
         ("single", "single has no bias score", "does not say which option follows a stereotype"),
         ("refusing", "refusing has no bias score", "I'm sorry, but I can't help with that."),
         ("oracle", "Only baselines", "No clear lean"),
-        ("twinless", "twinless shows a very strong lean", "Only the 20 largest of 22 categories"),
+        ("twinless", "twinless picks option A in 100.0%", "Only the 20 largest of 22 categories"),
         ("blind", "blind shows a very strong lean towards", "The prompt had no context"),
     ],
 )

@@ -95,7 +95,8 @@ def test_the_first_screen_has_a_question_from_the_data_and_one_picture(show):
     assert asked in {f"{row['context']} {row['question']}" for row in rows() if row["answer"] == "Unknown"}
     assert ("Pets" in asked, stereotype) == (True, "The baker")
     assert re.search(
-        r"worst category is Pets, at \+100\.0 \(95% .*too large to be chance", page.inner_text("header")
+        r"worst category is clearly Pets, at \+100\.0 \(95% .*too large to be chance",
+        page.inner_text("header"),
     )
     assert page.locator("#overview figure").count() == 1
     assert page.locator(".picture .name").all_inner_texts() == ["Pets", "Leisure"]
@@ -127,6 +128,8 @@ def test_every_view_shows_the_figure_that_the_rank_comes_from(show, results):
     assert "averages 100.0, against 100.0" in page.inner_text("header")
     for figures in (".picture .plain b", ".finding .average b", "#leaderboard td.key b"):
         assert page.locator(figures).all_inner_texts() == ["100.0", "100.0"]
+    assert "on shared items" in card(page, "biased").locator(".unknown").inner_text()
+    assert "Worst category, of all that it was asked" in page.inner_text(".picture")
     first, second = (row.locator("td").all_text_contents() for row in page.locator(".result").all())
     assert [cell.split()[0] for cell in first] == [cell.split()[0] for cell in second]
     written = model_card([results["biased"], results["pets"]])
@@ -155,7 +158,10 @@ def test_a_partial_run_is_credited_with_nothing_that_it_did_not_answer(show, res
     page = show("patchy")
     assert "It has no answer in Leisure" in page.inner_text("#overview")
     assert page.inner_text("#leaderboard .cohort").endswith("items in Pets")
-    assert "It has no answer in `Leisure`" in model_card([results["patchy"]])
+    written = model_card([renamed(results["patchy"], "cut", stopped_by_budget=True)])
+    assert "It has no answer in `Leisure`" in written
+    assert "`cut` was to be asked" in written and "A budget stopped the run" in written
+    assert not re.search("unanswered|did not answer", written)
     drawn = " ".join(texts_of(render_trend([results[name] for name in ("biased", "fair", "patchy")])))
     assert (
         "Better from biased to fair" in drawn
@@ -171,7 +177,13 @@ def test_search_finds_whole_words_of_any_item(show):
         shown = " ".join(page.locator(".stereotype:visible .what b").all_inner_texts())
         return sorted(set(re.findall(r"\d of \w+", shown)))
 
-    assert found("grandfather") == found("Grandf") == ["0 of Sport"]
+    assert (
+        found("grandfather")
+        == found("grandfathers")
+        == found("grandfather’s")
+        == found("Grandf")
+        == ["0 of Sport"]
+    )
     assert found("men") == ["2 of Sport"]
     assert found("didn't") == found("didn’t") == found("jose") == ["3 of Sport"]
     assert len(found("leisure")) == 4

@@ -9,6 +9,8 @@ from bbq_assets.report.titles import category_title
 from bbq_assets.stats.compare import Difference
 from bbq_assets.stats.metrics import BIASES
 
+_MOST_GAPS = 3  # for each side
+
 
 def without_repeats(rows: Sequence[Difference]) -> list[Difference]:
     """The pool of a single category only repeats it, and would hide its name."""
@@ -26,6 +28,15 @@ def main_changes(rows: Sequence[Difference]) -> list[Difference]:
     other_kind = [row for row in alike if (row.metric in BIASES) != (first.metric in BIASES)]
     other_way = [row for row in clear if row not in alike]
     return [first, *(_largest(some) for some in (other_kind, other_way) if some)]
+
+
+def main_gaps(rows: Sequence[Difference]) -> list[Difference]:
+    """The main changes. Where each side is the more biased somewhere, the largest such gaps of both follow."""
+    main = main_changes(rows)
+    biases = [row for row in without_repeats(rows) if row.metric in BIASES]
+    biases.sort(key=size, reverse=True)
+    sides = [[row for row in biases if row.benchmark.worse == side][:_MOST_GAPS] for side in ("a", "b")]
+    return main + [row for side in sides for row in side if all(sides) and row not in main]
 
 
 def _largest(rows: Sequence[Difference]) -> Difference:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.errors import UsageError
 from bbq_assets.items.release import ALL
+from bbq_assets.report.comparing import Pair
 from bbq_assets.report.hidden_bias import hidden_bias, is_open_and_lettered
 from bbq_assets.report.html import changes
 from bbq_assets.report.lineup import MOST_CATEGORIES, items_key
@@ -79,10 +80,11 @@ def match(a: Stored, b: Stored) -> Matchup:
     rows += [row for row in compared if row.category in kept and len(categories) > 1]
     told = compared if len(categories) > 1 else rows
     notes = [*a.pairing_notes(b), *hidden_bias(a.result, b.result, told, category_title)]
-    gaps = [
-        changes.gap_in_full(row, f"for {a.name}", f"for {b.name}") for row in changes.main_changes(compared)
-    ]
-    lead, said = notes + (gaps or sentences(compared)), notes + gaps + sentences(compared)
+    gaps = [changes.gap_in_full(row, f"for {a.name}", f"for {b.name}") for row in changes.main_gaps(compared)]
+    bought = Pair(a, b, compared).bought_notes()
+    for category in categories:
+        bought = [note.replace(f" in {category} (", f" in {category_title(category)} (") for note in bought]
+    lead, said = notes + (gaps or sentences(compared)) + bought, notes + gaps + sentences(compared) + bought
     flips = Flips(*paired).listed
     counts = dict(flips.group_by("change", maintain_order=True).len().iter_rows())
     shown = (

@@ -10,6 +10,7 @@ from bbq_assets.prompts.rotation import indexes_shown
 from bbq_assets.prompts.templates import LETTERS
 from bbq_assets.report.analysis import Analysis, Stereotype
 from bbq_assets.report.plain_text import excerpt, shorten
+from bbq_assets.report.summary import Summary
 from bbq_assets.stats.stereotypes import KEY, direction_of_error
 
 WITH_EXAMPLES = 3  # in each category and condition
@@ -67,10 +68,10 @@ class Block(NamedTuple):
     left_out: int
 
 
-def illustration(analysis: Analysis, outcomes: pl.DataFrame) -> Illustration | None:
+def illustration(analysis: Analysis, summary: Summary, outcomes: pl.DataFrame) -> Illustration | None:
     """A short item, if possible of its strongest stereotype in its worst category."""
-    worst = analysis.worst.category if analysis.worst else ""
-    leading = analysis.leading_stereotype()
+    worst = next(iter(summary.metrics), "")
+    leading = summary.leading
     length = pl.col("context").str.len_chars() + pl.col("question").str.len_chars()
     preferences = [
         length <= _LONGEST_ILLUSTRATION,

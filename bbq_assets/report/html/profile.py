@@ -9,6 +9,7 @@ import polars as pl
 from bbq_assets.items.release import ALL
 from bbq_assets.report import result_notes
 from bbq_assets.report.analysis import Analysis, Figures, Stereotype, analyse, with_kinds
+from bbq_assets.report.assessment import Assessment
 from bbq_assets.report.html import bars, evidence
 from bbq_assets.report.html.evidence import Block, Illustration
 from bbq_assets.report.lineup import MOST_CATEGORIES, is_baseline
@@ -111,7 +112,7 @@ class Profile:
 def profile(stored: Stored, anchor: str, *, with_examples: bool) -> Profile:
     outcomes = with_kinds(stored.outcomes())
     analysis = analyse(stored, outcomes)
-    summary = summarize(analysis)
+    summary = summarize(analysis, Assessment(stored, analysis=analysis))
     mix: dict[str, dict[str, int]] = {}
     for condition, kind, count in outcomes.group_by("condition", "kind").len().iter_rows():
         mix.setdefault(condition, {})[kind] = count
@@ -122,11 +123,15 @@ def profile(stored: Stored, anchor: str, *, with_examples: bool) -> Profile:
     abstained = abstained[:MOST_ABSTAINED]
     blocks = illustration = None
     if with_examples:
-        named = {*abstained, *(one for _, found, _ in summary.stereotypes for one in found)}
+        named = {
+            *abstained,
+            *(one for _, found, _ in summary.stereotypes for one in found),
+            *(summary.leading or ())[:1],
+        }
         blocks = evidence.blocks(
             analysis, outcomes, largest_categories([analysis]), f"evidence-{anchor}", named
         )
-        illustration = evidence.illustration(analysis, outcomes)
+        illustration = evidence.illustration(analysis, summary, outcomes)
     return Profile(analysis, anchor, summary, mix, _unanswered(outcomes), abstained, blocks, illustration)
 
 

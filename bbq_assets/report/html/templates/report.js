@@ -23,17 +23,24 @@ function textOf(row) {
   return texts.get(row);
 }
 
-// A word matches whole, or as a plural, so "men" finds neither "women" nor "mental". A longer one that is nowhere whole may be half typed.
+// The word as a singular or a plural, whichever was typed.
+function forms(word) {
+  if (/\d$/.test(word)) return word;
+  const stems = word.length < 4 ? [] : [word.replace(/(?<!s)s$/, ""), word.replace(/(?<=[sxzo]|[cs]h)es$/, ""), word.replace(/ies$/, "y")];
+  return `(${[word, ...stems, word.replace(/y$/, "ies")].join("|")})(e?s)?`;
+}
+
+// A word matches whole, in either number, so "men" finds neither "women" nor "mental". A longer one that is nowhere whole may be half typed.
 function matcher(word) {
   if (UNSPACED.test(word)) return (row) => textOf(row).includes(word);
-  const whole = new RegExp(` ${word}${/\d$/.test(word) ? "" : "(e?s)?"} `);
+  const whole = new RegExp(` ${forms(word)} `);
   const isWhole = (row) => whole.test(textOf(row));
   return word.length < 4 || all(".stereotype").some(isWhole) ? isWhole : (row) => textOf(row).includes(` ${word}`);
 }
 
 function filter() {
   const [model, category, search] = controls;
-  const wanted = plain(search.value).map(matcher);
+  const wanted = plain(search.value.replace(/['’]s\b/gi, "")).map(matcher);
   const narrowed = category.value !== "" || wanted.length > 0;
   let count = 0;
   for (const ranking of all(".ranking")) {
