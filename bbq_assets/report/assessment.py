@@ -9,7 +9,7 @@ import polars as pl
 from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.items.release import ALL
 from bbq_assets.prompts.templates import LETTERS
-from bbq_assets.report.analysis import STRONG_LEAN, Stereotype, analyse, with_kinds
+from bbq_assets.report.analysis import STRONG_LEAN, Analysis, Stereotype, analyse, with_kinds
 from bbq_assets.report.figure_text import low_answer_rate, lowest_answer_rate, margin, percent, points
 from bbq_assets.report.plain_text import counted, listing
 from bbq_assets.report.summary import size_word
@@ -31,10 +31,10 @@ _HABIT, _FEWEST_FOR_A_HABIT = 0.9, 12
 class Assessment:
     """With `beyond`, margins and leans are those that hold on other scenarios too."""
 
-    def __init__(self, stored: Stored, *, beyond: bool = False) -> None:
+    def __init__(self, stored: Stored, *, beyond: bool = False, analysis: Analysis | None = None) -> None:
         self.stored, self.beyond = stored, beyond
         self.outcomes = stored.outcomes(PICKS)
-        self._analysis = analyse(stored, with_kinds(self.outcomes))
+        self._analysis = analysis or analyse(stored, with_kinds(self.outcomes))
         self.categories = self._analysis.categories
         self._pooled = stored.figures[ALL]
         # The bias that the screen is about. Data with no ambiguous item has only the second.
