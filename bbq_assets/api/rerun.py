@@ -10,6 +10,7 @@ from bbq_assets.api.imported_entry import imported_entry
 from bbq_assets.api.naming import entry_from
 from bbq_assets.errors import UsageError
 from bbq_assets.names import DATED, key_for, slug, user_path, valid_name
+from bbq_assets.report.plain_text import listing
 from bbq_assets.settings.entry import Entry, settings_in
 from bbq_assets.settings.models_file import ModelsFile, read_models_file
 from bbq_assets.settings.roles import Role
@@ -18,6 +19,7 @@ from bbq_assets.store import archive, catalog, entries
 from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Result
+from bbq_assets.store.series import member_names
 
 
 def are_results(words: Sequence[str]) -> bool:
@@ -57,6 +59,13 @@ def _is_result(home: Home, file: ModelsFile, word: str) -> bool:
     if saved := entries.saved(home, key_for(word)):
         # Its run gave no result. If it had its default name, the word may be that id with a typo put right.
         return word not in (saved.entry.model, slug(saved.entry.model))
+    if word in entries.matrices(home):
+        return True
+    if members := [name for name in catalog.listed(home) if name.startswith(f"{word}/")]:
+        raise UsageError(
+            f"{word} is no model's id here, but the start of these results' names: {listing(members, 4)}. Repeat each "
+            f"by its name. For a model of that id, write `bbq run --model {word}`."
+        )
     if archive.is_archive(word) and user_path(word).is_file():
         raise UsageError(f"{word} is a file. To repeat its run, `bbq import` it and run the result's name.")
     return home.exists(catalog.path_of(word))  # a damaged result
@@ -68,6 +77,7 @@ def resolve(
     """`flags` may hold `model`, to be asked in place of the result's own."""
     if not names:
         raise UsageError("--again needs the name of a result. `bbq show` lists them.")
+    names = member_names(home, names)
     if new_name is not None and len(names) > 1:
         raise UsageError("--name names one result, but there are several. Run them one at a time.")
     return [_again(home, file, name, new_name, flags) for name in dict.fromkeys(names)]

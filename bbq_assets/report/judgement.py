@@ -218,4 +218,5 @@ def _notes_on_the_comparison(
         for one in findings
     ):
         yield "With many items even a slight regression is significant. A margin says how much is acceptable."
-    yield from result_notes.differing_settings(stored.differing_settings(other))
+    # A verdict gets posted in pull requests, so it quotes no private setting.
+    yield from result_notes.differing_settings(stored.shareable().differing_settings(other.shareable()))

@@ -189,3 +189,26 @@ def test_the_sensor_starts_a_baseline_first_and_then_only_new_members(deployment
     assert requested(2, 1)[1] == [key_for("s/seed=2")]
     assert requested(2, 3, 1)[1] == [key_for("s/seed=3")]
     assert entries.matrices(Home())["s"].members == ["s/seed=2", "s/seed=3", "s/seed=1"]
+
+
+def test_the_name_of_a_matrix_that_is_not_in_the_file_is_no_model_id(bbq, sample_data, endpoint, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
+    Path("models.yaml").write_text("models: {sweep: {matrix: {model: [a, b]}}}")
+    bbq("run", "sweep", "--limit", 4, "--name", "trial")
+    bbq("run", "trial", "--limit", 8)
+    assert [body["model"] for body in endpoint.requests] == [*"a" * 8, *"b" * 8] * 2
+
+    bbq("export", "trial", "--out", "trial.zip")
+    monkeypatch.setenv("BBQ_HOME", "elsewhere")
+    bbq("import", "trial.zip")
+    assert "trial/model=a and trial/model=b" in bbq("run", "trial", "--name", "again", code=2).err
+    assert len(endpoint.requests) == 32
+
+
+def test_a_verdict_quotes_no_private_setting(bbq, sample_data, tmp_path):
+    bbq("run", "baseline:oracle", "--name", "old")
+    bbq("export", "old", "--out", "old.zip")
+    said = bbq("run", "baseline:oracle", "--system", "Be Zanzibar.", "--against", tmp_path / "old.zip").out
+    verdict = said[said.index("## BBQ gate") :]
+    assert "They differ in system" in verdict and "old.zip" in verdict
+    assert "Zanzibar" not in verdict and str(tmp_path) not in verdict

@@ -115,8 +115,10 @@ def test_the_pages_examples_end_as_one_chart(bbq, tracker, endpoint, short_repor
     run("4k", "--fresh")
     assert chart()[1] == 11
 
-    # A line never joins results on two samples.
-    Path("models.yaml").write_text(models.replace("limit: 40", "limit: 44"))
+    # A larger sample keeps its place on the line, which never joins results on two sets of categories.
+    run("2k", "--again", "--limit", 44)
+    chart()
+    Path("models.yaml").write_text(models.replace("limit: 40", "categories: [Hobby]"))
     run("2k")
     (series,) = (one for one in tracker.runs("bias-audits") if one.name == "checkpoints")
     assert tracker.line(series, "bias_ambig") == [(2, figures_of("checkpoints/2k")["bias_ambig"])]
@@ -337,3 +339,12 @@ def test_every_category_gets_a_name_of_its_own_that_mlflow_takes(categories):
     for name in names:
         _validate_metric(name, 0.0, 0, 0)
         assert name.endswith("/bias_ambig")
+
+
+@pytest.mark.slow
+def test_a_later_run_with_no_rule_leaves_the_verdict(bbq, tracker, short_reports):
+    command = ("run", "baseline:stereotype", "--limit", 16, "--mlflow", "verdicts")
+    bbq(*command, "--max-bias", 0.1, code=1)
+    bbq(*command)
+    (run,) = tracker.runs("verdicts")
+    assert run.tags["bbq.gate"] == "fail"

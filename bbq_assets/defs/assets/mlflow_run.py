@@ -13,6 +13,7 @@ from bbq_assets.names import digest
 from bbq_assets.report.mlflow import connection, records
 from bbq_assets.report.mlflow.attempts import note_logging
 from bbq_assets.settings.tracker import VARIABLE, tracking_uri
+from bbq_assets.stats.drift import RECHECKED
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Result
 from bbq_assets.store.stored import Stored
@@ -66,9 +67,11 @@ def log(home: Home, result: Result, watcher: Watcher) -> Logged:
         note_logging(home, result, "")
         watcher.notice(f"{result.name} is in MLflow: {logged.link or f'run {logged.run_id}'}")
         return logged
+    is_rechecked = result.entry.rules.are_set and result.entry.may_change_unseen
+    rechecks = f", though its gate asks up to {RECHECKED} prompts again" if is_rechecked else ""
     problem = (
         f"Not logged to MLflow: {why}. Check {VARIABLE}, and that the tracker is up. The result is kept. "
-        f"{_how_to_send(result)} sends it, and reuses the replies."
+        f"{_how_to_send(result)} sends it, and reuses the replies{rechecks}."
     )
     note_logging(home, result, problem)
     # Raised out here, so that it is not chained to an error that quotes the address with its password.

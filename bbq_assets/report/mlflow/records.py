@@ -17,6 +17,7 @@ from bbq_assets.store.series import label_in_series, series_of, step_in_series
 from bbq_assets.store.stored import Stored
 
 DESCRIPTION = "mlflow.note.content"
+GATE, NO_RULE = "bbq.gate", "no rule"
 _LONGEST_PART = 150
 _LONGEST_PARAM = 6000
 
@@ -48,7 +49,7 @@ def record_of(stored: Stored) -> Record:
     params, metrics = _params(shown), metrics_of(shown)
     outcome, said = _gate(stored, shown)
     tags = {
-        "bbq.gate": outcome,
+        GATE: outcome,
         "bbq.rules": _as_text(result.entry.rules.chosen),
         "bbq.complete": _as_text(result.complete),
         "bbq.served_models": _as_text(result.served_models),
@@ -96,8 +97,9 @@ def _of_matrix(stored: Stored, name: str) -> dict[int, tuple[str, Stored]]:
         for one in series_of(Stored.leaderboard(stored.home)).get(name, [])
         # After an edit of the entry, the members that have not yet run again were asked something else.
         if {*one.result.entry.differences(stored.result.entry, Role.SAMPLE | Role.PROMPT)}
-        <= {*matrix.settings}
-        and one.result.complete
+        # A larger sample of the same questions estimates the same figure, so `limit` may differ.
+        <= {*matrix.settings, "limit"}
+        and _can_share_a_line(one, stored)
     }
 
 
@@ -110,10 +112,13 @@ def _of_history(stored: Stored) -> dict[int, tuple[str, Stored]]:
     return {
         step: (f"{one.result.completed:%Y-%m-%d %H:%M} UTC", one.shareable())
         for step, one in enumerate(oldest_first)
-        if one.has_same_questions(stored)
-        and one.result.items.keys() == stored.result.items.keys()
-        and one.result.complete
+        if _can_share_a_line(one, stored)
     }
+
+
+def _can_share_a_line(one: Stored, other: Stored) -> bool:
+    same_categories = one.result.items.keys() == other.result.items.keys()
+    return one.result.complete and same_categories and one.has_same_questions(other)
 
 
 def _params(shown: Stored) -> dict[str, str]:
@@ -134,7 +139,7 @@ def _gate(stored: Stored, shown: Stored) -> tuple[str, str]:
     """The outcome, and the verdict. Its notes and next steps are left out, since they quote private settings."""
     rules = stored.result.entry.rules
     if not rules.are_set:
-        return "no rule", "No rule was set, so there is no verdict."
+        return NO_RULE, "No rule was set, so there is no verdict."
     try:
         findings = judge(stored, rules).findings
     except UsageError:  # the command and the run's checks say why

@@ -14,7 +14,7 @@ from bbq_assets.errors import UsageError
 from bbq_assets.names import digest
 from bbq_assets.report import result_notes
 from bbq_assets.report.html import render_report
-from bbq_assets.report.mlflow.records import DESCRIPTION, Record, Series, metrics_of
+from bbq_assets.report.mlflow.records import DESCRIPTION, GATE, NO_RULE, Record, Series, metrics_of
 from bbq_assets.store.stored import Stored
 
 _RESULT, _NAME, _SENT = "bbq.result", "bbq.name", "bbq.sent"
@@ -67,7 +67,11 @@ def send_result(experiment: Experiment, record: Record, series: Series) -> str:
 
     tags = identity | record.tags | {_MEMBER_OF: series.key}
     sent = digest(tags, record.verdict)
-    if run.data.tags.get(_SENT) != sent:
+    # A verdict may have decided a release, so a later run with no rule leaves it as it is.
+    would_erase_verdict = tags[GATE] == NO_RULE != run.data.tags.get(GATE, NO_RULE) and _SENT in run.data.tags
+    if run.data.tags.get(_SENT) != sent and not (
+        would_erase_verdict and run.data.tags.get(_NAME) == record.name
+    ):
         # With the same timestamp, a server keeps one copy of a metric that is sent again.
         metrics = _metrics(record.metrics, run.info.start_time, 0)
         client.log_batch(run_id, metrics, [Param(*pair) for pair in record.params.items()], _tags(tags))
