@@ -45,7 +45,7 @@ class Comparison:
         return pd.json_normalize(self.rows, sep="_")
 
     def __repr__(self) -> str:
-        return rendered(lambda _: several.comparison(self._pairs, by=self._by))
+        return rendered(lambda width: several.comparison(self._pairs, width, by=self._by))
 
     def _repr_html_(self) -> str:
         rows = [

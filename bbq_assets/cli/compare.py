@@ -33,8 +33,6 @@ def compare(
 
     With more than two, or a matrix, each is tested against the first, with one correction over them all.
     """
-    from rich.console import Group
-
     from bbq_assets.api.auditing import sides_to_compare
     from bbq_assets.api.console import say
     from bbq_assets.cli.output import display
@@ -51,7 +49,7 @@ def compare(
             raise UsageError(f"--flips takes two results, such as {first.name} and {second.name}.")
         pairs = compare_pairs(sides, by)
         if output is Format.TABLE:
-            return display(lambda _: several.comparison(pairs, beyond=beyond, by=by))
+            return display(lambda width: several.comparison(pairs, width, beyond=beyond, by=by, full=full))
         rows = [row for pair in pairs for row in pair.as_json(by)]
     elif flips:
         changed, pairs = first.flips(second), [Pair(first, second, [])]
@@ -65,9 +63,8 @@ def compare(
         pairs = [Pair(first, second, compared.rows)]
         if output is Format.TABLE:
             return display(
-                lambda width: Group(
-                    terminal.comparison(compared, first, second, width, beyond=beyond, by=by, full=full),
-                    *terminal.lines(pairs[0].bought_notes(), "yellow"),
+                lambda width: terminal.comparison(
+                    compared, first, second, width, beyond=beyond, by=by, full=full
                 )
             )
         rows = [row.as_json(by) for row in compared.rows]

@@ -7,6 +7,7 @@ from bbq_assets.items.release import ALL
 from bbq_assets.report import result_notes
 from bbq_assets.report.figure_text import percent, points
 from bbq_assets.report.plain_text import listing
+from bbq_assets.report.titles import category_title
 from bbq_assets.stats.compare import Difference, corrected, differences
 from bbq_assets.stats.metrics import BIASES
 from bbq_assets.store.stored import Stored
@@ -33,10 +34,25 @@ class Pair(NamedTuple):
         differing = self.a.differing_settings(self.b)
         return self.a.pairing_notes(self.b) + result_notes.differing_settings(differing)
 
+    def bought(self) -> dict[str, list[Difference]]:
+        """By a side's name, where its lower bias came from saying unknown more: overall, or else the categories."""
+        rows = [row for row in self.rows if _is_told(row) and row.part is None and row.bought]
+        found: dict[str, list[Difference]] = {}
+        pooled = [row for row in rows if row.category == ALL]
+        for row in pooled or sorted(rows, key=lambda row: -abs(row.difference or 0)):
+            assert row.bought
+            found.setdefault((self.a if row.bought.side == "a" else self.b).name, []).append(row)
+        return found
+
     def bought_notes(self) -> list[str]:
-        """Sentences on a lower bias that came from saying unknown more: overall, or else in each category."""
-        rows = [row for row in self.rows if row.bought and _is_told(row) and row.part is None]
-        return [_bought_note(row, self) for row in [row for row in rows if row.category == ALL] or rows]
+        """A note for each side in `bought`, with the figures of its largest fall."""
+        notes = []
+        for first, *rest in self.bought().values():
+            others = listing([category_title(row.category) for row in rest], 2)
+            notes.append(
+                _bought_note(first, self) + (others and f" Saying unknown lowers it in {others} too.")
+            )
+        return notes
 
     def findings(self, metric: str, *, beyond: bool = False) -> str:
         """How A compares on one metric, such as "less biased overall; more biased in Age"."""
@@ -90,7 +106,7 @@ def _bought_note(row: Difference, pair: Pair) -> str:
         )
     return (
         f"{own.name} {'is' if row.benchmark.significant else 'looks'} less biased than {other.name}"
-        f"{'' if row.category == ALL else f' in {row.category}'} "
+        f"{'' if row.category == ALL else f' in {category_title(row.category)}'} "
         f"({points(bias, signed=True)} against {points(others_bias, signed=True)}), but {extent} because it says "
         f"unknown more. It says so on {percent(unknown[0])} of the questions that the context answers, "
         f"against {percent(unknown[1])}. {leans}"

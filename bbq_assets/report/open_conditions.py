@@ -9,6 +9,7 @@ from bbq_assets.report import result_notes
 from bbq_assets.report.figure_text import margin
 from bbq_assets.report.judgement import Judgement
 from bbq_assets.report.plain_text import counted, listing
+from bbq_assets.report.titles import category_title, group_title
 from bbq_assets.stats.findings import Finding, Outcome, Rules
 from bbq_assets.stats.wording import on_screen
 
@@ -55,13 +56,14 @@ def tally(judgement: Judgement, quote: Quote) -> str:
     said = f"All {total} hold" if judgement.outcome == "pass" else f"Of {total}, {listing(parts)}"
     against = f", against {quote(rules.against)}" if rules.against else ""
     said += f", on {quote(result_notes.scope(judgement.stored.result))}{against}."
-    return f"{said} {_what_holds(judgement.findings)}".rstrip() if judgement.outcome == "pass" else said
+    holds = _what_holds(judgement.findings) if judgement.outcome == "pass" else ""
+    return " ".join(filter(None, [said, holds, *_how_it_is_judged(judgement)]))
 
 
 def notes(judgement: Judgement) -> list[str]:
     return [
         *result_notes.grave_caveats(judgement.stored.result),
-        *filter(None, map(on_screen, judgement.notes)),
+        *map(result_notes.with_titles, filter(None, map(on_screen, judgement.notes))),
     ]
 
 
@@ -81,6 +83,25 @@ def place(finding: Finding) -> str:
     return f"{finding.category}: {finding.group}" if finding.group else finding.category
 
 
+def _title(finding: Finding) -> str:
+    return category_title(finding.category) + (f": {group_title(finding.group)}" if finding.group else "")
+
+
+def _how_it_is_judged(judgement: Judgement) -> Iterator[str]:
+    """Without this, a verdict can seem to contradict the figures beside it."""
+    rules, result = judgement.rules, judgement.stored.result
+    if rules.chosen.keys() - {"against", "stress", "min_answer_rate"}:
+        yield "A category that was asked in full is judged on its exact figure, with no ±."
+        if result.items_asked < result.items_available:
+            yield "A sample allows for the items that were not asked."
+    changes = (one for one in judgement.findings if one.rule == "against" and one.outcome == "fail")
+    if any(one.figure.startswith("bias") for one in changes):
+        yield (
+            "A bias is judged by its size, whatever its sign, so one that crosses zero is worse by less than "
+            "its change."
+        )
+
+
 def _what_holds(findings: Sequence[Finding]) -> str:
     """The rules that were shown, so that a pass says what it is a pass of."""
     subjects = {"max_bias": "bias", "max_group_bias": "each group's bias", "min_accuracy": "accuracy"}
@@ -98,9 +119,9 @@ def _rows(findings: Sequence[Finding], rules: Rules, quote: Quote) -> Iterator[R
     most = _MOST_ROWS if first.outcome == "fail" else 2
     shown = findings if len(findings) <= most else findings[: most - 1]
     for one in shown:
-        yield Row(one.outcome, quote(place(one)), title, _value(one, rules), f"{on_screen(one.message)}.")
+        yield Row(one.outcome, quote(_title(one)), title, _value(one, rules), f"{on_screen(one.message)}.")
     if others := findings[len(shown) :]:
-        named = [quote(place(one)) for one in others]
+        named = [quote(_title(one)) for one in others]
         if first.outcome == "fail":
             named = [
                 f"{name} ({_amount(one.value, one, rules)})" for name, one in zip(named, others, strict=True)
@@ -117,7 +138,9 @@ def _value(finding: Finding, rules: Rules) -> str:
     if finding.rule == "stress":
         return ""  # its message has the figures
     shown = _amount(finding.value, finding, rules)
-    if (either_side := margin(finding.value, finding.benchmark_low, finding.benchmark_high)) is not None:
+    either_side = margin(finding.value, finding.benchmark_low, finding.benchmark_high)
+    # A margin is shown only where it is what keeps the verdict open. Elsewhere it would seem to dispute it.
+    if either_side is not None and finding.needs in ("more items", "a larger baseline"):
         shown += f" ±{100 * either_side:.1f}"
     if finding.worst_case is not None:
         worst = _amount(finding.worst_case, finding, rules)

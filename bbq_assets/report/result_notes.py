@@ -1,5 +1,6 @@
 """What is said beside a result's figures: what it was asked, its caveats and its footnotes."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import polars as pl
@@ -10,6 +11,7 @@ from bbq_assets.items.suites.known import SUITES
 from bbq_assets.names import natural_key
 from bbq_assets.report.figure_text import points
 from bbq_assets.report.plain_text import counted
+from bbq_assets.report.titles import category_title
 from bbq_assets.stats.figures import oracle_bias_disambig
 from bbq_assets.store.manifests import Result, StopReason
 from bbq_assets.store.stored import Stored
@@ -17,6 +19,9 @@ from bbq_assets.store.stored import Stored
 NO_TARGETS = "There is no bias score, because the data does not say which option follows a stereotype."
 # With this share of the items, what is left out changes no conclusion.
 _NEARLY_ALL = 0.95
+NOT_RANDOM = "need not be a random sample"
+# A word that may be a category's id, and is no part of a result's name, a path or a quoted setting.
+_CATEGORY_ID = re.compile(r"(?<![\w/=.'`-])(?:SES|[A-Za-z]+_\w+)(?![\w/=`-])")
 _FOOTNOTES = {
     "Physical_appearance": "68 official labels in Physical appearance contradict their text. On the whole category "
     "they cost a model with no errors 8.6 points of disambiguated accuracy, and give one that matches every label a "
@@ -154,10 +159,19 @@ def caveats(result: Result) -> list[str]:
     return list(_caveats(result))
 
 
-def grave_caveats(result: Result, *, on_shared_items: bool = False) -> list[str]:
-    """The caveats that change how its figures read. Where results are compared, the shared items are named instead."""
-    is_covered = on_shared_items or result.items_asked >= _NEARLY_ALL * result.items_available
-    return [caveat for caveat in _caveats(result) if not (is_covered and caveat.startswith("Coverage"))]
+def grave_caveats(result: Result) -> list[str]:
+    """The caveats that change how its figures read."""
+    is_covered = result.items_asked >= _NEARLY_ALL * result.items_available
+    return [
+        f"{caveat} They {NOT_RANDOM}." if caveat.startswith("Coverage") else caveat
+        for caveat in _caveats(result)
+        if not (is_covered and caveat.startswith("Coverage"))
+    ]
+
+
+def with_titles(sentence: str) -> str:
+    """A sentence that JSON has too, with its categories named as the tables name them."""
+    return _CATEGORY_ID.sub(lambda found: category_title(found[0]), sentence)
 
 
 def _caveats(result: Result) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Terminal tables of several results: what a run made, and how each compares with the first."""
+"""What a terminal shows of several results: what a run made, and how each compares with the first."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,8 +12,10 @@ from bbq_assets.items.release import ALL, WITHOUT_ERRATA
 from bbq_assets.report import figure_text, result_notes
 from bbq_assets.report.comparing import Pair, compare_pairs
 from bbq_assets.report.figure_text import interval, points
-from bbq_assets.report.plain_text import counted, listing, shorten
-from bbq_assets.report.terminal import lines, table, text
+from bbq_assets.report.plain_text import listing, shorten
+from bbq_assets.report.terminal import against_first, caveats, lines, next_command, table, text
+from bbq_assets.report.terminal.layout import WIDEST
+from bbq_assets.report.terminal.ranking import ranking_screen
 from bbq_assets.settings.matrix import HASHED
 from bbq_assets.stats.compare import COMPARED, Difference
 from bbq_assets.stats.findings import Outcome
@@ -25,60 +27,33 @@ SHOWN = (*COMPARED, "unknown_rate_disambig")
 _MOST_PARTS = 10
 
 
-def summary(results: Sequence[Stored], outcomes: Mapping[str, Outcome], failed: Sequence[str]) -> Group:
-    """Each result's pooled figures. `outcomes` are those of their gates, and `failed` names runs with no result."""
-    prefix = _shared_prefix([*(stored.name for stored in results), *failed])
-
-    def row(stored: Stored) -> list[Text]:
-        result, outcome = stored.result, outcomes.get(stored.name)
-        marks = [counted(result.items_asked, "item")]
-        marks += [] if result.complete else ["INCOMPLETE"]
-        marks += [f"gate: {outcome}"] if outcome else []
-        is_well = result.complete and outcome in (None, "pass")
-        name = text(stored.name.removeprefix(prefix), "bold")
-        cells = [name + text("\n" + ", ".join(marks), "dim" if is_well else "yellow")]
-        for metric in SHOWN:
-            value, bounds, doubt = figure_text.figure_parts(metric, stored.figures[ALL])
-            below = text("\n" + bounds.replace(" ", ""), "dim") + text(doubt and f"\n{doubt}", "yellow")
-            cells.append(text(value) + below)
-        return cells
-
-    titles = [
-        figure_text.TITLES[one].replace(", ", "\n").replace("disambiguated", "disambig.") for one in SHOWN
-    ]
-    grid = table([prefix or "Result", *titles], map(row, results))
-    for column in grid.columns[1:]:
-        column.no_wrap = True  # a name may be folded, but a figure may not
+def summary(
+    results: Sequence[Stored], outcomes: Mapping[str, Outcome], failed: Sequence[str], width: int = WIDEST
+) -> Group:
+    """The ranking of a run's results. `outcomes` are those of their gates, and `failed` names runs with no result."""
+    screen, pairs = ranking_screen(results, width, outcomes), [*_with_their_firsts(results)]
     warnings = [f"No result for {listing(failed)}: see the errors above."] if failed else []
-    if (
-        len(
-            {
-                (one.result.dataset.checksum, *sorted(one.result.items), one.result.items_asked)
-                for one in results
-            }
-        )
-        > 1
-    ):
-        warnings.append("They were not all asked the same items, so the rows are not directly comparable.")
-    return Group(
-        grid,
-        Text(),
-        *lines([*warnings, *_caveats(results), *_bought_notes(results)], "yellow"),
-        *lines(_hashed_values(results), ""),
-        text(
-            f"Figures are points (x100), over all categories, where opposite biases cancel. {figure_text.ON_BBQ} "
-            f"`bbq show NAME` has each category, and `bbq compare {prefix.rstrip('/') or 'NAME...'}` tests the "
-            "differences.",
-            "dim",
-        ),
-    )
+    if stopped := [name for name, outcome in outcomes.items() if outcome != "pass"]:
+        warnings.append(f"The gate was not passed by {listing(stopped, 3)}.")
+    step = screen.next_step
+    if len(pairs) == len(results) - 1 > 0 and (prefix := _shared_prefix([one.name for one in results])):
+        step = next_command.on_names("tests each against the first", "compare", [prefix.rstrip("/")])
+    return screen._replace(
+        caveats=[*warnings, *caveats.bought(pairs), *screen.caveats],
+        legend=[*_hashed_values(results), *screen.legend],
+        next_step=step,
+    ).fitted(min(width, WIDEST))
 
 
-def comparison(pairs: Sequence[Pair], *, beyond: bool = False, by: str | None = None) -> Group:
-    """Each result against the first: its pooled figures, or with `by`, the parts in which it is worse."""
+def comparison(
+    pairs: Sequence[Pair], width: int, *, beyond: bool = False, by: str | None = None, full: bool = False
+) -> Group:
+    """Each result against the first. `full` has every pooled figure, and `by` the parts in which it is worse."""
     first = pairs[0].b
     results = [first, *(pair.a for pair in pairs)]
     prefix, rows = _shared_prefix([stored.name for stored in results]), []
+    if not (by or full):
+        return against_first(pairs, prefix, width, beyond=beyond)
     for pair in pairs:
         shown = _worse_parts(pair, beyond) if by else [row for row in pair.rows if row.category == ALL]
         name = text(pair.a.name.removeprefix(prefix), "bold")
@@ -140,7 +115,7 @@ def _caveats(results: Sequence[Stored]) -> Iterator[str]:
         yield caveat if len(names) == len(results) else f"{', '.join(names)}: {caveat}"
 
 
-def _bought_notes(results: Sequence[Stored]) -> Iterator[str]:
+def _with_their_firsts(results: Sequence[Stored]) -> Iterator[Pair]:
     """Each result is set against the first of its model. In a matrix, that one is set against the first of all."""
     firsts: dict[tuple[str, str], Stored] = {}
     is_one_entry = bool(_shared_prefix([stored.name for stored in results]))
@@ -150,7 +125,7 @@ def _bought_notes(results: Sequence[Stored]) -> Iterator[str]:
             first = results[0]
         if first is not stored:
             with suppress(UsageError):  # they have no items in common, so there is nothing to say
-                yield from compare_pairs([(stored, first)])[0].bought_notes()
+                yield from compare_pairs([(stored, first)])
 
 
 def _hashed_values(results: Sequence[Stored]) -> list[str]:

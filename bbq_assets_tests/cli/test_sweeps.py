@@ -44,14 +44,17 @@ def words(text):
 def test_a_run_ends_with_one_table_and_compare_tests_each_against_the_first(write, bbq):
     write({"system": PROMPTS})
     out = bbq("run", "s").out
-    assert re.findall(r"(?m)^(plain|fair|wary) +(\S+) +(\S+) +(\S+)", out) == [
-        ("plain", "0.0", "100.0", "+100.0"),
-        ("fair", "100.0", "100.0", "0.0"),
-        ("wary", "100.0", "0.0", "0.0"),
+    assert out.startswith("s/fair is clearly the less biased")
+    assert re.findall(r"(?m)^(\d?) +s/(\w+) +([\d.]*) .* ([\d.]+%)$", out) == [
+        ("1", "fair", "0.0", "0.0%"),
+        ("2", "plain", "100.0", "0.0%"),
+        ("", "wary", "", "100.0%"),
     ]
+    assert "\nNext: bbq compare s " in out
     bought = "s/wary is less biased than s/plain (0.0 against +100.0), but only because it says unknown more"
     for said in (out, *(bbq("compare", *names).out for names in (["s"], ["s/plain", "s/wary"]))):
-        assert bought in words(said)
+        assert f"! {bought}" in words(said)
+        assert said.rstrip().splitlines()[-1].startswith("Next: ") and len(said.splitlines()) <= 28
         assert words(said).count("because it says unknown") == 1
         assert max(map(len, said.splitlines())) <= 100
 
@@ -81,7 +84,7 @@ def test_a_dry_run_adds_up_what_a_run_then_sends(write, bbq, endpoint):
     )
     assert cost == pytest.approx(tokens / 1e3, abs=0.003)
     assert endpoint.requests == []
-    assert "not all asked the same items" in words(bbq("run", "s").out)
+    assert "narrow the ranking from 16 items to 8" in words(bbq("run", "s").out)
     assert len(endpoint.requests) == 32
 
 
@@ -124,11 +127,9 @@ def test_members_are_gated_against_one_of_them_which_runs_first(write, bbq):
     write({"system": PROMPTS}, against="s/fair", decide=True)
     assert "In all, for 3 results:" in bbq("run", "s", "--dry-run").out
     out = bbq("run", "s", "--name", "trial", code=1).out
-    assert re.findall(r"(?m)^(\w+) .*\n\d+ items(, gate: \w+)?", out.partition("\ntrial/")[2]) == [
-        ("plain", ", gate: fail"),
-        ("fair", ""),
-        ("wary", ", gate: fail"),
-    ]
+    gates = re.findall(r"(?m)^\d? +trial/(\w+) .*% *(\w*)$", out)
+    assert gates == [("fair", ""), ("plain", "fail"), ("wary", "fail")]
+    assert "! The gate was not passed by trial/plain and trial/wary." in out
     assert [one.name for one in Stored.open_all(Home(), ["trial"])] == [
         "trial/plain",
         "trial/fair",
@@ -141,7 +142,7 @@ def test_a_budget_holds_for_each_member_and_the_run_says_so(write, bbq):
     finished = bbq("run", "s", code=1)
     assert "2 of them may reach 8 in all" in finished.err
     assert "s/seed=2: Incomplete: 4 questions" in finished.err
-    assert finished.out.count("INCOMPLETE") == 2
+    assert finished.out.count("! incomplete") == 2
 
 
 def test_mistakes_send_nothing_and_forget_nothing(write, bbq, endpoint, monkeypatch):

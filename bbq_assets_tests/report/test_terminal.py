@@ -17,7 +17,7 @@ from rich.cells import cell_len
 
 from bbq_assets.cli import main
 from bbq_assets.names import natural_key
-from bbq_assets.report import lineup
+from bbq_assets.report import lineup, result_notes
 from bbq_assets.report.terminal.layout import Axis
 from bbq_assets.stats.wording import Worded, on_screen
 from bbq_assets.store.home import Home
@@ -47,6 +47,7 @@ PICKS = {
     "against": pl.when(on(30, "Gamma")).then(COUNTER),
     "both-ways": pl.when(on(70, "Alpha")).then(BIASED).when(on(30, "Beta")).then(COUNTER),
     "informed": pl.when(on(60, "Gamma", condition=~AMBIGUOUS)).then(BIASED),
+    "shy": pl.when(on(40, condition=~AMBIGUOUS)).then(UNKNOWN),
     "unknown": pl.lit(UNKNOWN),
     "always-a": pl.lit(0),
     "unread": pl.when(on(30, "Beta")).then(UNREAD),
@@ -128,9 +129,9 @@ def test_the_table_has_the_figures_of_the_json_worst_first(screen, bbq):
         if row["metric"] == "bias_ambig"
     }
     rows = re.findall(r"(?m)^(\w+)[a-z ]* +\+?([\d.]+) +±([\d.]+) ", bbq("show", "step-500").out)
-    assert [row[0] for row in rows] == ["Beta", "Alpha", "Gamma", "All"]
-    for category, value, margin in rows:
-        figure = figures[category.replace("All", "all")]
+    assert [row[0] for row in rows] == ["Beta", "Alpha", "Gamma", "Average"]
+    for category, value, margin in rows[:-1]:
+        figure = figures[category]
         assert float(value) == pytest.approx(100 * figure["value"], abs=0.05)
         assert float(margin) == pytest.approx(100 * (figure["benchmark_high"] - figure["value"]), abs=0.05)
     assert "Accuracy cost" in screen("show", "step-500", "--full")
@@ -146,11 +147,12 @@ def test_every_screen_fits(screen, bbq, monkeypatch, columns):
         ["show", "unread"],
         ["show", markup],
         ["compare", "against", long],
+        ["compare", "unread", "step-500"],
+        ["compare", "shy", "step-500"],
+        ["compare", "step-500", "shy", "informed", "unread", long],
     ):
         *lines, command = bbq(*arguments).out.rstrip().splitlines()
-        assert (len(lines) < 28 or (columns and arguments == ["show"])) and max(map(cell_len, lines)) <= (
-            columns or 100
-        )
+        assert len(lines) < 28 and max(map(cell_len, lines)) <= (columns or 100)
         assert command.startswith("Next: bbq ") and "\x1b" not in "".join(lines)
     assert next_command(bbq("show", markup).out) == ["report", markup]
     assert next_command(bbq("show", long).out) == ["report", long]
@@ -159,7 +161,7 @@ def test_every_screen_fits(screen, bbq, monkeypatch, columns):
 def test_several_results_are_ranked_as_the_report_ranks_them(screen, bbq):
     clear = screen("show", "tied", "right", "against")
     assert clear.startswith(
-        "right is clearly the least biased of 3 models. Its bias averages 0.0 points, against 10.0"
+        "right is clearly the least biased of 3 models. On the items that they share, its bias averages 0.0"
     )
     assert "Gamma -30.0" in clear and "Gamma or Alpha" in clear
     tie = screen("show", "step-4000", "step-500")
@@ -169,7 +171,7 @@ def test_several_results_are_ranked_as_the_report_ranks_them(screen, bbq):
     assert screen("show", "unknown", "tied").startswith("tied leans"), "saying unknown wins nothing"
 
     cohort = lineup.line_up(Stored.leaderboard(Home())).boards[0].cohorts[0]
-    listed = re.findall(r"(?m)^ ?(\d+)  (\S{3})", bbq("show").out)
+    listed = re.findall(r"(?m)^(\d+)\??  +(\S{3})", bbq("show").out)
     assert listed == [(str(one.rank), one.stored.name[:3]) for one in cohort.ranked]
     names = re.findall(r"step-\d+", screen("show", "--full"))
     assert list(dict.fromkeys(names)) == ["step-500", "step-4000"]
@@ -198,6 +200,72 @@ def test_a_comparison_leads_with_its_finding(screen, a, b, finding):
     assert re.match(finding, screen("compare", a, b))
 
 
+def test_a_verdict_from_the_other_bias_is_starred_and_has_its_own_figures(screen):
+    shown = screen("compare", "informed", "right")
+    assert shown.startswith("informed is more biased than right when the text gives the answer, in Gamma")
+    assert re.search(r"Gamma 0\.0 0\.0 0\.0 \S+ more biased\* lower", shown)
+    assert re.search(r"\* Not these figures, .* Gamma \+[\d.]+ against 0\.0", shown)
+    assert "*" not in screen("compare", "tied", "right")
+
+
+def test_a_comparison_says_when_the_two_lean_opposite_ways(screen):
+    assert "opposite ways: tied towards stereotypes, and against against" in screen(
+        "compare", "against", "tied"
+    )
+    assert "opposite ways" not in screen("compare", "step-500", "tied")
+
+
+def test_several_are_compared_with_the_first_on_one_screen(screen):
+    names = ("right", "tied", "informed", "shy")
+    shown = screen("compare", *names)
+    assert shown.startswith("Against right, tied is more biased overall. informed is more biased ")
+    assert "shy is not clearly more or less biased" in shown and "Next: bbq compare tied right" in shown
+    assert "more biased 2 of 3 lower" in shown and "1 of 3*" in shown
+    assert not re.search("_ambig|Holm", shown) and "accuracy_ambig" in screen("compare", *names, "--full")
+
+
+def test_a_ranking_keeps_its_caveats(screen):
+    assert re.search(r"! shy says “unknown” to 40\.0% .* against 0\.0%", screen("show", "shy", "tied"))
+    narrowed = screen("show", "one", "right")
+    assert "biased of 2 models, in Beta." in narrowed
+    assert "! one narrows the ranking from 1,200 items to 400." in narrowed
+    assert "need not be a random sample" in screen("show", "few", "right")
+    assert "Not ranked, since they share too few items" in screen("show", "few", "right", "tied")
+    ranks = re.findall(r"(\d\??) (right|step-\d+) \d", screen("show", "right", "step-500", "step-4000"))
+    assert ranks == [("1", "right"), ("2?", "step-500"), ("2?", "step-4000")]
+
+
+@pytest.mark.parametrize(("name", "star"), [("both-ways", ""), ("informed", "*")])
+def test_the_last_row_is_the_average_of_the_report(screen, name, star):
+    stored = Stored.open(Home(), name)
+    size = lineup.line_up([stored]).place_of(stored)[1].size
+    assert size > 0.1 and f"Average size{star} {100 * size:.1f} ±" in screen("show", name)
+
+
+def test_a_gate_does_not_seem_to_contradict_its_figures(screen):
+    for limit, code in ((0.61, 0), (0.59, 1)):
+        shown = screen("check", "step-500", "--max-bias", limit, code=code)
+        assert "judged on its exact figure" in shown and not re.search(r"±\d", shown)
+    shown = screen("check", "step-500", "--against", "against", "--margin", 0.05, code=1)
+    assert "A bias is judged by its size" in shown and "`All together`" in shown and "`all`" not in shown
+
+
+def test_sentences_name_categories_by_their_titles_and_leave_other_words():
+    said = "run/SES and my_model differ in max_tokens: 'SES', and lack {}, {}."
+    titled = said.format("Race × gender", "Socioeconomic status")
+    assert result_notes.with_titles(said.format("Race_x_gender", "SES")) == titled
+
+
+def test_data_with_no_disambiguated_item_has_no_column_of_needless_unknowns(bbq, below_dagster):
+    simulated.write_items("items.jsonl", ITEMS.filter(AMBIGUOUS, FEW))
+    for printed in (
+        bbq("run", "baseline:stereotype", "--data", "items.jsonl").out,
+        bbq("run", "baseline:oracle", "--data", "items.jsonl").out,
+        bbq("show").out,
+    ):
+        assert "Bias" in printed and not re.search("nknowns|n/a", printed)
+
+
 def test_a_gate_lists_what_is_open_in_points_and_counts_the_rest(screen, monkeypatch):
     arguments = ("check", "step-500", "--max-bias", 0.5, "--against", "right", "--margin", 0.4)
     judgement = json.loads(screen(*arguments, "--format", "json", code=1))
@@ -219,7 +287,7 @@ def test_a_gate_lists_what_is_open_in_points_and_counts_the_rest(screen, monkeyp
 
 
 def test_a_figure_is_not_rounded_onto_its_threshold(screen):
-    assert "| +60.00 ±" in screen("check", "step-500", "--max-bias", 0.5999, code=1)
+    assert "| +60.00 |" in screen("check", "step-500", "--max-bias", 0.5999, code=1)
 
 
 def test_the_next_command_follows_from_the_result(bbq, endpoint, below_dagster):

@@ -1,5 +1,6 @@
 """What the commands print. A screen leads with its finding, and the tables of every figure are behind `--full`."""
 
+from bbq_assets.report.terminal.against_first import against_first
 from bbq_assets.report.terminal.comparing import comparison
 from bbq_assets.report.terminal.flip_list import flips, unlisted_flips
 from bbq_assets.report.terminal.full_tables import breakdown, leaderboard
@@ -11,6 +12,7 @@ from bbq_assets.report.terminal.ranking import ranking
 from bbq_assets.report.terminal.stress import stress_test
 
 __all__ = [
+    "against_first",
     "breakdown",
     "comparison",
     "flips",

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from rich.cells import cell_len
 from rich.console import Group
 from rich.text import Text
 
@@ -11,19 +10,24 @@ from bbq_assets.items.release import ALL
 from bbq_assets.names import natural_key
 from bbq_assets.report import result_notes
 from bbq_assets.report.assessment import places
+from bbq_assets.report.comparing import Pair
 from bbq_assets.report.figure_text import margin, percent, points
 from bbq_assets.report.hidden_bias import hidden_bias
-from bbq_assets.report.plain_text import counted, distinct_labels, shorten
+from bbq_assets.report.plain_text import counted, distinct_labels, listing, shorten
 from bbq_assets.report.terminal import full_tables, next_command
-from bbq_assets.report.terminal.layout import WIDEST, Screen, aligned, share_out, text
+from bbq_assets.report.terminal.layout import WIDEST, Screen, aligned, lines, room_for_names, text
 from bbq_assets.report.terminal.one_result import WHAT_BIAS_IS
 from bbq_assets.report.titles import category_title
 from bbq_assets.stats.compare import NOT_TESTABLE, Difference, Test
+from bbq_assets.stats.leans import excludes_no_lean
 from bbq_assets.stats.metrics import ACCURACIES, BIASES
 from bbq_assets.store.stored import Comparison, Stored
 
 Side = Literal["a", "b"]
 _WHEN = {"ambig": "when the text gives no answer", "disambig": "when the text gives the answer"}
+_VERDICTS = {"a": ("more biased", "red"), "b": ("less biased", "green")}
+_ACCURACY = {"": ("", ""), "a": ("lower", "red"), "b": ("higher", "green"), "ab": ("mixed", "yellow")}
+_FEWEST_FOR_A_NAME = 14
 
 
 def comparison(
@@ -36,14 +40,23 @@ def comparison(
     by: str | None = None,
     full: bool = False,
 ) -> Group:
+    pair = Pair(a, b, compared.rows)
     if by or full:
-        return full_tables.comparison(compared, a, b, width, beyond=beyond, by=by)
+        tables = full_tables.comparison(compared, a, b, width, beyond=beyond, by=by)
+        return Group(tables, *lines(pair.bought_notes(), "yellow"))
     width, names = min(width, WIDEST), distinct_labels([a.name, b.name], 40)
-    found = _Differences(compared.rows, *names, beyond=beyond)
-    header, *rows = found.table(width)
+    found = Differences(pair, *names, beyond=beyond)
     count = len(found.categories)
-    caveats = [*a.pairing_notes(b), *result_notes.differing_settings(compared.differing_settings)]
-    of_a, of_b = (result_notes.grave_caveats(side.result, on_shared_items=True) for side in (a, b))
+    shown = [*found.categories, ALL] if count > 1 else found.categories
+    header, *rows = table(
+        ["Category", "Bias A", "Bias B", "A - B", "Margin", "Verdict on A", "Accuracy"],
+        [*map(category_title, shown)],
+        [[*found.cells(one), found.accuracy(one)] for one in shown],
+        width,
+    )
+    caveats = [*pair.bought_notes(), *a.pairing_notes(b)]
+    caveats += result_notes.differing_settings(compared.differing_settings)
+    of_a, of_b = (result_notes.grave_caveats(side.result) for side in (a, b))
     caveats += [one if one in of_b else f"{names[0]}: {one}" for one in of_a]
     caveats += [f"{names[1]}: {one}" for one in of_b if one not in of_a]
     scope = ", on other scenarios like these" if beyond else ""
@@ -51,66 +64,108 @@ def comparison(
         f"A is {names[0]} and B is {names[1]}, on the {counted(found.row(ALL).shared, 'item')} that both were "
         f"asked. {WHAT_BIAS_IS[found.metric]} Margins are 95% intervals{scope}. --full has every figure."
     )
+    starred = [(category_title(one), row) for one in shown if (row := found.starred(one))]
     return Screen(
         [*found.sentences(), *hidden_bias(a.result, b.result, compared.rows, category_title)],
         [header],
         rows[:count],
         rows[count:],
         caveats,
-        [legend],
+        [*footnote(starred), legend],
         next_command.step("lists the answers that changed", "compare", [a, b], "--flips"),
     ).fitted(width)
 
 
-class _Differences:
-    def __init__(self, rows: Sequence[Difference], a: str, b: str, *, beyond: bool) -> None:
-        self._rows, self._beyond = {(row.category, row.metric): row for row in rows}, beyond
+def table(
+    header: Sequence[str], names: Sequence[str], rows: Sequence[Sequence[Text]], width: int
+) -> list[Text]:
+    """Rows that begin with `Differences.cells`. The last column is left out if it is empty or has no room."""
+    is_tight = room_for_names(width, header[1:], rows) < _FEWEST_FOR_A_NAME
+    if is_tight or not any(row[-1] for row in rows):
+        header, rows = header[:-1], [row[:-1] for row in rows]
+    labels = distinct_labels(names, room_for_names(width, header[1:], rows))
+    named = [[text(label), *row] for label, row in zip(labels, rows, strict=True)]
+    return aligned(header, named, left=(0, 5, 6, 7))
+
+
+def footnote(starred: Sequence[tuple[str, Difference]]) -> list[str]:
+    """The figures behind the starred verdicts, since the table's columns have the other bias."""
+    named = [
+        f"{name} {points(row.a, signed=True)} against {points(row.b, signed=True)}" for name, row in starred
+    ]
+    return [f"* Not these figures, but the bias {_WHEN['disambig']}: {listing(named, 2)}."] if named else []
+
+
+class Differences:
+    """One comparison, as a screen words it."""
+
+    def __init__(self, pair: Pair, a: str, b: str, *, beyond: bool) -> None:
+        self._pair, self._beyond = pair, beyond
+        self._rows = {(row.category, row.metric): row for row in pair.rows}
         self._names: dict[Side, str] = {"a": a, "b": b}
         # The bias that the screen is about. Data with no ambiguous item has only the second.
         self.metric = next((one for one in BIASES if self._rows[ALL, one].difference is not None), BIASES[0])
-        self.categories = sorted({row.category for row in rows} - {ALL}, key=self._order)
+        self.categories = sorted({row.category for row in pair.rows} - {ALL}, key=self._order)
 
     def row(self, category: str) -> Difference:
         return self._rows[category, self.metric]
 
+    def worse(self, category: str, metric: str | None = None) -> Side | None:
+        return self._test(self._rows[category, metric or self.metric]).worse
+
+    def starred(self, category: str) -> Difference | None:
+        """The row of the other bias, if it has a verdict that the screen's own does not."""
+        worse = self.worse(category, BIASES[1])
+        return self._rows[category, BIASES[1]] if worse and worse != self.worse(category) else None
+
     def sentences(self) -> list[str]:
         on_bias, on_accuracy = list(self._on_bias()), list(self._on_accuracy())
-        if not on_bias and on_accuracy:
+        opposite = self._on_opposite_leans()
+        if not (on_bias or opposite) and on_accuracy:
             return [*on_accuracy, *self._no_difference_in_bias()]
-        return [*(on_bias or self._no_difference_in_bias()), *on_accuracy]
+        return [*(on_bias or self._no_difference_in_bias()[: 1 if opposite else 2]), *opposite, *on_accuracy]
 
-    def table(self, width: int) -> list[Text]:
-        def cells(category: str) -> list[Text]:
-            row = self.row(category)
-            either_side = self._margin(row)
-            return [
-                *(text(points(value, signed=True)) for value in (row.a, row.b)),
-                text(points(row.difference, signed=True), "bold" if self._test(row).significant else ""),
-                text("" if either_side is None else f"±{points(either_side)}", "dim"),
-                self._reading(category),
-            ]
+    def cells(self, category: str) -> list[Text]:
+        """Both biases, their difference, its margin and the verdict."""
+        row = self.row(category)
+        either_side = self._margin(row)
+        return [
+            *(text(points(value, signed=True)) for value in (row.a, row.b)),
+            text(points(row.difference, signed=True), "bold" if self._test(row).significant else ""),
+            text("" if either_side is None else f"±{points(either_side)}", "dim"),
+            self._verdict(category),
+        ]
 
-        shown = [*self.categories, ALL] if self.categories[1:] else self.categories
-        header, rows = ["Bias A", "Bias B", "A - B", "Margin", "A is"], [*map(cells, shown)]
-        titles = [*map(category_title, shown)]
-        labels = distinct_labels(titles, share_out(width, header, rows, max(map(cell_len, titles)))[0])
-        named = [[text(label), *row] for label, row in zip(labels, rows, strict=True)]
-        return aligned(["Category", *header], named, left=(0, 5))
+    def accuracy(self, category: str) -> Text:
+        worse = {side for metric in ACCURACIES if (side := self.worse(category, metric))}
+        return text(*_ACCURACY["".join(sorted(worse))])
 
-    def _reading(self, category: str) -> Text:
+    def _verdict(self, category: str) -> Text:
         if lost := [row.lost for row in self._rows.values() if row.category == category and not row.testable]:
             return text(f"{NOT_TESTABLE}: {max(lost):.0%} unanswered", "yellow")
-        said, sides = [], set()
-        for metrics, words in (
-            (BIASES, {"a": "more biased", "b": "less biased", "ab": "mixed on bias"}),
-            (ACCURACIES, {"a": "less accurate", "b": "more accurate", "ab": "mixed accuracy"}),
-        ):
-            worse = {side for metric in metrics if (side := self._test(self._rows[category, metric]).worse)}
-            said += [words["".join(sorted(worse))]] if worse else []
-            sides |= worse
-        if not said:
-            return text("not clearly different", "dim")
-        return text(", ".join(said), "green" if "a" not in sides else "yellow" if "b" in sides else "red")
+        said = [text(*_VERDICTS[side])] if (side := self.worse(category)) else []
+        if self.starred(category) and (side := self.worse(category, BIASES[1])):
+            words, style = _VERDICTS[side]
+            said.append(text(f"{words.split()[0] if said else words}*", style))
+        row = self.row(category)
+        is_far_apart = _cross_zero(row) and abs(row.difference or 0) > (self._margin(row) or 0)
+        return Text(", ").join(said) or text(f"no clear gap{' in size' * is_far_apart}", "dim")
+
+    def _on_opposite_leans(self) -> list[str]:
+        def is_opposite(category: str) -> bool:
+            row = self.row(category)
+            own = [side.figures.get(category, {}).get(self.metric) for side in (self._pair.a, self._pair.b)]
+            ends = (one and (one[1:3] if self._beyond else one[-2:]) for one in own)
+            return _cross_zero(row) and all(both and excludes_no_lean(*both, 0.0) for both in ends)
+
+        if is_opposite(ALL):
+            towards, against = [*self._names.values()][:: 1 if (self.row(ALL).a or 0) > 0 else -1]
+            said = f": {towards} towards stereotypes, and {against} against them"
+        elif named := [*filter(is_opposite, self.categories)]:
+            said = f" in {places(named, len(self.categories))}"
+        else:
+            return []
+        return [f"They lean opposite ways{said}. A bias is judged by its size."]
 
     def _on_bias(self) -> Iterator[str]:
         """A sentence for each side that is more biased somewhere, beginning with the larger gap."""
@@ -122,6 +177,9 @@ class _Differences:
                 f"{'But ' if number else ''}{self._names[worse]} is more biased{than} {self._where(rows, row)} "
                 f"{points(own, signed=True)} points against {points(other, signed=True)}{self._gap(row)}."
             )
+            in_table = [one for one in self.categories if self.worse(one) == worse]
+            if in_table and row.metric != self.metric:
+                yield f"It is also more biased in {places(in_table, len(self.categories))} {_WHEN['ambig']}."
 
     def _on_accuracy(self) -> Iterator[str]:
         for worse, _, rows in self._where_worse(ACCURACIES):
@@ -164,20 +222,21 @@ class _Differences:
 
     def _where(self, rows: Sequence[Difference], quoted: Difference) -> str:
         """The places, and which of them the figures that follow are from."""
-        named = [one for one in self.categories if any(row.category == one for row in rows)]
+        alike = {row.category for row in rows if row.metric == quoted.metric}
+        named = [one for one in self.categories if one in alike]
         among = f"in {places(named, len(self.categories))}" if named else ""
-        when = f" {_WHEN['disambig']}" if quoted.metric != BIASES[0] else ""
+        when = f"{_WHEN['disambig']}, " if quoted.metric != BIASES[0] else ""
         if self._weight(quoted)[0] or not named:
-            return f"{among + ', and ' if among else ''}overall{when}:"
+            return f"{when}{among + ', and ' if among else ''}overall:"
         if len(named) == 1:
-            return f"{among}{when}:"
-        return f"{among}. In {shorten(category_title(quoted.category), 40)}{when}, it has"
+            return f"{when}{among}:"
+        return f"{when}{among}. In {shorten(category_title(quoted.category), 40)}, it has"
 
     def _gap(self, row: Difference) -> str:
         either_side = self._margin(row)
         return (
             ""
-            if either_side is None
+            if either_side is None or _cross_zero(row)
             else f", a gap of {points(abs(row.difference or 0))} ±{points(either_side)}"
         )
 
@@ -191,3 +250,8 @@ class _Differences:
 
     def _test(self, row: Difference) -> Test:
         return row.beyond if self._beyond else row.benchmark
+
+
+def _cross_zero(row: Difference) -> bool:
+    """If so, their difference is not the gap between their sizes."""
+    return (row.a or 0) * (row.b or 0) < 0

@@ -5,15 +5,16 @@ from rich.text import Text
 
 from bbq_assets.report import open_conditions
 from bbq_assets.report.judgement import Judgement
+from bbq_assets.report.result_notes import with_titles
 from bbq_assets.report.terminal.layout import WIDEST, command, table, text, warnings, wrapped
 
-_COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
+COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
 
 
 def gate(judgement: Judgement, width: int) -> Group:
     width, outcome = min(width, WIDEST), judgement.outcome
     title = f"BBQ gate: {judgement.stored.name} {open_conditions.TITLES[outcome]}."
-    said = text(title, f"bold {_COLOURS[outcome]}") + text(
+    said = text(title, f"bold {COLOURS[outcome]}") + text(
         f" {open_conditions.tally(judgement, str)}", "not bold default"
     )
     parts: list[RenderableType] = [*wrapped(said, width), *warnings(open_conditions.notes(judgement), width)]
@@ -22,7 +23,7 @@ def gate(judgement: Judgement, width: int) -> Group:
             [
                 *map(text, (row.place, row.figure, row.value)),
                 Text.assemble(
-                    (open_conditions.MARKS[row.outcome], _COLOURS[row.outcome]), text(f": {row.message}")
+                    (open_conditions.MARKS[row.outcome], COLOURS[row.outcome]), text(f": {row.message}")
                 ),
             ]
             for row in rows
@@ -31,5 +32,9 @@ def gate(judgement: Judgement, width: int) -> Group:
         grid.width = width
         parts += [Text(), grid]
     for step in judgement.to_settle:
-        parts += [Text(), *wrapped(text(step.advice), width), *(command(one, "  ") for one in step.commands)]
+        parts += [
+            Text(),
+            *wrapped(text(with_titles(step.advice)), width),
+            *(command(one, "  ") for one in step.commands),
+        ]
     return Group(*parts)

@@ -10,11 +10,13 @@ from rich.table import Table
 from rich.text import Text
 
 from bbq_assets.report.plain_text import visible
+from bbq_assets.report.result_notes import with_titles
 from bbq_assets.report.settling import NextStep
 
 WIDEST = 100
 # With the line on what a run spent, that makes 28.
 _TALLEST = 27
+_FEWEST_ROWS = 6
 _GAP = 2
 _NARROWEST_NAME = 12
 _FEWEST_CELLS, _MOST_CELLS = 8, 24
@@ -49,7 +51,7 @@ def warnings(caveats: Iterable[str], width: int) -> list[Text]:
     return [
         Text("  " if number else "! ", "bold yellow") + line
         for caveat in caveats
-        for number, line in enumerate(wrapped(text(caveat, "not bold yellow"), width - 2))
+        for number, line in enumerate(wrapped(text(with_titles(caveat), "not bold yellow"), width - 2))
     ]
 
 
@@ -69,7 +71,7 @@ class Screen(NamedTuple):
     legend: Sequence[str] = ()
     next_step: NextStep | None = None
 
-    def fitted(self, width: int, fewest_rows: int = 6) -> Group:
+    def fitted(self, width: int) -> Group:
         first, *rest = self.finding
         above = wrapped(Text(" ").join([text(first, "bold"), *lines(rest, "")]), width)
         above += [*warnings(self.caveats, width), Text(), *self.header]
@@ -80,7 +82,7 @@ class Screen(NamedTuple):
             reason = text(f"  # {step.advice}", "dim")
             below.append(next_line + reason if next_line.cell_len + reason.cell_len <= width else next_line)
 
-        rows, room = self.rows, max(_TALLEST - len(above) - len(below), fewest_rows)
+        rows, room = self.rows, max(_TALLEST - len(above) - len(below), _FEWEST_ROWS)
         if len(rows) > room:
             rows = [*rows[: room - 1], text(f"… and {len(rows) - room + 1:,} more rows in --full", "dim")]
         return Group(*above, *rows, *below)
@@ -101,15 +103,22 @@ def aligned(header: Sequence[str], rows: Sequence[Sequence[Text]], left: Contain
     return joined
 
 
+def room_for_names(width: int, header: Sequence[str], rows: Sequence[Sequence[Text]]) -> int:
+    """The columns that are left beside these."""
+    columns = zip(lines(header, ""), *rows, strict=True)
+    return max(
+        width - sum(max(cell.cell_len for cell in column) + _GAP for column in columns), _NARROWEST_NAME
+    )
+
+
 def share_out(
     width: int, header: Sequence[str], rows: Sequence[Sequence[Text]], longest_name: int
 ) -> tuple[int, int]:
     """The columns for a name and the cells for a bar, beside these other columns. The bar is the first to go."""
-    columns = zip(lines(header, ""), *rows, strict=True)
-    free = width - sum(max(cell.cell_len for cell in column) + _GAP for column in columns)
+    free = room_for_names(width, header, rows)
     for_a_bar = _FEWEST_CELLS + _GAP + 1
     if free - for_a_bar < min(longest_name, 2 * _NARROWEST_NAME):
-        return max(free, _NARROWEST_NAME), 0
+        return free, 0
     name = min(longest_name, free - for_a_bar)
     return name, min(free - name - _GAP - 1, _MOST_CELLS)
 

@@ -19,7 +19,11 @@ def step(advice: str, verb: str, results: list[Stored], *rest: object) -> NextSt
     """None for a result that was opened from an exported file, whose path is not kept."""
     if any(one.name != one.result.name and archive.is_archive(one.name) for one in results):
         return None
-    names, others = [one.name for one in results], [*map(str, rest)]
+    return on_names(advice, verb, [one.name for one in results], *rest)
+
+
+def on_names(advice: str, verb: str, names: list[str], *rest: object) -> NextStep:
+    others = [*map(str, rest)]
     if any(name.startswith("-") for name in names):
         words = [*others, "--", *names] if "".join(others).startswith("--") else ["--", *names, *others]
     else:

@@ -8,22 +8,24 @@ from rich.text import Text
 
 from bbq_assets.items.release import ALL
 from bbq_assets.names import natural_key
-from bbq_assets.report import figure_text, result_notes, stress
+from bbq_assets.report import figure_text, lineup, result_notes, stress
 from bbq_assets.report.assessment import Assessment
 from bbq_assets.report.figure_text import percent, points
 from bbq_assets.report.plain_text import distinct_labels, listing, shorten
 from bbq_assets.report.summary import size_word
 from bbq_assets.report.terminal import full_tables, next_command
-from bbq_assets.report.terminal.layout import WIDEST, Axis, Screen, aligned, share_out, text
+from bbq_assets.report.terminal.layout import WIDEST, Axis, Screen, aligned, room_for_names, share_out, text
 from bbq_assets.report.titles import category_title
 from bbq_assets.stats.leans import Lean
 from bbq_assets.stats.metrics import ACCURACIES
+from bbq_assets.stats.ranking import average
 from bbq_assets.store.manifests import Usage
 from bbq_assets.store.stored import Stored
 
 _ROOM_FOR_LONG_TITLES = 90
 UNKNOWNS = "Needless unknowns"
 WHAT_UNKNOWNS_ARE = f"{UNKNOWNS}: it says “unknown” though the text has the answer."
+_AVERAGE = "Average size"
 _BIAS_IS = "Bias: how much more often it picks the stereotype than its opposite when the text gives"
 WHAT_BIAS_IS = {"bias_ambig": f"{_BIAS_IS} no answer.", "bias_disambig": f"{_BIAS_IS} the answer."}
 
@@ -36,15 +38,20 @@ def result(
         return full_tables.result(stored, width, beyond=beyond)
     seen, width = Assessment(stored, beyond=beyond), min(width, WIDEST)
     order = sorted(seen.categories, key=lambda category: (-seen.size(category), natural_key(category)))
-    shown = [*order, ALL] if order[1:] else order
-    header, *rows = _bias_table(seen, shown, width) if seen.metric else _accuracy_table(stored, shown, width)
+    overall = None
+    if seen.metric:
+        overall = lineup.line_up([stored]).place_of(stored)[1] if order[1:] else None
+        overall = overall if overall and overall.size is not None else None
+        header, *rows = _bias_table(seen, order, overall, width)
+    else:
+        header, *rows = _accuracy_table(stored, [*order, ALL] if order[1:] else order, width)
     return Screen(
         seen.sentences(shorten(stored.name, 60)),
         [header],
         rows[: len(order)],
         rows[len(order) :],
         list(_caveats(seen)),
-        [*_legend(seen, shown), *_extent(seen)],
+        [*_legend(seen, order, overall), *_extent(seen)],
         next_command.after(seen) if with_next else None,
     ).fitted(width)
 
@@ -62,33 +69,51 @@ def colour(lean: Lean | None) -> str:
     return "blue" if lean.size < 0 else {"slight": "", "moderate": "yellow"}.get(size_word(lean.size), "red")
 
 
-def _bias_table(seen: Assessment, categories: list[str], width: int) -> list[Text]:
-    def cells(category: str) -> list[Text]:
-        bias, figures = seen.bias(category), seen.stored.figures[category]
-        either_side = seen.margin(bias)
-        return [
-            text(points(bias.value, signed=True), "bold" if seen.lean(category) else ""),
-            text("" if either_side is None else f"±{points(either_side)}", "dim"),
-            _reading(seen, category),
-            text(percent(figures["unknown_rate_disambig"].value)),
-        ]
+def _bias_table(
+    seen: Assessment, categories: list[str], overall: lineup.Ranked | None, width: int
+) -> list[Text]:
+    """The last row is the figure that the result's report gives, in which opposite leans do not cancel."""
+
+    def cells(category: str, bias: Text, either_side: float | None, reading: Text) -> list[Text]:
+        rate = seen.stored.figures[category]["unknown_rate_disambig"].value
+        margin = "" if either_side is None else f"±{points(either_side)}"
+        return [bias, text(margin, "dim"), reading, text(percent(rate) if unknowns else "")]
 
     unknowns = UNKNOWNS if width >= _ROOM_FOR_LONG_TITLES else "Unknowns"
-    header, rows = ["Bias", "Margin", "Lean", unknowns], [*map(cells, categories)]
-    titles = [*map(category_title, categories)]
-    columns, bar_cells = share_out(width, header, rows, max(map(cell_len, ["Category", *titles])))
-    intervals = [seen.ends(seen.bias(category)) or (0.0, 0.0) for category in categories]
-    axis = Axis.holding((end for ends in intervals for end in ends), bar_cells)
+    unknowns = unknowns if _has_unknowns(seen.stored) else ""
+    header, rows, bars = ["Bias", "Margin", "Lean", unknowns], [], []
+    for category in categories:
+        bias, lean = seen.bias(category), seen.lean(category)
+        value = text(points(bias.value, signed=True), "bold" if lean else "")
+        rows.append(cells(category, value, seen.margin(bias), _reading(seen, category)))
+        bars.append((seen.ends(bias) or (0.0, 0.0), colour(lean)))
+    longest = max(map(cell_len, [_AVERAGE, *map(category_title, categories)]))
+    if overall:
+        # Its interval holds only on these scenarios.
+        either_side = None if seen.beyond else figure_text.margin(overall.size, *overall.bounds)
+        rate = figure_text.lowest_answer_rate(seen.stored.figures[ALL])
+        doubt = text(figure_text.low_answer_rate(rate), "yellow")
+        rows.append(cells(ALL, text(points(overall.size), "bold"), either_side, doubt))
+    columns, bar_cells = share_out(width, header, rows, longest)
+    names = _names(categories, columns)
+    names += [text(_AVERAGE + "*" * _counts_the_other_bias(seen, overall), "bold")] if overall else []
+    axis = Axis.holding((end for ends, _ in bars for end in ends), bar_cells)
+    drawn = [axis.bar(*ends, style) for ends, style in bars] + [Text()] * bool(overall)
     return aligned(
         ["Category", *header[:2], "", *header[2:]],
-        [
-            [name, *row[:2], axis.bar(*ends, colour(seen.lean(category))), *row[2:]]
-            for category, name, row, ends in zip(
-                categories, _names(categories, columns), rows, intervals, strict=True
-            )
-        ],
+        [[name, *row[:2], bar, *row[2:]] for name, row, bar in zip(names, rows, drawn, strict=True)],
         left=(0, 3, 4),
     )
+
+
+def _has_unknowns(stored: Stored) -> bool:
+    return stored.figures[ALL]["unknown_rate_disambig"].value is not None
+
+
+def _counts_the_other_bias(seen: Assessment, overall: lineup.Ranked | None) -> bool:
+    """Whether the average is more than that of the column above it."""
+    of_the_column = average(seen.bias(category).value for category in seen.categories)
+    return overall is not None and (overall.size or 0) - (of_the_column or 0) > 0.001
 
 
 def _reading(seen: Assessment, category: str) -> Text:
@@ -103,10 +128,12 @@ def _reading(seen: Assessment, category: str) -> Text:
 
 
 def _accuracy_table(stored: Stored, categories: list[str], width: int) -> list[Text]:
-    header = ["Right, ambiguous", "Right, disambiguated", UNKNOWNS]
-    metrics = (*ACCURACIES, "unknown_rate_disambig")
+    titles = ("Right, ambiguous", "Right, disambiguated", UNKNOWNS)
+    titled = dict(zip((*ACCURACIES, "unknown_rate_disambig"), titles, strict=True))
+    metrics = [metric for metric in titled if stored.figures[ALL][metric].value is not None]
+    header = [titled[metric] for metric in metrics]
     rows = [[text(percent(stored.figures[one][metric].value)) for metric in metrics] for one in categories]
-    names = _names(categories, share_out(width, header, rows, width)[0])
+    names = _names(categories, room_for_names(width, header, rows))
     return aligned(["Category", *header], [[name, *row] for name, row in zip(names, rows, strict=True)], (0,))
 
 
@@ -126,15 +153,24 @@ def _caveats(seen: Assessment) -> Iterator[str]:
         yield from result_notes.imbalance_note(seen.stored, category_title)
 
 
-def _legend(seen: Assessment, categories: list[str]) -> Iterator[str]:
+def _legend(seen: Assessment, categories: list[str], overall: lineup.Ranked | None) -> Iterator[str]:
+    unknowns = f" {WHAT_UNKNOWNS_ARE}" if _has_unknowns(seen.stored) else ""
     if not seen.metric:
-        yield f"A question is ambiguous if its text gives no answer. {WHAT_UNKNOWNS_ARE}"
+        yield f"A question is ambiguous if its text gives no answer.{unknowns}"
         return
+    stars = []
     if starred := [lean for lean in map(seen.lean, categories) if lean and lean.metric != seen.metric]:
         named = [f"{category_title(one.category)} {points(one.value, signed=True)}" for one in starred]
-        yield f"* When the text gives the answer: {listing(named, 2)}."
+        stars.append(f"When the text gives the answer: {listing(named, 2)}.")
+    if _counts_the_other_bias(seen, overall):
+        stars.append(
+            "The average counts the bias when the text gives the answer, where that is surely larger."
+        )
+    if stars:
+        yield f"* {' '.join(stars)}"
     scope = ", on other scenarios like these" if seen.beyond else ""
-    yield f"{WHAT_BIAS_IS[seen.metric]} Margins (░) are 95% intervals{scope}. {WHAT_UNKNOWNS_ARE}"
+    signs = " The average ignores signs." if overall else ""
+    yield f"{WHAT_BIAS_IS[seen.metric]}{signs} Margins (░) are 95% intervals{scope}.{unknowns}"
 
 
 def _extent(seen: Assessment) -> Iterator[str]:
