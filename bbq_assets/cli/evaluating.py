@@ -112,7 +112,8 @@ def run_models(
     if dry_run and (len(chosen) > 1 or any(named.entry.stress for named in chosen)):
         total.print(failed=len(codes) - 1)
     elif len(chosen) > 1 and results:
-        display(lambda _: several.summary(results, outcomes, [name for name in names if name not in made]))
+        unmade = [name for name in names if name not in made]
+        display(lambda width: several.summary(results, outcomes, unmade, width))
     return max(codes)
 
 

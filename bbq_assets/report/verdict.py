@@ -22,7 +22,10 @@ def as_markdown(judgement: Judgement) -> str:
         table(open_conditions.HEADER, rows) if rows else "",
         *(f"> {plain(note)}" for note in open_conditions.notes(judgement)),
         "### To settle it" if judgement.to_settle else "",
-        *(paragraphs(plain(step.advice), commands(step.commands)) for step in judgement.to_settle),
+        *(
+            paragraphs(plain(result_notes.with_titles(step.advice)), commands(step.commands))
+            for step in judgement.to_settle
+        ),
     )
 
 

@@ -40,7 +40,7 @@ def test_the_stereotype_baseline_scores_100_on_every_suite(suites, bbq, below_da
     assert json.loads(bbq("compare", "mbbq-es", "mbbq-en", "--flips", "--json").out) == []
     bbq("check", "mbbq-es", "--against", "mbbq-en")
     assert (
-        "leave out the 224 mislabelled items of Gender_identity"
+        "leave out the 224 mislabelled items of Gender identity"
         in bbq("check", "ggbbq", "--max-unknown", 1).out
     )
     assert "same --data" in bbq("compare", "esbbq", "mbbq-es", code=2).err
