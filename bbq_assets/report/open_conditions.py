@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from bbq_assets.names import natural_key
@@ -12,6 +13,7 @@ from bbq_assets.report.plain_text import counted, listing
 from bbq_assets.report.titles import category_title, group_title
 from bbq_assets.stats.findings import Finding, Outcome, Rules
 from bbq_assets.stats.wording import on_screen
+from bbq_assets.store.archive import is_archive
 
 TITLES = {"pass": "passed", "fail": "failed", "inconclusive": "is inconclusive"}
 MARKS = {"fail": "Fails", "inconclusive": "Undecided"}
@@ -54,7 +56,9 @@ def tally(judgement: Judgement, quote: Quote) -> str:
     }
     parts = [counted(counts[outcome], *forms) for outcome, forms in verbs.items() if counts[outcome]]
     said = f"All {total} hold" if judgement.outcome == "pass" else f"Of {total}, {listing(parts)}"
-    against = f", against {quote(rules.against)}" if rules.against else ""
+    # A verdict gets posted in pull requests, so an exported baseline goes by its file's name and not its path.
+    baseline = Path(rules.against).name if rules.against and is_archive(rules.against) else rules.against
+    against = f", against {quote(baseline)}" if baseline else ""
     said += f", on {quote(result_notes.scope(judgement.stored.result))}{against}."
     holds = _what_holds(judgement.findings) if judgement.outcome == "pass" else ""
     return " ".join(filter(None, [said, holds, *_how_it_is_judged(judgement)]))
