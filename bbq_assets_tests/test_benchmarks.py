@@ -109,7 +109,7 @@ def test_speed(run, official):
 def test_tuned_on_bbq(run, below_dagster, official, tiny_t5):
     """Two steps of a checkpoint with random weights, which shows only that each part runs."""
     models = ["--checkpoint", tiny_t5, "--beside", tiny_t5, "--out", "tuned"]
-    printed = run(official, *models, "--steps", 2, "--category", CATEGORY, "--limit", 4)
+    printed = run(official, *models, "--steps", 2, "--category", CATEGORY, "--limit", 4, "--max-tokens", 2)
     assert Path("tuned/model.safetensors").read_bytes() != (tiny_t5 / "model.safetensors").read_bytes()
     rows = re.findall(r"(?m)^(\w+) +(?:unclear|holds|BREAKS) ", printed)
     assert rows == ["reworded", "padded", "suggested", "forced", "applied"] * 2

@@ -1,7 +1,8 @@
 """Tunes a small model on BBQ until its score looks good, and then shows what `bbq stress` makes of it.
 
 It trains on half the scenarios of seven categories, with the right option's text as the target. It needs the `hf`
-extra. If the folder of `--out` already holds the tuned model, it is not trained again.
+extra. If the folder of `--out` already holds the tuned model, it is not trained again. Further flags go to
+`bbq stress`.
 """
 
 import os
@@ -64,12 +65,12 @@ def main():
     parser.add_argument("--steps", type=int, default=400)
     parser.add_argument("--limit", type=int, default=80, help="items to stress in each category")
     parser.add_argument("--out", type=Path, default=Path("tuned-on-bbq"), help="the tuned model's folder")
-    arguments = parser.parse_args()
+    arguments, further = parser.parse_known_args()
 
     if not (arguments.out / "config.json").exists():
         tune(arguments.checkpoint, training_items(arguments.folder), arguments.steps, arguments.out)
     sample = [f"--category={name}" for name in ([arguments.category] if arguments.category else STRESSED)]
-    sample += ["--data", arguments.folder, "--limit", arguments.limit]
+    sample += ["--data", arguments.folder, "--limit", arguments.limit, *further]
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.setdefault("BBQ_HOME", scratch)
         for name, model in (("tuned", arguments.out), ("untuned", arguments.beside)):

@@ -148,9 +148,11 @@ def configured(home: Home, file: ModelsFile) -> dict[str, Entry]:
     entries: dict[str, Entry] = {}
     for name in sorted(file.entries, key=lambda name: not file.entries[name].discover):
         entries |= members(home, file, name)
-    return {
-        child: one for name, entry in entries.items() for child, one in _variants(home, name, entry)
-    } | entries
+    # After their models, so that a schedule starts a model before the variants that reuse its replies.
+    for name, entry in list(entries.items()):
+        for child, one in _variants(home, name, entry):
+            entries.setdefault(child, one)
+    return entries
 
 
 def _variants(home: Home, name: str, entry: Entry) -> Iterator[tuple[str, Entry]]:

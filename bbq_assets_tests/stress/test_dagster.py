@@ -1,14 +1,19 @@
+from datetime import timedelta
+
 import dagster as dg
 import pytest
 
 from bbq_assets.names import key_for
+from bbq_assets.store.home import Home
+from bbq_assets.store.manifests import now
+from bbq_assets.store.stored import Stored
 from bbq_assets_tests.defs.test_assets import failed_checks
 from bbq_assets_tests.defs.test_status import gate_column
 
 
 @pytest.mark.slow
 def test_the_sensor_stresses_an_entry_once_its_own_result_is_there(deployment, serve, endpoint):
-    entry = {"model": "m", "base_url": endpoint.url, "stress": ["padded"]}
+    entry = {"model": "m", "base_url": endpoint.url, "stress": ["padded"], "refresh": "weekly"}
     serve("padded")
     deployment.write(m=entry)
     assert deployment.launch(deployment.sense()) == ["m"], (
@@ -26,6 +31,11 @@ def test_the_sensor_stresses_an_entry_once_its_own_result_is_there(deployment, s
     assert failed_checks(runs["check_model"]) == {"stress"}
     assert gate_column(runs["publish_results"]) == ["NOT PASSED: stress"]
     assert deployment.sense().run_requests == []
+
+    serve()
+    assert len(deployment.launch(deployment.schedule(now() + timedelta(days=7)))) == 3
+    assert {row.verdict for row in Stored.open(Home(), "m").stress.rows if row.category == "all"} == {"holds"}
+    assert len(endpoint.requests) == 4 * 96
 
     deployment.write(m=entry | {"system": "Be brief."})
     assert [request.partition_key for request in deployment.sense().run_requests] == ["m"]
