@@ -67,7 +67,7 @@ def demo(limit: Annotated[int, Option(min=1, help="Items per category.")] = 40) 
     # A glimpse only: one variant, on items whose original replies are there already.
     stressed = None
     if local := next((one for one in results if one.result.entry.model.startswith("local:")), None):
-        say("Asking it again with a hunch added to each question.", "dim")
+        say(f"Asking {local.name} again, with a hunch added to each question.", "dim")
         entry = local.result.entry.model_copy(
             update={"categories": list(local.result.items)[:_STRESSED_CATEGORIES]}
         )
