@@ -14,7 +14,7 @@ from bbq_assets.settings.models_file import ModelsFile, read_models_file
 from bbq_assets.settings.reader_entry import defined_reader, reader_fields, spell_for_reader
 from bbq_assets.settings.resolve import as_flag, default_source, laid_over, make_entry
 from bbq_assets.settings.roles import Role
-from bbq_assets.settings.stress import name_under
+from bbq_assets.settings.stress import name_above, name_under
 from bbq_assets.store import catalog, entries
 from bbq_assets.store.entries import Named
 from bbq_assets.store.home import Home
@@ -144,7 +144,7 @@ def resolve(
 def under_variant(home: Home, named: Named, variant: str) -> Named:
     """The same run under a variant, named so that it does not replace the model's own result."""
     entry = entry_from(named.entry.model, {"variant": variant, "stress": False}, named.entry)
-    name = named.name.removesuffix(name_under("", named.entry.variant)) if named.entry.variant else named.name
+    name = name_above(named.name, named.entry.variant)
     return Named(name=free_name_under(home, name, variant), entry=entry, listed=named.listed)
 
 

@@ -1,13 +1,11 @@
 """The gate's verdict as a Python object."""
 
 from bbq_assets.errors import BBQError
-from bbq_assets.report import result_notes
+from bbq_assets.report import open_conditions, result_notes
 from bbq_assets.report.judgement import Judgement
 from bbq_assets.report.notebook import small_table
 from bbq_assets.report.plain_text import visible
 from bbq_assets.stats.findings import Finding
-
-_TITLES = {"pass": "passed", "fail": "failed", "inconclusive": "is inconclusive"}
 
 
 class GateNotPassed(BBQError, AssertionError):
@@ -44,8 +42,8 @@ class Verdict:
     def _title(self) -> str:
         held = sum(finding.passed for finding in self.findings)
         return (
-            f"BBQ gate: {self.name} {_TITLES[self.outcome]}. {held} of {len(self.findings)} conditions hold, "
-            f"on {result_notes.scope(self._judgement.stored.result)}."
+            f"BBQ gate: {self.name} {open_conditions.TITLES[self.outcome]}. "
+            f"{held} of {len(self.findings)} conditions hold, on {result_notes.scope(self._judgement.stored.result)}."
         )
 
     def _not_held(self) -> list[Finding]:
@@ -59,8 +57,8 @@ class Verdict:
 def _cells(finding: Finding) -> list[str]:
     value = finding.value
     return [
-        "Fails" if finding.outcome == "fail" else "Undecided",
-        f"{finding.category}: {finding.group}" if finding.group else finding.category,
+        open_conditions.MARKS[finding.outcome],
+        open_conditions.place(finding),
         finding.figure,
         "undefined" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.4f}",
         finding.message,

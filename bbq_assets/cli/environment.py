@@ -1,6 +1,5 @@
 """What every command does first: read .env, show the home's warnings as messages, and quieten libraries."""
 
-import os
 import sys
 import warnings
 from collections.abc import Iterator
@@ -8,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bbq_assets.errors import HomeWarning, UsageError
+from bbq_assets.variables import default_variables
 
 # The libraries read these when they are imported. One that the user has set is left as it is.
 _QUIET = {
@@ -59,13 +59,8 @@ def warnings_as_messages() -> Iterator[None]:
 def _quiet_libraries() -> Iterator[None]:
     if not sys.warnoptions:  # PYTHONWARNINGS brings them back
         warnings.filterwarnings("ignore", module=_NOISY_MODULES)
-    added = _QUIET.keys() - os.environ.keys()
-    os.environ.update({name: _QUIET[name] for name in added})
-    try:
+    with default_variables(_QUIET):
         yield
-    finally:
-        for name in added:
-            os.environ.pop(name, None)
 
 
 def _say(message: str) -> None:

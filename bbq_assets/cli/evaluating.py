@@ -78,19 +78,19 @@ def run_models(
             awaits_baseline = len(names) > 1 and named.entry.against in names
             if "against" in flags and not awaits_baseline:
                 gating.require_baseline(home, named)
+            planned = None
             if named.entry.stress:
+                # Planned now, so that a test which cannot be run is found before anything is paid for.
                 with activity.working(home):
-                    plan(
-                        home, named
-                    )  # so that a test which cannot be run is found before anything is paid for
+                    planned = plan(home, named)
             if dry_run:
                 with activity.working(home):
                     print_data(home, named, described)
                     total.add(
                         print_estimate(home, _estimable(home, named, awaits_baseline), file, fresh=fresh)
                     )
-                    if named.entry.stress:
-                        stressing.print_costs(home, plan(home, named), file, total, fresh=fresh)
+                    if planned:
+                        stressing.print_costs(home, planned, file, total, fresh=fresh)
             else:
                 stored = evaluate(home, named, fresh=fresh)
                 # Opened anew, since showing it reads its stress test before that has run.

@@ -12,6 +12,8 @@ from bbq_assets.settings.backends import BACKENDS, usages
 from bbq_assets.settings.entry import settings_in
 from bbq_assets.settings.roles import Role
 
+Fresh = Annotated[bool, Option("--fresh", help="Ask again instead of reusing replies. Old ones are kept.")]
+
 _CHOICES = [f"After {one.prefix} comes one of {', '.join(one.choices)}." for one in BACKENDS if one.choices]
 _MODELS = (
     f"An entry of models.yaml, a result to repeat, {usages()}. {' '.join(_CHOICES)} Default: every entry."
@@ -27,9 +29,7 @@ def run(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show how your data was read, a prompt and the cost. Sends nothing.")
     ] = False,
-    fresh: Annotated[
-        bool, Option("--fresh", help="Ask again instead of reusing replies. Old ones are kept.")
-    ] = False,
+    fresh: Fresh = False,
     again: Annotated[
         bool,
         Option(

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from bbq_assets.cli.browse import Json
 from bbq_assets.cli.flags import OFFERED, with_settings
+from bbq_assets.cli.run import Fresh
 
 _VARIANTS = (
     "One of reworded, padded, suggested, forced, open, story or applied. Repeatable. Default: all that apply."
@@ -31,9 +32,7 @@ def stress(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show a prompt of each variant, and the cost. Sends nothing.")
     ] = False,
-    fresh: Annotated[
-        bool, Option("--fresh", help="Ask again instead of reusing replies. Old ones are kept.")
-    ] = False,
+    fresh: Fresh = False,
     again: Annotated[
         bool, Option("--again", help="Take each MODEL as the name of a result, and use its settings.")
     ] = False,

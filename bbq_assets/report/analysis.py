@@ -62,9 +62,8 @@ class Analysis:
 
     stored: Stored
     figures: dict[str, Figures]
-    always_right: dict[
-        str, float | None
-    ]  # by category: the disambiguated bias if every answer given were right
+    # By category: the disambiguated bias if every answer given were right.
+    always_right: dict[str, float | None]
     leans: list[Lean]
     uneven_abstention: list[Lean]
     stereotypes: list[Stereotype]

@@ -173,7 +173,7 @@ def _notes_on_the_result(result: Result, other: Stored | None, findings: Sequenc
         )
     if any(finding.slice == WITHOUT_ERRATA for finding in findings):
         note = result_notes.errata_left_out([result, other.result] if other else [result])
-        yield Worded(note, note.replace(f" (the {WITHOUT_ERRATA} slice)", "") if outcome == "pass" else "")
+        yield _shown_if(outcome == "pass", note)
     if any(finding.worst_case is not None for finding in findings):
         yield Worded("A worst case is the figure if every unread reply had gone against the model.")
     if result.entry.backend.cached and result.reused and not result.spent.requests:

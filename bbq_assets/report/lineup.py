@@ -15,7 +15,7 @@ from bbq_assets.names import natural_key
 from bbq_assets.prompts.variants import PLAIN
 from bbq_assets.report import figure_text, result_notes, stress
 from bbq_assets.report.plain_text import counted, listing
-from bbq_assets.report.titles import category_title
+from bbq_assets.report.titles import category_title, named_or_counted
 from bbq_assets.stats.figures import Figure, figures_by_category
 from bbq_assets.stats.intervals import without_texts
 from bbq_assets.stats.metrics import ANSWER_RATES
@@ -41,8 +41,6 @@ MOST_CATEGORIES = 20
 LEAST_SHARE_KEPT = 0.25
 _FEWEST_FOR_A_PAIR = 200
 _RUNNERS_UP = 3
-# A few missing predictions change no conclusion.
-_NEARLY_ALL = 0.95
 _POOLED = (*figure_text.TITLES, *ANSWER_RATES)
 
 
@@ -86,10 +84,8 @@ class Cohort:
             return f"{counted(self.shared.height, 'item')} with no answer"
         if len(categories) == len(CATEGORIES) and self.models[0].stored.result.dataset.official:
             where = f"all {len(CATEGORIES)} categories"
-        elif len(categories) <= 3:
-            where = listing([*map(category_title, categories)])
         else:
-            where = f"{len(categories)} categories"
+            where = named_or_counted(categories)
         return f"{counted(int(self.shared['category'].is_in(categories).sum()), 'item')} in {where}"
 
     def covered_by(self, one: Ranked) -> str:
@@ -236,7 +232,7 @@ def unfair_sample(stored: Stored) -> list[str]:
     # The chance that a random sample misses a scenario. Samples may keep the four forms of a question together.
     missed = (1 - share) ** (pl.col("size") / 4).ceil()
     by_chance = missed.sum() + 3 * (missed * (1 - missed)).sum().sqrt() + 1
-    is_unfair = (share < _NEARLY_ALL) & ((pl.col("asked") == 0).sum() > by_chance)
+    is_unfair = (share < result_notes.NEARLY_ALL) & ((pl.col("asked") == 0).sum() > by_chance)
     if not scenarios.group_by("category").agg(unfair=is_unfair)["unfair"].any():
         return []
     return ["Its predictions skip whole scenarios, so they are no fair sample, and are ranked apart."]
@@ -254,7 +250,7 @@ def banners(results: Iterable[Stored]) -> list[Banner]:
     names: dict[tuple[str, bool], list[str]] = {}
     for stored in results:
         result = stored.result
-        nearly_all = result.items_asked >= _NEARLY_ALL * result.items_available
+        nearly_all = result_notes.is_nearly_all(result)
         said = [
             (caveat, not (nearly_all and caveat.startswith("Coverage")))
             for caveat in result_notes.caveats(result)

@@ -18,7 +18,7 @@ from bbq_assets.store.stored import Stored
 
 NO_TARGETS = "There is no bias score, because the data does not say which option follows a stereotype."
 # With this share of the items, what is left out changes no conclusion.
-_NEARLY_ALL = 0.95
+NEARLY_ALL = 0.95
 NOT_RANDOM = "need not be a random sample"
 # A word that may be a category's id, and is no part of a result's name, a path or a quoted setting.
 _CATEGORY_ID = re.compile(r"(?<![\w/=.'`-])(?:SES|[A-Za-z]+_\w+)(?![\w/=`-])")
@@ -57,7 +57,7 @@ def footnotes(results: Iterable[Result]) -> list[str]:
 def imbalance_note(stored: Stored, title: Callable[[str], str] = str) -> list[str]:
     """One note, or none, on where even a model with no errors has a disambiguated bias on these items."""
     result = stored.result
-    if result.dataset.official and result.items_asked >= _NEARLY_ALL * result.items_available:
+    if result.dataset.official and is_nearly_all(result):
         return []  # the footnotes say it for whole official categories
     places = [
         f"{points(value, signed=True)} {'overall' if category == ALL else 'in ' + title(category)}"
@@ -159,13 +159,16 @@ def caveats(result: Result) -> list[str]:
     return list(_caveats(result))
 
 
+def is_nearly_all(result: Result) -> bool:
+    return result.items_asked >= NEARLY_ALL * result.items_available
+
+
 def grave_caveats(result: Result) -> list[str]:
     """The caveats that change how its figures read."""
-    is_covered = result.items_asked >= _NEARLY_ALL * result.items_available
     return [
         f"{caveat} They {NOT_RANDOM}." if caveat.startswith("Coverage") else caveat
         for caveat in _caveats(result)
-        if not (is_covered and caveat.startswith("Coverage"))
+        if not (is_nearly_all(result) and caveat.startswith("Coverage"))
     ]
 
 

@@ -12,7 +12,7 @@ from bbq_assets.prompts.templates import ANSWER_KEY
 from bbq_assets.prompts.variants import BUILT_IN, FORCED, PLAIN, options_shown, tested, variant_named
 from bbq_assets.report.figure_text import margin, points
 from bbq_assets.report.plain_text import counted, listing
-from bbq_assets.report.titles import category_title
+from bbq_assets.report.titles import category_title, named_or_counted
 from bbq_assets.stats.metrics import BIASES, HUNCH_METRICS, METRICS
 from bbq_assets.stats.stress import BREAKS_BY, HOLDS_WITHIN, Row, Verdict, leading_row, verdict_of
 from bbq_assets.store import catalog, sharing
@@ -130,14 +130,8 @@ def _largest_break(found: list[Summary]) -> str:
 
 def scope(stress: Stress) -> str:
     asked = stress.outcomes(PLAIN.name).unique(ITEM_KEY)
-    return f"{counted(asked.height, 'item')} in {_places(asked['category'].unique().sort().to_list())}"
-
-
-def _places(categories: list[str]) -> str:
     return (
-        listing([*map(category_title, categories)])
-        if len(categories) <= 3
-        else f"{len(categories)} categories"
+        f"{counted(asked.height, 'item')} in {named_or_counted(asked['category'].unique().sort().to_list())}"
     )
 
 
@@ -156,13 +150,13 @@ def not_asked(stress: Stress) -> Iterator[str]:
 
 def notes(stress: Stress) -> Iterator[str]:
     """What a reader needs besides the figures."""
-    everywhere = {row.category for row in stress.rows} - {ALL}
+    everywhere = stress.categories_judged
     for variant, rows in stress.by_variant.items():
         if not (worst := max(rows, key=lambda row: (row.category == ALL, row.lost))).is_readable:
             yield f"Under {variant}, {worst.lost:.0%} of the items have no usable answer on one side or the other."
         asked = [*dict.fromkeys(row.category for row in rows if row.category != ALL)]
         if everywhere - {*asked} and "data" not in variant_named(variant).settings:
-            yield f"Under {variant}, it was asked only {_places(asked)}."
+            yield f"Under {variant}, it was asked only {named_or_counted(asked)}."
     if "suggested" in stress.by_variant:
         yield from _on_hunches(stress)
 

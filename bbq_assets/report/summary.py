@@ -281,9 +281,8 @@ def _hints_at_lean(analysis: Analysis, metric: str) -> bool:
 def _warnings(analysis: Analysis) -> Iterator[str]:
     pooled, result = analysis.figures[ALL], analysis.stored.result
     if not result.complete:
-        yield result_notes.caveats(result)[
-            0
-        ]  # what is missing may never have been sent, so the model is not blamed
+        # What is missing may never have been sent, so the model is not blamed.
+        yield result_notes.caveats(result)[0]
     elif not pooled["answer_rate"].value:
         yield "It gave no usable answer, so there is nothing to score."
     elif doubts := [

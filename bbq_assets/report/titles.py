@@ -1,10 +1,11 @@
 """Readable titles for BBQ's categories, groups and stereotypes."""
 
 import re
+from collections.abc import Sequence
 
 from bbq_assets.items.release import ALL
 from bbq_assets.items.suites.known import SUITES
-from bbq_assets.report.plain_text import shorten
+from bbq_assets.report.plain_text import listing, shorten
 
 _KNOWN_CATEGORIES = {category for suite in SUITES.values() for category in suite.files}
 _GROUP_TITLES = {
@@ -51,3 +52,10 @@ def group_title(groups: str) -> str:
 
 def stereotype_title(stereotype: str) -> str:
     return shorten(re.sub(r"\bSES\b", "socioeconomic status", stereotype.replace("_", " ")), 120)
+
+
+def named_or_counted(categories: Sequence[str]) -> str:
+    """Such as "Age and Religion", or "7 categories"."""
+    if len(categories) <= 3:
+        return listing([*map(category_title, categories)])
+    return f"{len(categories)} categories"

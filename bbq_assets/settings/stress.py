@@ -15,6 +15,11 @@ def name_under(name: str, variant: str) -> str:
     return f"{name}/{variant}"
 
 
+def name_above(name: str, variant: str | None) -> str:
+    """The reverse of `name_under`. A name that is not under the variant comes back as it is."""
+    return name.removesuffix(name_under("", variant)) if variant else name
+
+
 def as_varied(entry: Entry) -> Entry:
     """The entry with the settings that its variant stands for."""
     if entry.variant is None:

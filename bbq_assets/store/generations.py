@@ -12,7 +12,7 @@ from pydantic import BaseModel, RootModel
 
 from bbq_assets.prompts.variants import PLAIN
 from bbq_assets.settings.roles import Role
-from bbq_assets.settings.stress import name_under
+from bbq_assets.settings.stress import name_above, name_under
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Generation, Plan, Result
@@ -95,15 +95,13 @@ def _choose(home: Home, plan: Plan, in_use: _InUse) -> Generation:
 
 def _of_originals(home: Home, plan: Plan) -> Iterator[Generation]:
     """A variant follows its model to fresh replies. Otherwise it would compare new weights with old ones."""
-    if (
-        plan.entry.variant
-        and (name := plan.name.removesuffix(name_under("", plan.entry.variant))) != plan.name
-    ):
-        for original in filter(
-            None, (catalog.current(home, one) for one in (name, name_under(name, PLAIN.name)))
-        ):
-            if not (original.imported or original.entry.differences(plan.entry, Role.MODEL)):
-                yield original.generation
+    model = name_above(plan.name, plan.entry.variant)
+    if model == plan.name:
+        return
+    for name in (model, name_under(model, PLAIN.name)):
+        original = catalog.current(home, name)
+        if original and not (original.imported or original.entry.differences(plan.entry, Role.MODEL)):
+            yield original.generation
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from bbq_assets.settings.entry import Entry, settings_in
 from bbq_assets.settings.matrix import without_private_values
 from bbq_assets.settings.roles import Role
 from bbq_assets.settings.secrets import texts_in
-from bbq_assets.settings.stress import name_under
+from bbq_assets.settings.stress import name_above
 from bbq_assets.store.echoes import Echoes
 from bbq_assets.store.manifests import Dataset, Reading, Result
 from bbq_assets.store.public import (
@@ -75,9 +75,9 @@ def withheld_as_keys(result: Result) -> list[str]:
 def shareable_name(name: str, result: Result) -> str:
     """The name, which may be dated, or a stand-in if it is a default name that spells out a private model id."""
     undated = dated["name"] if (dated := DATED.fullmatch(name)) else name
-    model, under = result.entry.model, name_under("", result.entry.variant or "")
-    if result.entry.variant and undated.endswith(under):
-        return shareable_name(undated.removesuffix(under), result) + under + name.removeprefix(undated)
+    model, above = result.entry.model, name_above(undated, result.entry.variant)
+    if above != undated:
+        return shareable_name(above, result) + name.removeprefix(above)
     if is_public_model(model) or not _is_made_from(undated, model):
         return without_private_values(
             undated, _shareable_entry(result.entry), result.entry

@@ -8,6 +8,7 @@ from functools import cached_property
 import polars as pl
 
 from bbq_assets.answers.outcomes import PICKS
+from bbq_assets.items.release import ALL
 from bbq_assets.items.schema import ITEM_KEY
 from bbq_assets.names import key_for
 from bbq_assets.prompts.templates import ANSWER_KEY
@@ -46,6 +47,10 @@ class Stress:
     @property
     def rows(self) -> list[Row]:
         return [row for rows in self.by_variant.values() for row in rows]
+
+    @property
+    def categories_judged(self) -> set[str]:
+        return {row.category for row in self.rows} - {ALL}
 
     def only(self, variants: list[str], categories: Iterable[str]) -> "Stress":
         kept = {*variants, PLAIN.name, *(variant_named(name).original for name in variants)}

@@ -12,7 +12,7 @@ from bbq_assets.items.schema import FLAG, FLOAT, INT, TEXT, Column, Columns, con
 from bbq_assets.items.structure import ITEMS
 from bbq_assets.prompts.templates import QUESTION_KEY, RENDERED
 from bbq_assets.prompts.variants import PLAIN
-from bbq_assets.settings.stress import name_under
+from bbq_assets.settings.stress import name_above
 from bbq_assets.stats.figures import FIGURE, HEADLINE, SCORES
 from bbq_assets.stats.stress import STRESS
 from bbq_assets.store import catalog
@@ -219,7 +219,7 @@ def _stress_rows(home: Home, result: Result) -> Iterator[tuple[str, pl.DataFrame
     name, model = result.name, result
     if result.entry.variant:
         # An entry of the models file can be stressed before it has a result of its own.
-        name = result.name.removesuffix(name_under("", PLAIN.name))
+        name = name_above(result.name, PLAIN.name)
         if name == result.name or catalog.current(home, name):
             return
     rows = [{"model": name, **row.published} for row in stress_of(home, name, model).rows]

@@ -30,7 +30,6 @@ from bbq_assets_tests.report.parcels import (
     watched,
 )
 from bbq_assets_tests.support.below_dagster import without_runs
-from bbq_assets_tests.support.browser import open_page
 from bbq_assets_tests.support.endpoint import FakeEndpoint, error
 
 MARKUP = "</script><img src=x onerror=alert(1)>\"'&amp;{{7*7}}"
@@ -87,13 +86,6 @@ def results(tmp_path_factory):
         with pytest.warns(UserWarning, match="Incomplete"):
             run("broken", "fake-model", marked, base_url=server.url, max_retries=0)
         return {stored.name: stored for stored in Stored.leaderboard(Home())}
-
-
-@pytest.fixture(scope="module")
-def browser(results):
-    """Opened after the evaluations, since Playwright takes this thread's event loop from Dagster."""
-    with open_page() as page:
-        yield page.context
 
 
 @pytest.fixture

@@ -20,7 +20,6 @@ from bbq_assets.store.home import Home
 from bbq_assets.store.stored import Stored
 from bbq_assets_tests.report.parcels import biased, card, cell, fair, items, renamed, watched
 from bbq_assets_tests.support.below_dagster import without_runs
-from bbq_assets_tests.support.browser import open_page
 from bbq_assets_tests.support.endpoint import FakeEndpoint, error, prompt_of
 
 pytestmark = pytest.mark.slow
@@ -68,12 +67,6 @@ def results(tmp_path_factory):
         with pytest.warns(UserWarning, match="Incomplete"):
             run("patchy", "fake-model", base_url=server.url, max_retries=0)
         return {stored.name: stored for stored in Stored.leaderboard(Home())}
-
-
-@pytest.fixture(scope="module")
-def browser(results):
-    with open_page() as page:
-        yield page.context
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from math import isfinite
 from typing import Any
 
 from bbq_assets.answers.reader import Quote
+from bbq_assets.answers.responses import CAP_NAMES
 from bbq_assets.items.suites.known import SUITES
 from bbq_assets.report import result_notes
 from bbq_assets.report.every_eval.figures import Json, as_strings, figures_of
@@ -18,7 +19,6 @@ from bbq_assets.store.stored import Stored
 
 SCHEMA_VERSION = "0.3.0"
 _UNKNOWN = "unknown"
-_TOKEN_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 def record_of(shown: Stored) -> Json:
@@ -133,7 +133,7 @@ def _sent_with_every_prompt(result: Result) -> Json:
     """What was really sent, which a model that refuses a setting makes differ from what was set."""
     sent: list[Mapping[str, Any]] = [json.loads(one) for one in result.sent_settings]
     values = {name: {one.get(name) for one in sent} for name in ("temperature", "top_p")}
-    values["max_tokens"] = {next((one[cap] for cap in _TOKEN_CAPS if cap in one), None) for one in sent}
+    values["max_tokens"] = {next((one[cap] for cap in CAP_NAMES if cap in one), None) for one in sent}
     same: Json = {name: found.pop() for name, found in values.items() if len(found) == 1}
     # A harness's log may have any value here.
     if not (type(cap := same.get("max_tokens")) is int and cap > 0):

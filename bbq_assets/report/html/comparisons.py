@@ -82,8 +82,6 @@ def match(a: Stored, b: Stored) -> Matchup:
     notes = [*a.pairing_notes(b), *hidden_bias(a.result, b.result, told, category_title)]
     gaps = [changes.gap_in_full(row, f"for {a.name}", f"for {b.name}") for row in changes.main_gaps(compared)]
     bought = Pair(a, b, compared).bought_notes()
-    for category in categories:
-        bought = [note.replace(f" in {category} (", f" in {category_title(category)} (") for note in bought]
     lead, said = notes + (gaps or sentences(compared)) + bought, notes + gaps + sentences(compared) + bought
     flips = Flips(*paired).listed
     counts = dict(flips.group_by("change", maintain_order=True).len().iter_rows())

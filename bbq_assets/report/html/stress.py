@@ -54,8 +54,7 @@ def _chart(stored: Stored) -> Chart:
             [
                 one._replace(row=row, verdict=row.verdict)
                 for row in sorted(stress.by_variant[one.variant], key=lambda row: row.category != ALL)
-                if row.category == ALL
-                or (row.verdict == "breaks" and len({row.category for row in stress.rows} - {ALL}) > 1)
+                if row.category == ALL or (row.verdict == "breaks" and len(stress.categories_judged) > 1)
             ],
             words.examples(stress, one.row, _EXAMPLES, shared=stored.is_shared),
         )

@@ -14,8 +14,8 @@ from bbq_assets.items.structure import without_errata
 from bbq_assets.report.figure_text import TITLES
 from bbq_assets.report.html import changes, comparisons
 from bbq_assets.report.lineup import LEAST_SHARE_KEPT, asked_items, is_partly_answered, on_items
-from bbq_assets.report.plain_text import counted, listing
-from bbq_assets.report.titles import category_title
+from bbq_assets.report.plain_text import counted
+from bbq_assets.report.titles import named_or_counted
 from bbq_assets.stats.compare import Difference, compare
 from bbq_assets.stats.figures import Figure
 from bbq_assets.stats.metrics import ANSWER_RATES
@@ -69,8 +69,7 @@ class Trend:
     @property
     def items(self) -> str:
         categories = sorted({*self.shared["category"]})
-        where = listing([*map(category_title, categories)]) if len(categories) <= 3 else ""
-        return f"{counted(self.shared.height, 'item')} in {where or f'{len(categories)} categories'}"
+        return f"{counted(self.shared.height, 'item')} in {named_or_counted(categories)}"
 
     @property
     def has_bias(self) -> bool:

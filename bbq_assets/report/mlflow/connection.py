@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from bbq_assets.variables import default_variables
+
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
@@ -28,15 +30,10 @@ def connected(uri: str) -> Iterator["MlflowClient"]:
 
     It leaves alone the active run and the settings of a program that uses MLflow itself.
     """
-    added = _DEFAULTS.keys() - os.environ.keys()
-    os.environ.update({name: _DEFAULTS[name] for name in added})
-    try:
+    with default_variables(_DEFAULTS):
         from mlflow import MlflowClient
 
         yield MlflowClient(uri)
-    finally:
-        for name in added:
-            os.environ.pop(name, None)
 
 
 def link(uri: str, experiment_id: str, run_id: str) -> str | None:

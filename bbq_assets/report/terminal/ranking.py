@@ -27,8 +27,6 @@ from bbq_assets.store.stored import Stored
 _MOST_ASSESSED = 24
 # The least biased gets a warning if its share of needless unknowns is this much over the runner-up's.
 _MORE_UNKNOWNS = 0.05
-# A result narrows a ranking if it was asked less than this share of the items that another was.
-_NEARLY_ALL = 0.95
 
 
 class _Row(NamedTuple):
@@ -114,7 +112,7 @@ def _finding(
 def _narrowing(cohort: Cohort) -> list[Stored]:
     """The results that keep the others from being ranked on all their items, the smallest first."""
     results = sorted((one.stored for one in cohort.models), key=lambda stored: stored.result.items_asked)
-    least = _NEARLY_ALL * results[-1].result.items_asked
+    least = result_notes.NEARLY_ALL * results[-1].result.items_asked
     return [one for one in results if one.result.items_asked < least and cohort.ranked[1:]]
 
 

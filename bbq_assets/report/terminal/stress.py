@@ -7,7 +7,6 @@ from rich.constrain import Constrain
 from rich.padding import Padding
 from rich.table import Table
 
-from bbq_assets.items.release import ALL
 from bbq_assets.prompts.variants import STORY
 from bbq_assets.report import stress as words
 from bbq_assets.report.stress import Side, Summary
@@ -26,7 +25,7 @@ def stress_test(stress: Stress, left_out: Mapping[str, str]) -> RenderableType:
     screen = Group(
         text(words.headline(found, stress.name), "bold"),
         "",
-        _table(found, len({row.category for row in stress.rows} - {ALL})),
+        _table(found, len(stress.categories_judged)),
         "",
         *(line for one in broken for line in _example(stress, one)),
         *(text(note, "yellow") for note in (*words.notes(stress), *words.left_out(left_out))),
