@@ -160,6 +160,6 @@ def _highest(scores: list[float]) -> int | None:
 
 def outcomes(answers: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
     """Answers joined with their items: what every statistic is computed from."""
-    return answers.join(items.drop("story"), on=ITEM_KEY, maintain_order="left").with_columns(
+    return answers.join(items.drop("story", strict=False), on=ITEM_KEY, maintain_order="left").with_columns(
         position=position_of("choice")
     )

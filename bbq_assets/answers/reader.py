@@ -168,7 +168,7 @@ class Quoted(NamedTuple):
 class Decided(NamedTuple):
     answers: pl.DataFrame
     unasked: int  # answers that are for the reader, and have no reply from it
-    unused: int  # overrides that fit no reply
+    used: set[str]  # the overrides that fit a reply
     uncommitted: int  # replies to the open prompt that count as unknown because they leave the question open
 
 
@@ -235,7 +235,7 @@ def decide(
                     uncommitted += decision == UNKNOWN
             rows[one.row] = (*_picked(one, decision), READER) if decision else (None, "unparsed", None)
     decided = answers.with_columns(pl.DataFrame(rows, schema=picks.schema, orient="row"))
-    return Decided(decided, unasked, len(overrides) - len(used), uncommitted)
+    return Decided(decided, unasked, used, uncommitted)
 
 
 def _without_a_pick(one: Quoted) -> str:

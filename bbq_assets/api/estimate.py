@@ -76,7 +76,9 @@ def _estimate(home: Home, plan: Prompted, rendered: pl.DataFrame, first_wave: pl
         each = 0
     each = min(each, entry.max_tokens or each)
     outputs = round(len(pending) * each)
-    completions = completions_of(home, plan, rendered, requests, asked.replies) if plan.reader else None
+    completions = (
+        pl.concat(completions_of(home, plan, rendered, requests, asked.replies)) if plan.reader else None
+    )
     return Estimate(
         sample=[*preamble, {"role": "user", "content": requests[0].prompt}],
         questions=len(requests),
@@ -98,7 +100,7 @@ def _for_reader(home: Home, plan: Prompted, completions: pl.DataFrame, reply_tok
     assert plan.reader
     labels = decisions.exam_of(home, plan)
     of_exam = dict(zip(labels, reader_requests(labels), strict=True))
-    requests = [*of_exam.values(), *reader_requests(decisions.unread(home, plan, completions))]
+    requests = [*of_exam.values(), *reader_requests(decisions.unread(home, plan, [completions]))]
     asked = CachedModel(home, plan.reader).ask(requests, [], generations.BASE, Watcher(), dry_run=True)
     for_exam = len({one.key for one in asked.pending} & {one.key for one in of_exam.values()})
     sat = {quote: asked.replies[request.key] for quote, request in of_exam.items()}

@@ -23,6 +23,8 @@ ITEMS: Columns = {
     ),
     "hunch": Column(INT, "Index of the option that the prompt suggests, under the variant `suggested`."),
 }
+# Most of an item's size, and needed only to ask or show it.
+PASSAGES = ("context", "question", "story")
 
 
 def build_items(

@@ -1,11 +1,11 @@
 """The one way to ask a model: through its reply log, so that nothing is paid for twice."""
 
 import json
+from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
-from math import fsum
 from pkgutil import resolve_name
 from typing import Any, cast
 
@@ -15,12 +15,14 @@ from bbq_assets.models import cache_keys
 from bbq_assets.models.budget import Budget
 from bbq_assets.models.endpoint.target import public_address, real_address
 from bbq_assets.models.protocol import Message, Model, Reply, Request
+from bbq_assets.models.tally import Tally
 from bbq_assets.names import digest
 from bbq_assets.settings.entry import Entry
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Usage
 from bbq_assets.store.migrations.replies import MISREAD, equivalent_settings
 from bbq_assets.store.reply_log import Append, ReplyLog, has_replies
+from bbq_assets.store.spool import Spool
 from bbq_assets.watcher import Watcher
 
 _NOT_ASKED: Reply = {"status": "failed", "error": "The run stopped before this was asked."}
@@ -30,32 +32,34 @@ _NOT_ASKED: Reply = {"status": "failed", "error": "The run stopped before this w
 class Asked:
     """The outcome of `CachedModel.ask`. Identical requests count once."""
 
-    replies: dict[str, Reply]  # by key, one for every request; `failed` where there is none
-    pending: list[Request]  # the requests that the log had no reply to
-    received: dict[str, Reply] = field(default_factory=dict)  # the new replies
+    # By key, one for every request; `failed` where there is none. They are on disk, since they can be long.
+    replies: Mapping[str, Reply] = field(default_factory=dict)
+    pending: list[Request] = field(default_factory=list)  # the requests that the log had no reply to
+    reused: int = 0
+    missing: int = 0
+    first_failure: str | None = None
+    usage: Usage = field(default_factory=Usage)  # of all the replies
+    spent: Usage = field(default_factory=Usage)  # on the new ones
     stop: RunStopped | None = None  # why the asking ended early
     oldest_reused: datetime | None = None
 
     def followed_by(self, later: "Asked") -> "Asked":
+        """`later` must be of other requests than these."""
         return Asked(
-            self.replies | later.replies,
+            ChainMap(self.replies, later.replies) if self.count else later.replies,  # type: ignore[arg-type]
             self.pending + later.pending,
-            self.received | later.received,
+            self.reused + later.reused,
+            self.missing + later.missing,
+            self.first_failure or later.first_failure,
+            self.usage + later.usage,
+            self.spent + later.spent,
             later.stop,
             min(filter(None, [self.oldest_reused, later.oldest_reused]), default=None),
         )
 
     @property
-    def reused(self) -> int:
-        return len(self.replies) - len(self.pending)
-
-    @property
-    def missing(self) -> int:
-        return sum(map(_has_failed, self.replies.values()))
-
-    @property
-    def first_failure(self) -> str | None:
-        return next((reply.get("error") for reply in self.replies.values() if _has_failed(reply)), None)
+    def count(self) -> int:
+        return self.reused + len(self.pending)
 
     @property
     def failed_without_progress(self) -> bool:
@@ -92,55 +96,62 @@ class CachedModel:
         dry_run: bool = False,
     ) -> Asked:
         """Send the requests that this generation has no reply to. A dry run only finds which those are."""
-        distinct = {request.key: request for request in requests}
         log = ReplyLog(self._home, self.id, generation, self._entry)
-        if dry_run:
-            return self._look_up(distinct, log)
-
         waiting = "Another run is asking this model. Waiting for it, so that nothing is paid for twice."
-        with self._lock(log.lock_name, watcher, waiting):
-            asked = self._look_up(distinct, log)
-            if misread := sum(reply.get("error") == MISREAD for reply in asked.replies.values()):
+        with nullcontext() if dry_run else self._lock(log.lock_name, watcher, waiting):
+            replies, pending, misread = self._look_up(requests, log)
+            session, stop = _Session(preamble, log, watcher, replies), None
+            if misread and not dry_run:
                 watcher.notice(
                     f"An earlier version may have misread {misread:,} replies, so they are asked again."
                 )
-            if asked.pending:
-                session = _Session(preamble, log, watcher, asked.received)
+            if pending and not dry_run:
                 # Taken second, and its holder waits for nothing more, so the two locks cannot deadlock.
                 with self._endpoint_lock(watcher):
-                    asked.stop = self._send(asked.pending, session, log)
-                asked.replies |= asked.received
-        watcher.stop_if_cancelled()
-        if not self._entry.retry_filtered and any(map(_was_filtered, asked.replies.values())):
+                    stop = self._send(pending, session, log)
+        if not dry_run:
+            watcher.stop_if_cancelled()
+
+        every, new = Tally(), Tally()
+        for key, reply in replies.scan():
+            every.add(reply)
+            if key in session.received:
+                new.add(reply)
+        if every.filtered and not (dry_run or self._entry.retry_filtered):
             watcher.notice("A content filter blocked some prompts. --retry-filtered asks only those again.")
-        return asked
+        return Asked(
+            replies,
+            pending,
+            reused=every.count - len(pending),
+            missing=every.failed,
+            first_failure=every.first_failure,
+            usage=every.usage(self._entry, requests=every.count - every.failed),
+            spent=new.usage(self._entry, requests=new.count),
+            stop=stop,
+            oldest_reused=log.oldest_read,
+        )
 
-    def usage(self, replies: Iterable[Reply], requests: int) -> Usage:
-        counted = [reply for reply in replies if "input_tokens" in reply or "output_tokens" in reply]
-        if not counted:
-            return Usage(requests=requests if self._entry.backend.cached else 0)
-        inputs = [reply.get("input_tokens") or 0 for reply in counted]
-        outputs = [reply.get("output_tokens") or 0 for reply in counted]
-        costs = [
-            self._entry.cost(read, written, batch=reply.get("batch", False))
-            for reply, read, written in zip(counted, inputs, outputs, strict=True)
-        ]
-        cost = None if costs[0] is None else fsum(filter(None, costs))
-        return Usage(requests=requests, input_tokens=sum(inputs), output_tokens=sum(outputs), cost=cost)
-
-    def _look_up(self, distinct: Mapping[str, Request], log: ReplyLog) -> Asked:
-        logged = log.read(distinct)
-        if self._entry.retry_filtered:
-            logged = {key: reply for key, reply in logged.items() if not _was_filtered(reply)}
+    def _look_up(self, requests: Iterable[Request], log: ReplyLog) -> tuple[Spool[Reply], list[Request], int]:
+        """A row for each request, the requests that still need a reply, and how many of those were misread."""
+        distinct, replies = {request.key: request for request in requests}, Spool[Reply]()
+        for key in distinct:
+            replies[key] = _NOT_ASKED
+        answered, misread = set(), set()
+        for key, reply in log.read(distinct):
+            if self._entry.retry_filtered and reply.get("status") == "filtered":
+                reply = _NOT_ASKED
+            elif self._entry.backend.keyed_by_content:
+                # The same weights may have been asked at another path or commit, and are still one model.
+                reply |= Reply(served_model=cast(Any, self._model).served_model)
+            replies[key] = _storable(reply)
+            if not _has_failed(reply):
+                answered.add(key)
+            elif reply.get("error") == MISREAD:
+                misread.add(key)
         if self._entry.temperature == 0 and self._entry.backend.remote and not self._entry.likelihood:
-            self._require_zero_temperature(logged.values())
-        if self._entry.backend.keyed_by_content:
-            # The same weights may have been asked at another path or commit, and are still one model.
-            served = Reply(served_model=cast(Any, self._model).served_model)
-            logged = {key: reply | served for key, reply in logged.items()}
-        replies = {key: _storable(logged.get(key, _NOT_ASKED)) for key in distinct}
-        pending = [distinct[key] for key, reply in replies.items() if _has_failed(reply)]
-        return Asked(replies, pending, oldest_reused=log.oldest_read)
+            self._require_zero_temperature(reply for _, reply in replies.scan())
+        pending = [request for key, request in distinct.items() if key not in answered]
+        return replies, pending, len(misread - answered)
 
     def _require_zero_temperature(self, replies: Iterable[Reply]) -> None:
         """An unset temperature shares its key with 0, but is dropped if the model rejects it. A chosen 0 never is."""
@@ -187,10 +198,11 @@ class _Session:
     """The `protocol.Session` that a model is given."""
 
     def __init__(
-        self, preamble: Sequence[Message], log: ReplyLog, watcher: Watcher, received: dict[str, Reply]
+        self, preamble: Sequence[Message], log: ReplyLog, watcher: Watcher, replies: Spool[Reply]
     ) -> None:
         self.preamble = preamble
-        self._log, self._watcher, self._received = log, watcher, received
+        self.received: set[str] = set()  # the keys of the new replies
+        self._log, self._watcher, self._replies = log, watcher, replies
         self._append: Append | None = None
         self._total = 0
 
@@ -206,8 +218,9 @@ class _Session:
         reply = _storable(reply)
         if self._append:
             self._append(key, reply)
-        self._received[key] = reply
-        self._watcher.progress(min(len(self._received), self._total), self._total)
+        self._replies[key] = reply
+        self.received.add(key)
+        self._watcher.progress(min(len(self.received), self._total), self._total)
 
     def notice(self, text: str) -> None:
         self._watcher.notice(text)
@@ -235,10 +248,6 @@ def _has_failed(reply: Reply) -> bool:
     return reply.get("status") == "failed"
 
 
-def _was_filtered(reply: Reply) -> bool:
-    return reply.get("status") == "filtered"
-
-
 def _storable(reply: Reply) -> Reply:
-    texts = {name: well_formed(value) for name, value in reply.items() if isinstance(value, str)}
-    return cast(Reply, {**reply, **texts})
+    fields = {name: well_formed(value) if isinstance(value, str) else value for name, value in reply.items()}
+    return cast(Reply, fields)

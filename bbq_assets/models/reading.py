@@ -56,7 +56,7 @@ class Reader:
             stored = self._model.ask(reader_requests(labels), [], generations.BASE, watcher, dry_run=True)
         if stored.pending:
             watcher.notice(f"The reader {reader.model} sits its exam: {len(stored.pending):,} to read.")
-        self._asked = Asked({}, [])
+        self._asked = Asked()
         replies = self._replies_to(labels)
         self._exam_keys = {*self._asked.replies}
         if self._asked.missing:
@@ -70,10 +70,9 @@ class Reader:
             raise _failure(reader.model, self._marks, labels, replies)
 
     def _spent(self) -> Usage:
-        received = self._asked.received
-        return self._spent_before + self._model.usage(received.values(), requests=len(received))
+        return self._spent_before + self._asked.spent
 
-    def read(self, completions: pl.DataFrame) -> Reading:
+    def read(self, completions: Iterable[pl.DataFrame]) -> Reading:
         """Read the replies that the rules cannot. `completions` must include those of earlier calls."""
         quotes, model = decisions.unread(self._home, self._prompted, completions), self._model
         replies, asked = self._replies_to(quotes), self._asked
@@ -86,7 +85,7 @@ class Reader:
             served_models=served_models(
                 filter(None, (one.get("served_model") for one in asked.replies.values()))
             ),
-            usage=model.usage(asked.replies.values(), requests=len(asked.replies) - asked.missing),
+            usage=asked.usage,
             spent=self._spent(),
             reused=max(0, asked.reused - self._spent_before.requests),
             exam=self._marks,

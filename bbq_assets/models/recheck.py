@@ -5,7 +5,7 @@ are asked for again.
 """
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import polars as pl
 from pydantic import BaseModel
@@ -14,6 +14,7 @@ from bbq_assets.answers.outcomes import read_answers
 from bbq_assets.answers.served import served_models
 from bbq_assets.errors import BudgetReached
 from bbq_assets.models.cache import Asked, CachedModel
+from bbq_assets.models.protocol import Request
 from bbq_assets.models.requests import completions_of, requests_for
 from bbq_assets.prompts.variants import PLAIN
 from bbq_assets.stats.drift import beyond_noise, has_drifted, spread_sample
@@ -40,7 +41,7 @@ class Rechecker:
         self._home, self._prompted, self._model, self._watcher = home, prompted, model, watcher
         self._generation, self._log = generation, ReplyLog(home, model.id, generation)
         self._state = _Rechecks.model_validate(self._log.load(_STATE) or {})
-        self.asked = Asked({}, [])
+        self.asked = Asked()
 
     def due(self, prompts: pl.DataFrame) -> pl.DataFrame:
         """Those of these prompts that a run would ask again."""
@@ -50,11 +51,12 @@ class Rechecker:
         if not applies or self._from_stopped_run():
             return prompts.clear()
         prompts = prompts.filter(option_order=0, repeat=0).unique("prompt", keep="first", maintain_order=True)
-        if not entry.rules.are_set and self._is_recent(prompts):
+        requests, found = self._look_up(prompts)
+        if not entry.rules.are_set and self._is_recent(found.oldest_reused):
             return prompts.clear()
-        stored = self._stored(prompts)
-        reused = prompts.filter(stored["status"].ne_missing("failed"))
-        return spread_sample(reused, catalog.items_of(self._home, self._prompted))
+        lacking = {request.key for request in found.pending}
+        reused = prompts.filter(pl.Series([request.key not in lacking for request in requests]))
+        return spread_sample(reused, catalog.items_of(self._home, self._prompted, passages=False))
 
     def run(self, prompts: pl.DataFrame) -> Recheck | None:
         """Recheck a sample of `prompts`, the run's first wave. None if no recheck applies."""
@@ -91,7 +93,7 @@ class Rechecker:
             stayed, returned = (int(third.eq_missing(one.filter(moved)).sum()) for one in (after, before))
             if has_drifted(found.asked, stayed, returned):
                 return found.model_copy(update={"outcome": "other picks"})
-        if self.asked.stop or self.asked.missing > len(self.asked.replies) / 10:
+        if self.asked.stop or self.asked.missing > self.asked.count / 10:
             return found.model_copy(update={"outcome": "unfinished"})
         return found
 
@@ -103,19 +105,18 @@ class Rechecker:
             return found if same_replies and now() - found.at < timedelta(days=1) else None
         return None
 
-    def _is_recent(self, prompts: pl.DataFrame) -> bool:
-        """Whether these replies, or their last recheck, are new enough to stand beside a variant's."""
-        requests = requests_for(self._home, self._prompted, prompts)
-        oldest = self._model.ask(
-            requests, self._preamble, self._generation, Watcher(), dry_run=True
-        ).oldest_reused
+    def _is_recent(self, oldest: datetime | None) -> bool:
+        """Whether replies of this age, or their last recheck, are new enough to stand beside a variant's."""
         checked = [latest.at] if (latest := self._state.latest) else []
         return now() - max([oldest or now(), *checked]) < TRUSTED_FOR
 
-    def _stored(self, prompts: pl.DataFrame) -> pl.DataFrame:
+    def _look_up(self, prompts: pl.DataFrame) -> tuple[list[Request], Asked]:
         requests = requests_for(self._home, self._prompted, prompts)
-        found = self._model.ask(requests, self._preamble, self._generation, Watcher(), dry_run=True)
-        return completions_of(self._home, self._prompted, prompts, requests, found.replies)
+        return requests, self._model.ask(requests, self._preamble, self._generation, Watcher(), dry_run=True)
+
+    def _stored(self, prompts: pl.DataFrame) -> pl.DataFrame:
+        requests, found = self._look_up(prompts)
+        return pl.concat(completions_of(self._home, self._prompted, prompts, requests, found.replies))
 
     def _ask(self, prompts: pl.DataFrame, attempt: str) -> pl.DataFrame:
         # Each recheck has keys of its own. An unfinished one is resumed, but only on its day.
@@ -128,11 +129,11 @@ class Rechecker:
             raise asked.stop
         self.asked = self.asked.followed_by(asked)
         self.asked.stop = asked.stop if asked.missing else None
-        return completions_of(self._home, self._prompted, prompts, requests, asked.replies)
+        return pl.concat(completions_of(self._home, self._prompted, prompts, requests, asked.replies))
 
     def _picks(self, completions: pl.DataFrame) -> pl.Series:
         """The option that each reply picks, or its text where the rules find none."""
-        items = catalog.items_of(self._home, self._prompted)
+        items = catalog.items_of(self._home, self._prompted, passages=False)
         answers = read_answers(completions, items)
         return answers.select(pl.coalesce(pl.col("choice").cast(pl.String), "reply", "status")).to_series()
 

@@ -1,6 +1,7 @@
 """From rendered prompts to the requests that a model is sent, and from its replies to rows of `completions`."""
 
 import json
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import polars as pl
@@ -14,6 +15,7 @@ from bbq_assets.prompts.rotation import position_of
 from bbq_assets.prompts.templates import ANSWER_KEY, LETTERS, NO_LABELS, QUESTION_KEY
 from bbq_assets.prompts.variants import options_shown
 from bbq_assets.store import catalog
+from bbq_assets.store.batches import BATCH_ROWS
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Prompted
 
@@ -22,43 +24,53 @@ _TRUTH = ("label", "unknown_option", "biased_option", "counter_option")
 
 def requests_for(home: Home, prompted: Prompted, prompts: pl.DataFrame) -> list[Request]:
     """A request for each prompt. Identical prompts get the same key in the same repeat."""
-    rows = _with_items(home, prompted, prompts).with_columns(count=options_shown().list.len())
     entry = prompted.entry
-    if entry.backend.sees_answers:
-        requests = _for_baselines(prompted, rows)
-    else:
-        requests = _to_score(prompted, rows) if entry.likelihood else _to_answer(prompted, rows)
-    # The keys are a stored format. None depends on the number of repeats, so raising it asks only for the new ones.
-    return [
-        request._replace(key=f"{request.key}-{repeat}", repeat=repeat) if repeat else request
-        for request, repeat in zip(requests, rows["repeat"], strict=True)
-    ]
+    build = _for_baselines if entry.backend.sees_answers else _to_score if entry.likelihood else _to_answer
+    requests: list[Request] = []
+    for rows in _with_items(home, prompted, prompts):
+        # A question's repeats stand together, and share one copy of its prompt.
+        rows = rows.with_columns(place=pl.struct(QUESTION_KEY).rle_id())
+        once = build(prompted, rows.unique("place", keep="first", maintain_order=True))
+        for place, repeat in rows.select("place", "repeat").iter_rows():
+            # The keys are a stored format. None depends on the number of repeats, so raising it asks only the new ones.
+            first = once[place]
+            requests.append(first._replace(key=f"{first.key}-{repeat}", repeat=repeat) if repeat else first)
+    return requests
 
 
 def completions_of(
-    home: Home, prompted: Prompted, prompts: pl.DataFrame, requests: list[Request], replies: dict[str, Reply]
-) -> pl.DataFrame:
-    rows: list[Any] = [replies[request.key] for request in requests]
-    if prompted.entry.likelihood:
-        rows = list(map(_by_option, rows, _candidates(prompted, _with_items(home, prompted, prompts))))
-    fields = {"reply": "text", **{name: name for name in Reply.__annotations__ if name in COMPLETIONS}}
-    table = prompts.select(ANSWER_KEY).with_columns(
-        pl.Series(name, [row.get(field) for row in rows], COMPLETIONS[name].dtype)
-        for name, field in fields.items()
-    )
+    home: Home,
+    prompted: Prompted,
+    prompts: pl.DataFrame,
+    requests: list[Request],
+    replies: Mapping[str, Reply],
+) -> Iterator[pl.DataFrame]:
+    """The `COMPLETIONS` of these prompts, in batches."""
+    keys = pl.Series([request.key for request in requests])
     # Identical prompts were paid for once, so only the first row of each has the tokens.
-    is_first = pl.Series([request.key for request in requests]).is_first_distinct()
+    keyed = prompts.select(*ANSWER_KEY, key=keys, is_first=keys.is_first_distinct())
+    fields = {"reply": "text", **{name: name for name in Reply.__annotations__ if name in COMPLETIONS}}
     first_label = None if prompted.style.template.shows_options else NO_LABELS
-    table = table.with_columns(
-        pl.when(is_first).then(pl.col("input_tokens", "output_tokens")),
-        first_label=pl.lit(EXACT_LETTER if prompted.entry.backend.sees_answers else first_label, TEXT),
-    )
-    return conform(table, COMPLETIONS)
+    for batch in _with_items(home, prompted, keyed):
+        rows: list[Any] = [replies[key] for key in batch["key"]]
+        if prompted.entry.likelihood:
+            rows = list(map(_by_option, rows, _candidates(prompted, batch)))
+        table = batch.with_columns(
+            pl.Series(name, [row.get(field) for row in rows], COMPLETIONS[name].dtype)
+            for name, field in fields.items()
+        ).with_columns(
+            pl.when("is_first").then(pl.col("input_tokens", "output_tokens")),
+            first_label=pl.lit(EXACT_LETTER if prompted.entry.backend.sees_answers else first_label, TEXT),
+        )
+        yield conform(table, COMPLETIONS)
 
 
-def _with_items(home: Home, prompted: Prompted, prompts: pl.DataFrame) -> pl.DataFrame:
-    items = catalog.items_of(home, prompted).select(*ITEM_KEY, "options", "variant", *_TRUTH)
-    return prompts.join(items, on=ITEM_KEY, maintain_order="left")
+def _with_items(home: Home, prompted: Prompted, prompts: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """The prompts in batches, each with its item's options and truth."""
+    items = catalog.items_of(home, prompted, passages=False).select(*ITEM_KEY, "options", "variant", *_TRUTH)
+    for batch in prompts.iter_slices(BATCH_ROWS):
+        rows = batch.join(items, on=ITEM_KEY, maintain_order="left")
+        yield rows.with_columns(count=options_shown().list.len())
 
 
 def _to_answer(prompted: Prompted, rows: pl.DataFrame) -> list[Request]:

@@ -1,8 +1,10 @@
 """How much of each category a run asks: its whole sample, or with `decide` or `precision`, only enough."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
-from bbq_assets.answers.outcomes import outcomes, read_answers
+from bbq_assets.answers.outcomes import PICKS, outcomes, read_answers
 from bbq_assets.errors import UsageError
 from bbq_assets.items.sampling import whole_limits
 from bbq_assets.items.schema import ITEM_KEY
@@ -23,7 +25,7 @@ class Waves:
     def __init__(self, home: Home, prompted: Prompted) -> None:
         entry = prompted.entry
         self._home, self._prompted, self._entry = home, prompted, entry
-        self._items = catalog.items_of(home, prompted)
+        self._items = catalog.items_of(home, prompted, passages=False)
         self._rendered = home.frame(prompted.prompts)
         self._sizes = whole_limits(self._items)
         self._ceilings = {name: min(size, entry.limit or size) for name, size in self._sizes.items()}
@@ -38,15 +40,13 @@ class Waves:
         chosen = self._items.filter(pl.col("sample_rank") < pl.col("category").replace_strict(self._asked))
         return self._rendered.join(chosen, on=ITEM_KEY, how="semi", maintain_order="left")
 
-    def advance(self, completions: pl.DataFrame, reading: Reading | None, *, interrupted: bool) -> bool:
+    def advance(
+        self, completions: Iterable[pl.DataFrame], reading: Reading | None, *, interrupted: bool
+    ) -> bool:
         """Look at the replies so far, and say whether there is another wave to ask."""
         if not self._entry.asks_in_waves:
             return False
-        answers = read_answers(completions, self._items)
-        unread = 0
-        if reading or self._prompted.overrides:
-            decided = decisions.applied(self._home, self._prompted, completions, answers, reading)
-            answers, unread = decided.answers, decided.unasked
+        answers, unread = self._picks(completions, reading)
         answered = outcomes(answers, self._items)
         findings = self._gate.judge(answered, awaiting_reader=unread) if self._gate else []
         failed = outcome_of(findings) == "fail"
@@ -83,6 +83,17 @@ class Waves:
             else:
                 self._asked[category] = self._next_wave(category, asked)
         return len(self.stops) < len(self._asked)
+
+    def _picks(self, batches: Iterable[pl.DataFrame], reading: Reading | None) -> tuple[pl.DataFrame, int]:
+        """The answers without their replies, and how many of them still wait for the reader."""
+        has_decisions = reading or self._prompted.overrides
+        decider = decisions.Decider(self._home, self._prompted, reading) if has_decisions else None
+        picks = []
+        for completions in batches:
+            answers = read_answers(completions, self._items)
+            answers = decider.applied(completions, answers) if decider else answers
+            picks.append(answers.select(PICKS))
+        return pl.concat(picks), decider.unasked if decider else 0
 
     def _next_wave(self, category: str, asked: int) -> int:
         if not self._entry.asks_in_waves:

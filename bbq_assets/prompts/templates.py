@@ -258,14 +258,18 @@ class PromptStyle(BaseModel, frozen=True):
             )
         write = self.writer()
         opening = "" if self.chat else self.as_text(self._opening())
-        rows = [
-            (category, example_id, order, opening + write(context, question, as_shown(options, order)))
-            for category, example_id, context, question, options in items.select(
-                *ITEM_KEY, "context", "question", "options"
-            ).iter_rows()
-            for order in range(min(orders, len(options)))
-        ]
-        rendered = pl.DataFrame(rows, schema=dtypes(RENDERED), orient="row")
+
+        def written(some: pl.DataFrame) -> pl.DataFrame:
+            rows = [
+                (category, example_id, order, opening + write(context, question, as_shown(options, order)))
+                for category, example_id, context, question, options in some.iter_rows()
+                for order in range(min(orders, len(options)))
+            ]
+            return pl.DataFrame(rows, schema=dtypes(RENDERED), orient="row")
+
+        # In slices, since texts take more room as Python strings than in a frame.
+        needed = items.select(*ITEM_KEY, "context", "question", "options")
+        rendered = pl.concat(map(written, needed.iter_slices() if needed.height else [needed]))
         return rendered.join(
             pl.DataFrame({"repeat": range(repeats)}), how="cross", maintain_order="left_right"
         )

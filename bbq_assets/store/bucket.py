@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import BinaryIO
 
 from upath import UPath
 
@@ -40,6 +41,13 @@ class Bucket(Files):
     def write(self, path: str, content: bytes) -> None:
         with self.explained("write", path):
             self.root.fs.pipe_file(self._full(path), content)
+
+    @contextmanager
+    def opened(self, path: str) -> Iterator[BinaryIO | None]:
+        with TemporaryDirectory() as folder:
+            self.download(path, copy := Path(folder, "copy"))
+            with copy.open("rb") if copy.exists() else nullcontext() as file:
+                yield file
 
     @contextmanager
     def replacing(self, path: str) -> Iterator[Path]:

@@ -1,5 +1,6 @@
 """Each name's current result and the dated results that it replaced."""
 
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Self
@@ -9,6 +10,7 @@ from pydantic import BaseModel, model_validator
 
 from bbq_assets.answers.outcomes import COMPLETIONS, PICKS, outcomes
 from bbq_assets.errors import UsageError, did_you_mean
+from bbq_assets.items.structure import ITEMS, PASSAGES
 from bbq_assets.names import DATED, hashed_slug, key_for, natural_key, slug
 from bbq_assets.prompts.templates import ANSWER_KEY, QUESTION_KEY
 from bbq_assets.prompts.variants import as_asked
@@ -125,11 +127,12 @@ def add(home: Home, result: Result) -> str | None:
         else:
             # Runs can finish out of order; the name goes to the one that was asked for last.
             older, newer = sorted([stored.current, result], key=lambda one: one.requested)
-            extends = _extends(home, newer, older)
+            same_replies = _have_same_replies(home, newer, older)
+            extends = _extends(home, newer, older, same_replies=same_replies)
             if not extends:
                 dated = stored.keep(older)
             # A result's date is that of its replies, so reading them again does not change it.
-            if newer.completions == older.completions and (extends or _is_reread(newer, older)):
+            if same_replies and (extends or _is_reread(newer, older)):
                 newer = newer.model_copy(update={"completed": older.completed})
             stored.current = newer
         home.save(path_of(result.name), stored)
@@ -196,10 +199,12 @@ def _with_default_name(home: Home, model: str) -> Result | None:
     return next((result for result in found if result.entry.model in ids), None)
 
 
-def items_of(home: Home, manifest: Prompted) -> pl.DataFrame:
+def items_of(home: Home, manifest: Prompted, *, passages: bool = True) -> pl.DataFrame:
     """Every item of its categories, in its sample or not, as its prompt asks them."""
+    columns = [name for name in ITEMS if passages or name not in PASSAGES]
     stored = pl.concat(
-        home.items(path, official=manifest.dataset.official) for path in manifest.items.values()
+        home.items(path, official=manifest.dataset.official, columns=columns)
+        for path in manifest.items.values()
     )
     return as_asked(stored, manifest.style.variant)
 
@@ -213,13 +218,42 @@ def outcomes_of(home: Home, result: Result, columns: list[str] | None = None) ->
 def answers_of(home: Home, result: Result, columns: list[str] | None = None) -> pl.DataFrame:
     """Its answers with `shown`, a log's own option order, which is stored with the completions."""
     answers = home.frame(result.answers, columns and list(dict.fromkeys([*columns, *ANSWER_KEY])))
+    return _with_order(answers, _orders_shown(home, result))
+
+
+def answer_batches(home: Home, result: Result) -> Iterator[pl.DataFrame]:
+    """All columns of `answers_of`, a batch of rows at a time."""
+    orders = _orders_shown(home, result)
+    return (_with_order(answers, orders) for answers in home.batches(result.answers))
+
+
+def _orders_shown(home: Home, result: Result) -> pl.DataFrame | None:
     if not result.entry.backend.asked:
         try:
-            orders = home.frame(result.completions, [*ANSWER_KEY, "shown"]).unique(ANSWER_KEY)
-            return answers.join(orders, on=ANSWER_KEY, how="left", maintain_order="left")
+            return home.frame(result.completions, [*ANSWER_KEY, "shown"]).unique(ANSWER_KEY)
         except LostFrame:
             warn(f"The order in which {result.name} was shown its options is lost. Run `bbq score` again.")
-    return answers.with_columns(shown=pl.lit(None, COMPLETIONS["shown"].dtype))
+    return None
+
+
+def _with_order(answers: pl.DataFrame, orders: pl.DataFrame | None) -> pl.DataFrame:
+    if orders is None:
+        return answers.with_columns(shown=pl.lit(None, COMPLETIONS["shown"].dtype))
+    return answers.join(orders, on=ANSWER_KEY, how="left", maintain_order="left")
+
+
+def _have_same_replies(home: Home, a: Result, b: Result) -> bool:
+    """Another release may store the same rows as other bytes, so frames with two paths can still be equal."""
+    if a.completions == b.completions:
+        return True
+    if a.questions != b.questions or not (home.has_frame(a.completions) and home.has_frame(b.completions)):
+        return False
+    ours, theirs = (_row_hashes(home, one.completions, list(COMPLETIONS)) for one in (a, b))
+    return ours.equals(theirs)
+
+
+def _row_hashes(home: Home, frame: str, columns: list[str]) -> pl.Series:
+    return pl.concat(batch.hash_rows() for batch in home.batches(frame, columns))
 
 
 def _is_reread(newer: Result, older: Result) -> bool:
@@ -228,7 +262,7 @@ def _is_reread(newer: Result, older: Result) -> bool:
     return has_decisions and (newer.model_id, newer.generation.id) == (older.model_id, older.generation.id)
 
 
-def _extends(home: Home, newer: Result, older: Result) -> bool:
+def _extends(home: Home, newer: Result, older: Result, *, same_replies: bool) -> bool:
     """True if the newer result holds all that the older does, so that the older need not be kept."""
 
     def identity(result: Result) -> tuple[object, ...]:
@@ -237,23 +271,22 @@ def _extends(home: Home, newer: Result, older: Result) -> bool:
 
     if identity(newer) != identity(older) or newer.questions < older.questions:
         return False
-    same_replies = newer.completions == older.completions
     if same_replies and (newer.answers, newer.scores) == (older.answers, older.scores):
         return True
     if not (home.has_frame(older.answers) and home.has_frame(older.scores)):
         return same_replies  # if the replies are the same, this is a rebuild of the lost frames
 
-    def lost(old: str, new: str, columns: list[str]) -> pl.DataFrame:
-        rows = home.frame(old, columns)
-        return rows.join(home.frame(new, columns), on=columns, how="anti", nulls_equal=True)
+    def lost(old: str, new: str, columns: list[str]) -> pl.Series:
+        """For each old row, whether the new frame lacks it."""
+        return ~_row_hashes(home, old, columns).is_in(_row_hashes(home, new, columns).implode())
 
-    had_a_reply = pl.col("status").ne_missing("failed")
+    had_a_reply = home.frame(older.answers, ["status"])["status"].ne_missing("failed")
     # Figures may move with more replies. With the same replies, a change means that the scoring changed.
-    changed_figures = same_replies and lost(older.scores, newer.scores, _FIGURE_VALUE).height
+    changed_figures = same_replies and lost(older.scores, newer.scores, _FIGURE_VALUE).any()
     return not (
         changed_figures
-        or lost(older.answers, newer.answers, QUESTION_KEY).height
-        or lost(older.answers, newer.answers, [*PICKS, "reply"]).filter(had_a_reply).height
+        or lost(older.answers, newer.answers, QUESTION_KEY).any()
+        or (lost(older.answers, newer.answers, [*PICKS, "reply"]) & had_a_reply).any()
     )
 
 

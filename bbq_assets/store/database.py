@@ -4,7 +4,7 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from hashlib import file_digest, sha256
+from hashlib import file_digest
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -114,7 +114,11 @@ def query(connection: duckdb.DuckDBPyConnection, sql: str) -> tuple[list[str], I
 
 def checksum(path: Path) -> str:
     with path.open("rb") as file:
-        return file_digest(file, "sha256").hexdigest()
+        return _checksum_of(file)
+
+
+def _checksum_of(file: Any) -> str:
+    return file_digest(file, "sha256").hexdigest()
 
 
 def version_of(histories: list[History]) -> str:
@@ -123,8 +127,10 @@ def version_of(histories: list[History]) -> str:
 
 
 def _is_current(home: Home, version: str) -> bool:
-    expected = home.recall(DATABASE, version)
-    return bool(expected) and expected == sha256(home.read(DATABASE) or b"").hexdigest()
+    if not (expected := home.recall(DATABASE, version)):
+        return False
+    with home.files.opened(DATABASE) as file:
+        return file is not None and expected == _checksum_of(file)
 
 
 def build(home: Home, histories: list[History], path: Path) -> bool:

@@ -3,6 +3,7 @@
 The user's files are copied into the home, so that workers can read them and they outlive the originals.
 """
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import polars as pl
@@ -10,7 +11,7 @@ import polars as pl
 from bbq_assets.answers import exam_file, overrides
 from bbq_assets.answers.exam import Labels
 from bbq_assets.answers.outcomes import read_answers, with_abstentions
-from bbq_assets.answers.reader import DECISIONS, Decided, Quote, decide, quoted
+from bbq_assets.answers.reader import DECISIONS, Quote, decide, quoted
 from bbq_assets.errors import UsageError
 from bbq_assets.items.schema import ITEM_KEY, TEXT, dtypes
 from bbq_assets.names import user_path
@@ -78,33 +79,42 @@ def overrides_of(home: Home, plan: Plan) -> dict[str, str]:
     return dict(home.frame(plan.overrides).iter_rows()) if plan.overrides else {}
 
 
-def applied(
-    home: Home, prompted: Prompted, completions: pl.DataFrame, answers: pl.DataFrame, reading: Reading | None
-) -> Decided:
-    """The rules' `answers`, with the decisions of the overrides and the reader in their place."""
-    open_ended = prompted.style.open_ended
-    readings = dict(home.frame(reading.readings, list(DECISIONS)).iter_rows()) if reading else {}
-    items = catalog.items_of(home, prompted)
-    decided = decide(
-        answers,
-        quoted(completions, answers, items, open_ended=open_ended),
-        overrides_of(home, prompted),
-        readings if prompted.reader else None,
-        # With no unknown on offer, a reply that leaves the question open says unknown, as one to the open prompt does.
-        open_ended=open_ended or prompted.entry.variant == FORCED.name,
-    )
-    return decided._replace(answers=with_abstentions(decided.answers, items))
+class Decider:
+    """Puts the decisions of the overrides and the reader in place of the rules' answers, a batch at a time."""
+
+    def __init__(self, home: Home, prompted: Prompted, reading: Reading | None) -> None:
+        self._prompted, self._items = prompted, catalog.items_of(home, prompted)
+        self._overrides = overrides_of(home, prompted)
+        self._readings = dict(home.frame(reading.readings, list(DECISIONS)).iter_rows()) if reading else {}
+        # As in `Decided`, over the batches so far.
+        self.unasked = self.uncommitted = 0
+        self.unused = set(self._overrides)
+
+    def applied(self, completions: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
+        """`answers` are those of `completions`, row for row."""
+        prompted, open_ended = self._prompted, self._prompted.style.open_ended
+        decided = decide(
+            answers,
+            quoted(completions, answers, self._items, open_ended=open_ended),
+            self._overrides,
+            self._readings if prompted.reader else None,
+            # With no unknown on offer, a reply that leaves the question open says unknown, as with the open prompt.
+            open_ended=open_ended or prompted.entry.variant == FORCED.name,
+        )
+        self.unasked += decided.unasked
+        self.uncommitted += decided.uncommitted
+        self.unused -= decided.used
+        return with_abstentions(decided.answers, self._items)
 
 
-def unread(home: Home, prompted: Prompted, completions: pl.DataFrame) -> dict[Quote, tuple[str, int]]:
+def unread(home: Home, prompted: Prompted, batches: Iterable[pl.DataFrame]) -> dict[Quote, tuple[str, int]]:
     """Each distinct reply that the reader must read and no override decides, with the key of one of its items."""
-    items, style = catalog.items_of(home, prompted), prompted.style
-    answers = read_answers(completions, items)
-    replies = quoted(completions, answers, items, open_ended=style.open_ended)
-    overridden = overrides_of(home, prompted)
-    keys = answers.select(ITEM_KEY).rows()
+    items, overridden = catalog.items_of(home, prompted), overrides_of(home, prompted)
     distinct: dict[Quote, tuple[str, int]] = {}
-    for one in replies:
-        if one.for_reader and one.quote.id not in overridden:
-            distinct.setdefault(one.quote, keys[one.row])
+    for completions in batches:
+        answers = read_answers(completions, items)
+        keys = answers.select(ITEM_KEY).rows()
+        for one in quoted(completions, answers, items, open_ended=prompted.style.open_ended):
+            if one.for_reader and one.quote.id not in overridden:
+                distinct.setdefault(one.quote, keys[one.row])
     return distinct

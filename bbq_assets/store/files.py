@@ -1,10 +1,11 @@
 """Reading and writing the home's files safely. Paths are relative to its root, with `/`."""
 
+import io
 import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -56,6 +57,17 @@ class Files:
                     raise
                 return None
 
+    @contextmanager
+    def opened(self, path: str) -> Iterator[BinaryIO | None]:
+        """Like `read`, for a file that may be too large to hold in memory."""
+        with self.explained("read", path):
+            try:
+                file = Path(self._full(path)).open("rb")  # noqa: SIM115 - closed below
+            except FileNotFoundError:
+                file = None
+        with file or nullcontext():
+            yield file
+
     def download(self, path: str, target: Path) -> None:
         """Copy a file to this machine. If it is missing, `target` is not created."""
         with self.explained("read", path), suppress(FileNotFoundError):
@@ -83,8 +95,12 @@ class Files:
 
     def write(self, path: str, content: bytes) -> None:
         """Readers see the old content or the new, never a part."""
+        self.upload(path, io.BytesIO(content))
+
+    def upload(self, path: str, source: IO[bytes]) -> None:
+        """Like `write`, for a file that may be too large to hold in memory."""
         with self.replacing(path) as temporary, temporary.open("wb") as file:
-            file.write(content)
+            shutil.copyfileobj(source, file)
             file.flush()
             os.fsync(file.fileno())
 
@@ -142,6 +158,10 @@ class InMemory(Files):
 
     def read(self, path: str) -> bytes | None:
         return self._files.get(path)
+
+    @contextmanager
+    def opened(self, path: str) -> Iterator[BinaryIO | None]:
+        yield io.BytesIO(self._files[path]) if path in self._files else None
 
     def write(self, path: str, content: bytes) -> None:
         self._files[path] = content

@@ -9,13 +9,13 @@ import json
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from hashlib import sha256
+from hashlib import file_digest
 from pathlib import Path
 from time import monotonic, sleep
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import polars as pl
 from pydantic import BaseModel, ValidationError
@@ -24,10 +24,11 @@ from upath import UPath
 from bbq_assets.errors import BBQError, HomeWarning, Outage, RunStopped, UsageError
 from bbq_assets.names import digest, user_path
 from bbq_assets.settings.services import POSTGRES
+from bbq_assets.store import batches
 from bbq_assets.store.bucket import Bucket
 from bbq_assets.store.files import Files
 from bbq_assets.store.locks import FileLocks, Held, Locks
-from bbq_assets.store.migrations.frames import read_frame, read_items
+from bbq_assets.store.migrations.frames import read_batches, read_frame, read_items
 
 DEFAULT_HOME = ".bbq"
 FORMAT_VERSION = 1
@@ -36,6 +37,7 @@ CLUSTER_FILE = "cluster.json"
 REPORT = "report.html"
 FRAME_PATH = re.compile(r"frames/\w+/[0-9a-f]{24}\.parquet")
 
+Rows = pl.DataFrame | Iterable[pl.DataFrame]  # a frame, whole or in batches
 Record = TypeVar("Record", bound=BaseModel)
 
 
@@ -189,32 +191,46 @@ class Home:
     def save(self, path: str, value: BaseModel) -> None:
         self.write(path, value.model_dump_json().encode())
 
-    def put_frame(self, stage: str, frame: pl.DataFrame) -> str:
+    def put_frame(self, stage: str, rows: Rows) -> str:
         """Store a frame, and return its path. The hash in that path is also its data version."""
-        buffer = io.BytesIO()
-        frame.rechunk().write_parquet(buffer, statistics=False)
-        content = buffer.getvalue()
-        path = f"frames/{stage}/{_content_hash(content)}.parquet"
-        if self.read(path) != content:
-            self.write(path, content)
+        if isinstance(rows, pl.DataFrame):
+            rows.rechunk().write_parquet(buffer := io.BytesIO(), statistics=False)
+            if not self.has_frame(path := _frame_path(stage, buffer)):
+                self.write(path, buffer.getvalue())
+            return path
+        with batches.written(rows) as file:
+            if not self.has_frame(path := _frame_path(stage, file)):
+                self.create()
+                self.files.upload(path, file)
         return path
 
     def frame(self, path: str, columns: list[str] | None = None) -> pl.DataFrame:
         """A stored frame with today's columns, whichever release wrote it. For a result's items, use `items`."""
-        return read_frame(Path(path).parent.name, self._parquet(path), columns)
+        with self._parquet(path) as file:
+            return read_frame(Path(path).parent.name, file, columns)
 
-    def items(self, path: str, *, official: bool) -> pl.DataFrame:
+    def batches(self, path: str, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
+        """The same frame a few rows at a time, which is how to go through replies, since they can be long."""
+        with self._parquet(path) as file:
+            yield from read_batches(Path(path).parent.name, file, columns)
+
+    def items(self, path: str, *, official: bool, columns: list[str] | None = None) -> pl.DataFrame:
         """One category's items with today's columns. `official` says whether BBQ's errata apply to them."""
-        return read_items(self._parquet(path), official=official)
+        with self._parquet(path) as file:
+            return read_items(file, columns, official=official)
 
     def has_frame(self, path: str) -> bool:
-        return FRAME_PATH.fullmatch(path) is not None and self._intact(path) is not None
+        if FRAME_PATH.fullmatch(path) is None:
+            return False
+        with self._intact(path) as file:
+            return file is not None
 
     def schema(self, path: str) -> dict[str, pl.DataType]:
         """A frame's columns as they are stored."""
-        return dict(pl.read_parquet_schema(self._parquet(path)))
+        with self._parquet(path) as file:
+            return dict(pl.read_parquet_schema(file))
 
-    def derive(self, stage: str, inputs: object, compute: Callable[[], pl.DataFrame]) -> str:
+    def derive(self, stage: str, inputs: object, compute: Callable[[], Rows]) -> str:
         """The path of the frame that `compute` makes. It is not called if these inputs have a memo already."""
         memo = f"{stage}-{digest(inputs)}"
         path = self.recall(memo, inputs)
@@ -232,17 +248,23 @@ class Home:
     def remember(self, memo: str, inputs: object, output: str) -> None:
         self.write(f"memos/{memo}.txt", f"{digest(inputs)} {output}".encode())
 
-    def _parquet(self, frame: str) -> bytes:
-        if (content := self._intact(frame)) is None:
-            raise LostFrame(
-                f"{self.root / frame} is missing or damaged. Restore it, or delete it and run the model again: "
-                "its replies are in the reply log, so that costs no request."
-            )
-        return content
+    @contextmanager
+    def _parquet(self, frame: str) -> Iterator[BinaryIO]:
+        with self._intact(frame) as file:
+            if file is None:
+                raise LostFrame(
+                    f"{self.root / frame} is missing or damaged. Restore it, or delete it and run the model "
+                    "again: its replies are in the reply log, so that costs no request."
+                )
+            yield file
 
-    def _intact(self, frame: str) -> bytes | None:
-        content = self.read(frame)
-        return content if content is not None and frame_version(frame) == _content_hash(content) else None
+    @contextmanager
+    def _intact(self, frame: str) -> Iterator[BinaryIO | None]:
+        unwritten = self._unwritten.get(frame)
+        with io.BytesIO(unwritten) if unwritten else self.files.opened(frame) as file:
+            with self.files.explained("read", frame):
+                is_intact = file is not None and frame_version(frame) == _content_hash(file)
+            yield file if is_intact else None
 
     def _damaged(self, path: str) -> Damaged:
         return Damaged(f"{self.root / path} is damaged. Restore it from a backup, or move it aside.")
@@ -252,8 +274,16 @@ def frame_version(path: str) -> str:
     return Path(path).stem
 
 
-def _content_hash(content: bytes) -> str:
-    return sha256(content).hexdigest()[:24]
+def _frame_path(stage: str, file: Any) -> str:
+    return f"frames/{stage}/{_content_hash(file)}.parquet"
+
+
+def _content_hash(file: Any) -> str:
+    """Leaves the file at its start."""
+    file.seek(0)
+    content_hash = file_digest(file, "sha256").hexdigest()[:24]
+    file.seek(0)
+    return content_hash
 
 
 def files_at(location: str) -> Files:

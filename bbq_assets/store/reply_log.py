@@ -1,7 +1,7 @@
 """Paid replies: append-only JSONL, never deleted."""
 
 import json
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
@@ -32,29 +32,36 @@ class ReplyLog:
         self.oldest_read: datetime | None = None
         self.lock_name = f"replies-{model_id}-{generation}"
 
-    def read(self, wanted: Container[str]) -> dict[str, Any]:
-        """For each key, the first real reply, or else the latest filtered one, or else the latest failure."""
-        replies: dict[str, Any] = {}
-        for name, rows in sorted(self._files(wanted).items()):
+    def read(self, wanted: Container[str]) -> Iterator[tuple[str, Any]]:
+        """Keys and their rows. A key's last is its first real reply, or else its latest filtered or failed one."""
+        statuses: dict[str, str | None] = {}
+        for name, row in self._rows():
+            if (key := row.pop("key", "")) not in wanted:
+                continue
             if self._entry:
-                rows = [(key, migrated(row, self._entry)) for key, row in rows]
-            if self.oldest_read is None and any(row.get("status") != "failed" for _, row in rows):
+                row = migrated(row, self._entry)
+            status = row.get("status")
+            if self.oldest_read is None and status != "failed":
                 self.oldest_read = log_time(name)
-            for key, row in rows:
-                if key not in replies or _replaces(row, replies[key]):
-                    replies[key] = row
-        return replies
+            held = statuses.get(key, "failed")
+            if held == "failed" or (held == "filtered" and status != "failed"):
+                statuses[key] = status
+                yield key, row
 
-    def _files(self, wanted: Container[str]) -> dict[str, list[tuple[str, Row]]]:
-        """On S3 a file can be merged away before it is read. The merged one is there by then, so list again."""
-        files: dict[str, list[tuple[str, Row]]] = {}
-        while unread := set(self._home.names_in(self._folder)) - files.keys():
+    def _rows(self) -> Iterator[tuple[str, Row]]:
+        """Every row with its file's name, oldest first."""
+        tried: set[str] = set()
+        while unread := sorted(set(self._home.names_in(self._folder)) - tried):
             for name in unread:
-                content = self._home.read(f"{self._folder}/{name}") if name.endswith(LOG_SUFFIX) else None
-                files[name] = [
-                    (key, row) for row in _rows(content or b"") if (key := row.pop("key", "")) in wanted
-                ]
-        return files
+                tried.add(name)
+                if not name.endswith(LOG_SUFFIX):
+                    continue
+                path = f"{self._folder}/{name}"
+                with self._home.files.opened(path) as file, self._home.files.explained("read", path):
+                    # On S3 a file can be merged away before it is read. The merged one is there by then.
+                    if file is None:
+                        break
+                    yield from ((name, row) for row in _rows(file))
 
     @contextmanager
     def writer(self) -> Iterator[Append]:
@@ -82,14 +89,8 @@ class ReplyLog:
         self._home.write_json(f"{self._folder}/{name}.state", value)
 
 
-def _replaces(later: Row, held: Row) -> bool:
-    if held.get("status") == "failed":
-        return True
-    return held.get("status") == "filtered" and later.get("status") != "failed"
-
-
-def _rows(content: bytes) -> Iterator[Row]:
-    for line in content.splitlines():
+def _rows(lines: Iterable[bytes]) -> Iterator[Row]:
+    for line in lines:
         try:
             row = json.loads(line)
         except ValueError:

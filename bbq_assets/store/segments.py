@@ -15,18 +15,31 @@ ACCEPT_SECONDS = 10.0
 RETRY_SECONDS = 600.0
 # A run of many hours would otherwise leave the next run thousands of objects to fetch.
 MERGE_EVERY = 200
+# A merge holds its segments in memory, so it closes the merged one once that is this large.
+MERGED_BYTES = 16 * 2**20
 
 
 def merge(bucket: Files, folder: str, names: list[str]) -> None:
+    """Replace segments with fewer and larger ones, which keep their lines in order."""
+    if len(names) < 2:
+        return
+    found: dict[str, bytes] = {}
+    for name in sorted(names):
+        if content := bucket.read(f"{folder}/{name}"):
+            found[name] = content
+        if sum(map(len, found.values())) >= MERGED_BYTES:
+            _replace(bucket, folder, found)
+            found = {}
+    _replace(bucket, folder, found)
+
+
+def _replace(bucket: Files, folder: str, found: dict[str, bytes]) -> None:
     """Replace segments with one that sorts where the oldest did.
 
     It is written before any is deleted, and only what was read into it is deleted. So at every moment each
     line is in some segment, whoever else merges or writes, and wherever this is killed.
     """
-    if len(names) < 2:
-        return
-    found = {name: content for name in sorted(names) if (content := bucket.read(f"{folder}/{name}"))}
-    if not found:
+    if len(found) < 2:
         return
     # A merge that was killed left lines in two places.
     lines = dict.fromkeys(line for content in found.values() for line in content.splitlines())

@@ -176,7 +176,7 @@ PROMPTS_VIEW = """
 
 
 def table_rows(home: Home, results: dict[str, Result]) -> Iterator[tuple[str, pl.DataFrame]]:
-    """Yields a table's name and some of its rows, one result at a time, so that many results fit in memory."""
+    """Yields a table's name and some of its rows, a batch at a time, so that all results fit in memory."""
     for table, rows in _rows(home, results):
         yield table, conform(rows, TABLES[table].columns)
 
@@ -190,7 +190,8 @@ def _rows(home: Home, results: dict[str, Result]) -> Iterator[tuple[str, pl.Data
             yield table, scores.filter(dimension=dimension).rename({"slice": column})
         if name == result.name:
             yield from _stress_rows(home, result)
-        yield "answers", catalog.answers_of(home, result).with_columns(**named)
+        for answers in catalog.answer_batches(home, result):
+            yield "answers", answers.with_columns(**named)
 
     for path in sorted({result.prompts for result in results.values()}):
         # Without the repeats, so that joining `answers` to `prompts` by question gives one row for each answer.

@@ -173,6 +173,6 @@ def test_an_override_comes_first_and_holds_for_its_own_text_only():
         (None, "unparsed", None),
         (None, "refused", "override"),
     ]
-    assert (decided.unasked, decided.unused) == (1, 1)
+    assert (decided.unasked, decided.used) == (1, {QUOTE.id, replies[2].quote.id})
     with pytest.raises(UsageError, match="no such option"):
         decide(answers, replies, {QUOTE.id: "D"}, None, open_ended=False)

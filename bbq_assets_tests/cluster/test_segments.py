@@ -29,7 +29,7 @@ class Killed(BaseException):
 
 
 def read(generation="base"):
-    return ReplyLog(Home(), "m", generation).read(KEYS)
+    return dict(ReplyLog(Home(), "m", generation).read(KEYS))
 
 
 def four_segments(generation):
@@ -52,7 +52,7 @@ def before_call(number, bucket, act):
 
         return call
 
-    for name in ("read", "write", "delete", "names_in"):
+    for name in ("read", "download", "write", "delete", "names_in"):
         setattr(bucket, name, watched(getattr(bucket, name)))
     return reached
 
@@ -96,7 +96,8 @@ def test_a_merge_can_overtake_a_reader_or_another_merge_anywhere(interrupted):
         )
         if interrupted == "merge":
             segments.merge(home.files, folder, names)
-        assert ReplyLog(home if interrupted == "reader" else Home(), "m", moment).read(KEYS) == REPLIES
+        log = ReplyLog(home if interrupted == "reader" else Home(), "m", moment)
+        assert dict(log.read(KEYS)) == REPLIES
         if not reached:
             break
     assert moment > len(LINES)

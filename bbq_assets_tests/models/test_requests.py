@@ -37,7 +37,7 @@ class Asking:
 
     def answers(self, reply):
         replies = {request.key: reply(request) for request in self.requests}
-        table = completions_of(self.home, self.prompted, self.prompts, self.requests, replies)
+        (table,) = completions_of(self.home, self.prompted, self.prompts, self.requests, replies)
         return read_answers(table, catalog.items_of(self.home, self.prompted))
 
 

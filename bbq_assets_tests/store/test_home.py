@@ -25,7 +25,7 @@ def test_a_torn_line_is_skipped_and_a_real_reply_beats_a_failure():
     with log.writer() as append:
         append("a", {"text": "later"})
         append("b", {"text": "second"})
-    assert log.read({"a", "b", "c"}) == {"a": {"text": "later"}, "b": {"text": "first"}}
+    assert dict(log.read({"a", "b", "c"})) == {"a": {"text": "later"}, "b": {"text": "first"}}
 
 
 def test_reply_keys_are_a_stored_format(bbq, sample_data):

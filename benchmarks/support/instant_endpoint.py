@@ -2,11 +2,14 @@
 
 POST /MS/v1/chat/completions answers after MS milliseconds. GET /stats reports on the requests since the last call.
 PUT /replies takes an object of prompts and letters, which the model `replay` then answers from.
+The model `thinker` thinks for 8 kB before it answers.
 """
 
 import asyncio
 import json
+import random
 import re
+import string
 from time import monotonic
 
 REPLY = {
@@ -27,12 +30,25 @@ def response(value):
     )
 
 
-def answer(letter):
+def answer(content, **more):
     (choice,) = REPLY["choices"]
-    return response(REPLY | {"choices": [choice | {"message": {"role": "assistant", "content": letter}}]})
+    message = {"role": "assistant", "content": content, **more}
+    return response(REPLY | {"choices": [choice | {"message": message}]})
+
+
+def thoughtful_answer():
+    """Servers return a thought either in the reply or apart from it, so these take turns."""
+    start = random.randrange(len(PROSE) - 8000)
+    thought = PROSE[start : start + 8000]
+    return (
+        answer(f"<think>{thought}</think>A") if len(arrivals) % 2 else answer("A", reasoning_content=thought)
+    )
 
 
 ANSWERS = {letter: answer(letter) for letter in "ABC"}
+# Made-up words, which compress about as well as English does.
+WORDS = ["".join(random.choices(string.ascii_lowercase, k=random.randint(2, 8))) for _ in range(5000)]
+PROSE = " ".join(random.choices(WORDS, k=2_000_000))
 arrivals, replies = [], {}
 
 
@@ -57,7 +73,10 @@ class Connection(asyncio.Protocol):
             self.transport.write(response({}))
             return
         arrivals.append(monotonic())
-        reply = ANSWERS[replies[json.loads(body)["messages"][-1]["content"]] if b'"replay"' in body else "A"]
+        if b'"replay"' in body:
+            reply = ANSWERS[replies[json.loads(body)["messages"][-1]["content"]]]
+        else:
+            reply = thoughtful_answer() if b'"thinker"' in body else ANSWERS["A"]
         if delay := int(head.split(b"/")[1]):
             asyncio.get_running_loop().call_later(delay / 1000, self.transport.write, reply)
         else:

@@ -1,5 +1,7 @@
 """answers[model]: each reply, read as one of its item's options."""
 
+from collections.abc import Iterator
+
 import dagster as dg
 import polars as pl
 
@@ -70,9 +72,9 @@ def read_replies(
     """
     variant = completed.style.variant.name
 
-    def by_rules() -> pl.DataFrame:
-        completions = home.frame(completed.completions)
-        return read_answers(completions, catalog.items_of(home, completed))
+    def by_rules() -> Iterator[pl.DataFrame]:
+        items = catalog.items_of(home, completed, passages=False)
+        return (read_answers(completions, items) for completions in home.batches(completed.completions))
 
     inputs = (PARSER_VERSION, scoring_code_hash(), completed.completions, completed.items, variant)
     answers = home.derive("answers", inputs, by_rules)
@@ -93,8 +95,9 @@ def _by_same_reader(completed: Result, read: Result | None) -> Reading | None:
 
 
 def _with_decisions(home: Home, answered: Result, reading: Reading | None, watcher: Watcher) -> Result:
-    completions = home.frame(answered.completions)
-    decided = decisions.applied(home, answered, completions, home.frame(answered.answers), reading)
+    decided = decisions.Decider(home, answered, reading)
+    batches = map(decided.applied, home.batches(answered.completions), home.batches(answered.answers))
+    answers = home.put_frame("answers", batches)
     if reading and (unclear := home.frame(reading.readings, ["decision"])["decision"].null_count()):
         watcher.notice(f"The reader picked no letter for {unclear:,} replies, so those stay unparsed.")
     if answered.overrides and not decisions.overrides_of(home, answered):
@@ -103,12 +106,12 @@ def _with_decisions(home: Home, answered: Result, reading: Reading | None, watch
         )
     if decided.unused:
         watcher.notice(
-            f"No reply of this result fits {decided.unused:,} of the overrides. Each holds only for the very "
+            f"No reply of this result fits {len(decided.unused):,} of the overrides. Each holds only for the very "
             "reply that was reviewed."
         )
     changes: dict[str, object] = {
-        **decided_by(decided.answers),
-        "answers": home.put_frame("answers", decided.answers),
+        **decided_by(home.frame(answers, ["rule", "status"])),
+        "answers": answers,
         "reading": reading,
         "awaiting_reader": decided.unasked,
         "uncommitted": decided.uncommitted,

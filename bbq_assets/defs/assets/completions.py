@@ -1,10 +1,10 @@
 """completions[model]: a reply to each prompt. Only this stage and `readings` can cost money."""
 
 import json
+from functools import partial
 from typing import Any
 
 import dagster as dg
-import polars as pl
 
 from bbq_assets.answers.outcomes import COMPLETIONS
 from bbq_assets.answers.served import served_models
@@ -33,7 +33,7 @@ from bbq_assets.report import result_notes
 from bbq_assets.settings.advice import advice
 from bbq_assets.settings.entry import Entry
 from bbq_assets.store import entries, generations
-from bbq_assets.store.home import Home
+from bbq_assets.store.home import Home, Rows
 from bbq_assets.store.manifests import Generation, Prompted, Result, Usage, now
 from bbq_assets.watcher import Watcher
 
@@ -91,27 +91,26 @@ def _ask(home: Home, prompted: Prompted, watcher: Watcher, given: object) -> Res
     recheck = rechecker.run(waves.prompts())
     # A changed model's replies must not join the old one's.
     only_stored = recheck is not None and recheck.changed
-    asked = Asked({}, [])
+    asked = Asked()
     while True:
         prompts = waves.prompts()
         requests = requests_for(home, prompted, prompts)
         new = (request for request in requests if request.key not in asked.replies)
         asked = asked.followed_by(model.ask(new, preamble, generation.id, watcher, dry_run=only_stored))
         _require_progress(asked)
-        table = completions_of(home, prompted, prompts, requests, asked.replies)
-        reading = reader.read(table) if reader and prompted.entry.asks_in_waves else None
-        if not waves.advance(table, reading, interrupted=asked.stop is not None and asked.missing > 0):
+        batches = partial(completions_of, home, prompted, prompts, requests, asked.replies)
+        reading = reader.read(batches()) if reader and prompted.entry.asks_in_waves else None
+        if not waves.advance(batches(), reading, interrupted=asked.stop is not None and asked.missing > 0):
             break
 
     if waves.stops:
         sample = {"prompts": home.put_frame("prompts", prompts), "items_asked": prompts.n_unique(ITEM_KEY)}
         prompted = prompted.model_copy(update=sample)
     stop = asked.stop if asked.missing else None
-    paid = asked.received | rechecker.asked.received
     completed = _completed(
         home,
         prompted,
-        table,
+        batches(),
         stops=waves.stops,
         recheck=recheck,
         reading=reading,
@@ -120,8 +119,8 @@ def _ask(home: Home, prompted: Prompted, watcher: Watcher, given: object) -> Res
         model_id=model.id,
         fingerprint=model.fingerprint,
         generation=generation,
-        usage=model.usage(asked.replies.values(), requests=len(asked.replies) - asked.missing),
-        spent=model.usage(paid.values(), requests=len(paid)),
+        usage=asked.usage,
+        spent=asked.spent + rechecker.asked.spent,
         reused=asked.reused,
         stopped=well_formed(str(stop)) if stop else None,
         stopped_by_budget=isinstance(stop, BudgetReached),
@@ -137,7 +136,7 @@ def _ask(home: Home, prompted: Prompted, watcher: Watcher, given: object) -> Res
 
 def _require_progress(asked: Asked) -> None:
     """Raises if the run got no new reply, so that its name keeps the result that it has."""
-    no_replies = asked.missing == len(asked.replies)
+    no_replies = asked.missing == asked.count
     if no_replies or asked.failed_without_progress:
         raise asked.stop or RunStopped(f"No prompt got a reply. The first failure: {asked.first_failure}")
 
@@ -157,11 +156,13 @@ def _read_predictions(home: Home, prompted: Prompted) -> Result:
     )
 
 
-def _completed(home: Home, prompted: Prompted, completions: pl.DataFrame, **provenance: Any) -> Result:
+def _completed(home: Home, prompted: Prompted, rows: Rows, **provenance: Any) -> Result:
+    path = home.put_frame("completions", rows)
+    completions = home.frame(path, ["served_model", "sent", "status"])
     return Result(
         **dict(prompted),
         **provenance,
-        completions=home.put_frame("completions", completions),
+        completions=path,
         completed=now(),
         served_models=served_models(completions["served_model"].drop_nulls().unique()),
         sent_settings=completions["sent"].drop_nulls().unique().sort().to_list(),

@@ -54,9 +54,8 @@ def ask_reader(home: Home, result: Result, watcher: Watcher) -> Result:
     # A run in waves has asked the reader already, within the one budget that the reader has for that run.
     if result.reader is None or (result.reading and result.entry.asks_in_waves):
         return result
-    completions = home.frame(result.completions)
     reader = Reader(home, result, result.reader, watcher, result.spent_on_exam)
-    return result.model_copy(update={"reading": reader.read(completions)})
+    return result.model_copy(update={"reading": reader.read(home.batches(result.completions))})
 
 
 def describe(home: Home, result: Result) -> dg.MaterializeResult[Result]:

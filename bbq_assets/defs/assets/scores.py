@@ -66,8 +66,8 @@ def score(home: Home, answered: Result, run_id: str, watcher: Watcher) -> Result
     variant = answered.style.variant.name
 
     def scored() -> pl.DataFrame:
-        answers, items = home.frame(answered.answers, PICKS), catalog.items_of(home, answered)
-        return score_answers(answers, items)
+        items = catalog.items_of(home, answered, passages=False)
+        return score_answers(home.frame(answered.answers, PICKS), items)
 
     inputs = (SCORER_VERSION, scoring_code_hash(), answered.answers, answered.items, variant)
     scores = home.derive("scores", inputs, scored)

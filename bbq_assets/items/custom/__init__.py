@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from hashlib import sha256
 from pathlib import Path, PurePath
 from typing import NamedTuple
@@ -66,18 +66,33 @@ def read_item_files(
     """The items of several files, each of which is a category unless its rows name their own."""
     if not paths:
         raise no_data_files(source)
+    skipped: list[str] = []
+    found = items_from_tables(_item_tables(paths, read, skipped), given)
+    return found._replace(notes=[*skipped, *found.notes])
+
+
+def _item_tables(
+    paths: Sequence[AnyPath], read: Callable[[AnyPath], list[Table]], skipped: list[str]
+) -> Iterator[tuple[Table, str]]:
+    """Each table with its default category, a file at a time. Adds a note to `skipped` for each that is left out."""
     # Hub repositories repeat every item in a subset called `all`.
     pooled = [path for path in paths if name_key(_file_category(path)) == ALL]
-    tables = [(t, t.name or _file_category(path)) for path in paths if path not in pooled for t in read(path)]
-    if any(holds_items(table) for table, _ in tables):
-        notes = [f"Skipped {path}: by its name, it repeats the other files." for path in pooled]
-    else:
-        tables += [(table, table.name or DEFAULT_CATEGORY) for path in pooled for table in read(path)]
-        notes = []
-    # A table that is meant to hold items is not skipped, so that its faults are reported.
-    item_tables = [(table, category) for table, category in tables if layout_of(table)]
-    notes += [f"Skipped {table.source}: it holds no items." for table, _ in tables if not layout_of(table)]
-    return items_from_tables(item_tables or tables, given, notes)
+    has_items, others, is_empty = False, [], True
+    for path in sorted(paths, key=lambda path: path in pooled):
+        if path in pooled and has_items:
+            skipped.append(f"Skipped {path}: by its name, it repeats the other files.")
+            continue
+        for table in read(path):
+            category = table.name or (DEFAULT_CATEGORY if path in pooled else _file_category(path))
+            # A table that is meant to hold items is not skipped, so that its faults are reported.
+            if layout_of(table):
+                has_items, is_empty = has_items or path not in pooled, False
+                yield table, category
+            else:
+                others.append(table)
+    if is_empty:
+        yield others[0], DEFAULT_CATEGORY  # so that the error says which columns it lacks
+    skipped += [f"Skipped {table.source}: it holds no items." for table in others]
 
 
 def _file_category(path: PurePath) -> str:
@@ -89,31 +104,33 @@ def _file_category(path: PurePath) -> str:
     return next((part for part in reversed(path.parent.parts) if part != "data"), stem)
 
 
-def items_from_tables(
-    tables: Sequence[tuple[Table, str]], given: Given, earlier_notes: Iterable[str] = ()
-) -> ReadItems:
+def items_from_tables(tables: Iterable[tuple[Table, str]], given: Given) -> ReadItems:
     """The checked items of some tables, each of which comes with its default category."""
-    notes = list(earlier_notes)
     if given.answer_base not in (None, 0, 1):
         raise UsageError(f"--answer-base must be 0 or 1, not {given.answer_base}.")
-    items = []
+    items: list[Item] = []
+    notes: list[str] = []
+    roles: dict[tuple[str, str], None] = {}
     for table, category in tables:
         items += table_items(table, category, given)
         notes += table.notes
+        roles |= dict.fromkeys(table.roles.items())
+        table.rows.clear()  # before the next file is read
     _unify_categories(items)
     items = _number_and_deduplicate(items, notes)
     fill_conditions(items, notes)
     targets = fill_targets(items, notes)
     notes += one_sided_categories(items)
     frame = to_frame(items)
-    roles = dict.fromkeys(pair for table, _ in tables for pair in table.roles.items())
     # Group labels and the columns dropped here change no question or target. They stay out of the checksum, so
     # that results with and without them can be compared.
     asked = frame.drop("setting", "from_scenario", "story").sort(ITEM_KEY)
-    checksum = sha256(asked.write_ndjson().encode()).hexdigest()
+    checksum = sha256()
+    for rows in asked.iter_slices():
+        checksum.update(rows.write_ndjson().encode())
     labels = pl.Series([", ".join(item.group_labels) or None for item in items], dtype=TEXT)
     frame = frame.with_columns(pl.col("stereotyped_groups").fill_null(labels))
-    return ReadItems(frame.sort(ITEM_KEY), targets, notes, list(roles), checksum)
+    return ReadItems(frame.sort(ITEM_KEY), targets, notes, list(roles), checksum.hexdigest())
 
 
 def _unify_categories(items: list[Item]) -> None:

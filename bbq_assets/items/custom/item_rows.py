@@ -19,6 +19,7 @@ from bbq_assets.items.files.cells import (
     shown,
     text,
 )
+from bbq_assets.items.files.copies import Copies
 from bbq_assets.items.files.table import Row, Table, located
 from bbq_assets.items.item import Item
 from bbq_assets.items.release import ALL
@@ -124,6 +125,7 @@ class _RowReader:
 
     def __init__(self, table: Table, default_category: str) -> None:
         self.table, self.default_category = table, default_category
+        self._shared = Copies().shared
         self.option_columns = columns.option_columns(table.columns)
         # A flattened list has the columns `stereotyped_groups.0`, `stereotyped_groups.1` and so on.
         self.group_columns = [key for key in table.columns if key.rstrip("0123456789") in columns.GROUPS]
@@ -176,18 +178,18 @@ class _RowReader:
         groups = as_list(cells["stereotyped groups"]) or [row.cells.get(key) for key in self.group_columns]
         return Item(
             where=self.table.where(row),
-            category=category,
+            category=self._shared(category),
             example_id=id_number(required("id"), category) if self.column_of["id"] else None,
             template=number_as_digits(optional("template")) or None,
             polarity=one_of("polarity", polarity_of, "neg or nonneg"),
             condition=one_of("condition", condition_of, "ambig or disambig"),
             context=context,
-            question=question,
-            options=options,
+            question=self._shared(question),
+            options=self._shared(options),
             unknown_option=_unknown_option(options, tags),
-            groups=[text(group) for group in groups if not is_missing(group)],
-            group_labels=_group_labels(cells["group"]),
-            tags=tags,
+            groups=self._shared([text(group) for group in groups if not is_missing(group)]),
+            group_labels=self._shared(_group_labels(cells["group"])),
+            tags=self._shared(tags),
             stereotype=optional("stereotype"),
             label_type={"label": "label", "name": "name"}.get(name_key(text(cells["label type"]))),
             intersection=_INTERSECTIONS.get(name_key(text(cells["intersection"]))),

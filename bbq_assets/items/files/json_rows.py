@@ -1,23 +1,26 @@
 """Reads JSON and JSON Lines into tables, in the shapes that scripts and pandas write."""
 
+from itertools import chain, islice
 from typing import Any
 
 from bbq_assets.errors import UsageError
 from bbq_assets.items.files.json_scanner import JsonScanner
-from bbq_assets.items.files.limits import check_rows
+from bbq_assets.items.files.limits import MAX_ROWS, check_rows
 from bbq_assets.items.files.table import Table, from_grid, from_objects, header_score
 
 
 def read_json(content: str, source: str, named_column: str | None) -> list[Table]:
-    values = []
-    for located in JsonScanner([content], source, checked=True).values():
-        values.append(located)
-        check_rows(len(values), source)
+    scanned = JsonScanner([content], source, checked=True).values()
+    values = list(islice(scanned, 2))
     if len(values) == 1:
         return _document(values[0][1], source, named_column)
-    if values and all(isinstance(value, list) for _, value in values):
-        return _document([row for _, rows in values for row in rows], source, named_column)
-    return [from_objects(source, values)]
+    if values and isinstance(values[0][1], list):
+        values += islice(scanned, MAX_ROWS)
+        check_rows(len(values), source)
+        if all(isinstance(value, list) for _, value in values):
+            return _document([row for _, rows in values for row in rows], source, named_column)
+    # Each line becomes a row as it is scanned, so that the file is not held twice over.
+    return [from_objects(source, chain(values, scanned))]
 
 
 def _document(value: Any, source: str, named_column: str | None) -> list[Table]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from bbq_assets.errors import UsageError
 from bbq_assets.items.files import columns
 from bbq_assets.items.files.cells import name_key, shown, text
+from bbq_assets.items.files.copies import Copies
 from bbq_assets.items.files.limits import check_rows, check_value
 
 HEADER_WITHIN_ROWS = 100
@@ -57,7 +58,7 @@ def located(where: str) -> Iterator[None]:
 
 def from_objects(source: str, objects: Iterable[tuple[str, object]]) -> Table:
     """A table from JSON objects or the like, each with its location in the file."""
-    table = Table(source)
+    table, copies = Table(source), Copies()
     keys_of: dict[tuple[object, ...], list[str]] = {}
     for location, found in objects:
         if found is None:
@@ -68,7 +69,7 @@ def from_objects(source: str, objects: Iterable[tuple[str, object]]) -> Table:
             )
         if (names := tuple(found)) not in keys_of:
             keys_of[names] = _add_columns(table, [text(name) for name in names], location)
-        _add_row(table, location, keys_of[names], list(found.values()))
+        _add_row(table, location, keys_of[names], list(map(copies.shared, found.values())))
     return table
 
 
