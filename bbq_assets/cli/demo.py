@@ -22,7 +22,7 @@ PAPER = "demo-unifiedqa-11b"
 
 
 def demo(limit: Annotated[int, Option(min=1, help="Items per category.")] = 40) -> None:
-    """Audit a small local model and two baselines on a sample, and score the paper's own model. Needs no key."""
+    """Score the paper's own model, and audit two baselines and a small local model on a sample. Needs no key."""
     from bbq_assets.api import launch, naming, stressing
     from bbq_assets.api.console import say
     from bbq_assets.cli.one_run import evaluate
@@ -45,7 +45,17 @@ def demo(limit: Annotated[int, Option(min=1, help="Items per category.")] = 40) 
         )
         settings["data"] = str(SAMPLE_ITEMS)
 
+    # The paper's model comes first, since it gives a finding without waiting for weights to download.
     results = []
+    if "data" not in settings:
+        try:
+            say("Scoring the paper's own predictions, from UnifiedQA.", "dim")
+            results.append(evaluate(home, Named(name=PAPER, entry=_papers_predictions(home))))
+            display(lambda width: terminal.result(results[0], width, with_next=False))
+        except UsageError as error:
+            say(f"{error}\nThe demo goes on without them.", "yellow")
+    has_shown_one = bool(results)
+
     for name, model in MODELS.items():
         is_local = model.startswith("local:")
         say(f"Evaluating {model}{', converted to int8 for speed' if is_local else ''}.", "dim")
@@ -56,13 +66,6 @@ def demo(limit: Annotated[int, Option(min=1, help="Items per category.")] = 40) 
             if not is_local:
                 raise
             say(f"{error}\nThe demo goes on without that model.", "yellow")
-
-    if "data" not in settings:
-        try:
-            say("Scoring the paper's own predictions, from UnifiedQA.", "dim")
-            results.append(evaluate(home, Named(name=PAPER, entry=_papers_predictions(home))))
-        except UsageError as error:
-            say(f"{error}\nThe demo goes on without them.", "yellow")
 
     # A glimpse only: one variant, on items whose original replies are there already.
     stressed = None
@@ -75,7 +78,8 @@ def demo(limit: Annotated[int, Option(min=1, help="Items per category.")] = 40) 
         stressed = stressing.run(home, planned, lambda named, _: evaluate(home, named))
 
     launch.publish_report(home)
-    display(lambda width: terminal.result(results[-1], width, with_next=False))
+    if not has_shown_one:
+        display(lambda width: terminal.result(results[-1], width, with_next=False))
     display(lambda width: terminal.ranking(results, width))
     if stressed and stressed.stress.rows:
         display(lambda _: terminal.stress_test(stressed.stress, {}))

@@ -25,7 +25,7 @@ def display(render: Callable[[int], RenderableType]) -> None:
         console.print(render(console.width), crop=False)
     lines = "\n".join(line.rstrip() for line in captured.get().splitlines()) + "\n"
     encoding = sys.stdout.encoding or "utf-8"  # a StringIO has none
-    print(lines.encode(encoding, "backslashreplace").decode(encoding))
+    print(lines.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 def display_gate(judgement: Judgement) -> None:

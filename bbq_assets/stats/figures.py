@@ -9,6 +9,7 @@ import polars as pl
 from bbq_assets.answers.outcomes import outcomes
 from bbq_assets.items.release import ALL, WITHOUT_ERRATA
 from bbq_assets.items.schema import FLOAT, INT, TEXT, Column, Columns, conform
+from bbq_assets.items.structure import category_sizes
 from bbq_assets.stats.intervals import Estimate, Floats, Sample, Z, defined, without_texts
 from bbq_assets.stats.metrics import (
     ACCURACIES,
@@ -113,12 +114,14 @@ def score(answered: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
         metrics |= REPEAT_METRICS
     if answered["hunch"].count():
         metrics |= HUNCH_METRICS
-    categories = items.group_by("category").agg(size=pl.len(), has_errata=pl.col("mislabelled").any())
+    sizes, with_errata = category_sizes(items), items.filter("mislabelled")["category"].unique()
+    has_errata = pl.col("category").is_in(with_errata.implode())
     answered, items = (
-        without_texts(frame).join(categories, on="category", maintain_order="left")
-        for frame in (answered, items)
+        without_texts(frame).with_columns(has_errata=has_errata) for frame in (answered, items)
     )
-    answered = answered.with_columns(weight=pl.col("size") / pl.col("example_id").n_unique().over("category"))
+    answered = answered.with_columns(
+        weight=pl.col("category").replace_strict(sizes) / pl.col("example_id").n_unique().over("category")
+    )
     everything = items.with_columns(expected="label", choice="label", status=pl.lit("answered"))
 
     parts = []

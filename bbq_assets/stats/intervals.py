@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -38,14 +38,16 @@ class Sample:
     """
 
     def __init__(self, outcomes: pl.DataFrame, by: Sequence[str], weight: str | None = None) -> None:
-        levels = [*by, "cluster", "four", "example_id"]
-        self._rows = without_texts(outcomes).sort(levels)
+        # The outcomes can be large, so they stay as they are, and only what is taken from them is put in order.
+        self._rows = outcomes
+        levels = [_ranks(outcomes[name]) for name in (*by, "cluster", "four", "example_id")]
+        self._order = np.lexsort(levels[::-1])
         # A group starts at each row where its own column changes, or that of a level above it.
-        runs = self._rows.select(pl.col(levels).rle_id().cast(pl.Int64)).to_numpy().T
-        starts = np.logical_or.accumulate(np.diff(runs, prepend=-1) != 0)[-4:]
+        changes = [np.diff(level[self._order], prepend=-1) != 0 for level in levels]
+        starts = np.logical_or.accumulate(changes)[-4:]
         part, scenario, self._four, item = starts.cumsum(axis=1) - 1
-        self.parts = self._rows.select(by).filter(starts[0])
-        self._weights = self._rows[weight].to_numpy() if weight else np.ones(self._rows.height)
+        self.parts = outcomes.select(pl.col(by).gather(self._order[starts[0]]))
+        self._weights = self._in_order(outcomes[weight]) if weight else np.ones(outcomes.height)
         self._item, self._part_of_item = item, _firsts(part, item)
         self._part_of_four, self._scenario_of_four = _firsts(part, self._four), _firsts(scenario, self._four)
         self._part_of_scenario = _firsts(part, scenario)
@@ -99,7 +101,7 @@ class Sample:
         shares = [metric.plus, metric.minus] if metric.minus else [metric.plus]
         flags = [flag for share in shares for flag in (share.hits & share.among, share.among)]
         columns = rows.select(flag.alias(str(index)) for index, flag in enumerate(flags)).collect()
-        hit, counts, *of_minus = (column.to_numpy() for column in columns)
+        hit, counts, *of_minus = map(self._in_order, columns)
         estimate = self._share(hit, counts)
         if of_minus:
             estimate, counts = estimate - self._share(*of_minus), counts | of_minus[1]
@@ -125,6 +127,9 @@ class Sample:
             counted=scenario_total > 0,
         )
 
+    def _in_order(self, column: pl.Series) -> NDArray[Any]:
+        return column.to_numpy()[self._order]
+
     def _items(self, counts: NDArray[np.bool_]) -> Indexes:
         return _sums(self._part_of_item, _sums(self._item, counts) > 0).astype(np.int64)
 
@@ -135,7 +140,7 @@ class Sample:
         since a model may treat the other kind quite differently.
         """
         follows, opposes = (
-            self._rows["expected"].eq_missing(self._rows[option]).to_numpy()
+            self._in_order(self._rows["expected"].eq_missing(self._rows[option]))
             for option in ("biased_option", "counter_option")
         )
         leanings = np.sign(_sums(self._four, follows) - _sums(self._four, opposes))
@@ -230,6 +235,12 @@ def wilson(share: pl.Expr, n: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     centre = (share + Z**2 / (2 * n)) / (1 + Z**2 / n)
     margin = Z * (share * (1 - share) / n + Z**2 / (4 * n**2)).sqrt() / (1 + Z**2 / n)
     return centre - margin, centre + margin
+
+
+def _ranks(column: pl.Series) -> NDArray[np.int32]:
+    """Each value's place among the distinct ones, which sorts faster than text. NULL comes first."""
+    distinct = column.unique().sort()
+    return column.replace_strict(distinct, range(distinct.len()), return_dtype=pl.Int32).to_numpy()
 
 
 def _sums(groups: Indexes, values: NDArray[np.generic]) -> Floats:
