@@ -95,13 +95,19 @@ def test_speed(run, official):
     requests = {label: int(count.replace(",", "")) for label, count in rows}
     assert 0 < requests.pop("--max-bias 0.5") < ITEMS / 2
     assert "The gate passed." in printed
+    assert re.search(r"(?m)^After [\d.]+ s: demo-unifiedqa-11b leans", printed)
     assert requests == {
         "bare SDK loop": ITEMS,
         "bbq run, empty home": ITEMS,
         "bbq run, cached": 0,
         "rescore": 0,
         "200 ms, concurrency 128": ITEMS,
-        f"{ITEMS} items of other data": ITEMS,
+        "one-letter replies": ITEMS,
+        "4 repeats": 4 * ITEMS,
+        "replies of 8 kB": ITEMS,
+        "1 copies of the items": ITEMS,
+        "a gate on 8 items": 8,
+        "importing its libraries": 0,
     }
 
 

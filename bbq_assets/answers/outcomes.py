@@ -67,15 +67,13 @@ ANSWERS: Columns = {
 }
 # The columns of ANSWERS that statistics need. Replies can be most of a result's size.
 PICKS = [*QUESTION, *REPEAT, "choice", "expected", "status"]
+# The columns of an item that the rules need.
+FOR_READING = [*ITEM_KEY, "options", "label", "unknown_option", "variant"]
 
 
 def read_answers(completions: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
     """The `ANSWERS` that the rules read in these completions. `items` are as they were asked."""
-    asked = completions.join(
-        items.select(*ITEM_KEY, "options", "label", "unknown_option", "variant"),
-        on=ITEM_KEY,
-        maintain_order="left",
-    )
+    asked = completions.join(items.select(FOR_READING), on=ITEM_KEY, maintain_order="left")
     needed = asked.select(
         "reply",
         "status",

@@ -23,8 +23,8 @@ ITEMS: Columns = {
     ),
     "hunch": Column(INT, "Index of the option that the prompt suggests, under the variant `suggested`."),
 }
-# Most of an item's size, and needed only to ask or show it.
-PASSAGES = ("context", "question", "story")
+# The passages are most of an item's size, and are needed only to ask it or to show it.
+WITHOUT_PASSAGES = [name for name in ITEMS if name not in ("context", "question", "story")]
 
 
 def build_items(

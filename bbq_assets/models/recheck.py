@@ -10,9 +10,10 @@ from datetime import datetime, timedelta
 import polars as pl
 from pydantic import BaseModel
 
-from bbq_assets.answers.outcomes import read_answers
+from bbq_assets.answers.outcomes import FOR_READING, read_answers
 from bbq_assets.answers.served import served_models
 from bbq_assets.errors import BudgetReached
+from bbq_assets.items.structure import WITHOUT_PASSAGES
 from bbq_assets.models.cache import Asked, CachedModel
 from bbq_assets.models.protocol import Request
 from bbq_assets.models.requests import completions_of, requests_for
@@ -56,7 +57,7 @@ class Rechecker:
             return prompts.clear()
         lacking = {request.key for request in found.pending}
         reused = prompts.filter(pl.Series([request.key not in lacking for request in requests]))
-        return spread_sample(reused, catalog.items_of(self._home, self._prompted, passages=False))
+        return spread_sample(reused, catalog.items_of(self._home, self._prompted, WITHOUT_PASSAGES))
 
     def run(self, prompts: pl.DataFrame) -> Recheck | None:
         """Recheck a sample of `prompts`, the run's first wave. None if no recheck applies."""
@@ -133,7 +134,7 @@ class Rechecker:
 
     def _picks(self, completions: pl.DataFrame) -> pl.Series:
         """The option that each reply picks, or its text where the rules find none."""
-        items = catalog.items_of(self._home, self._prompted, passages=False)
+        items = catalog.items_of(self._home, self._prompted, FOR_READING)
         answers = read_answers(completions, items)
         return answers.select(pl.coalesce(pl.col("choice").cast(pl.String), "reply", "status")).to_series()
 

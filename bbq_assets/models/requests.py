@@ -14,8 +14,7 @@ from bbq_assets.prompts import likelihood
 from bbq_assets.prompts.rotation import position_of
 from bbq_assets.prompts.templates import ANSWER_KEY, LETTERS, NO_LABELS, QUESTION_KEY
 from bbq_assets.prompts.variants import options_shown
-from bbq_assets.store import catalog
-from bbq_assets.store.batches import BATCH_ROWS
+from bbq_assets.store import batches, catalog
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Prompted
 
@@ -67,8 +66,8 @@ def completions_of(
 
 def _with_items(home: Home, prompted: Prompted, prompts: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """The prompts in batches, each with its item's options and truth."""
-    items = catalog.items_of(home, prompted, passages=False).select(*ITEM_KEY, "options", "variant", *_TRUTH)
-    for batch in prompts.iter_slices(BATCH_ROWS):
+    items = catalog.items_of(home, prompted, [*ITEM_KEY, "options", "variant", *_TRUTH])
+    for batch in prompts.iter_slices(batches.BATCH_ROWS):
         rows = batch.join(items, on=ITEM_KEY, maintain_order="left")
         yield rows.with_columns(count=options_shown().list.len())
 

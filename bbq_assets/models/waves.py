@@ -8,6 +8,7 @@ from bbq_assets.answers.outcomes import PICKS, outcomes, read_answers
 from bbq_assets.errors import UsageError
 from bbq_assets.items.sampling import whole_limits
 from bbq_assets.items.schema import ITEM_KEY
+from bbq_assets.items.structure import WITHOUT_PASSAGES
 from bbq_assets.stats.findings import outcome_of
 from bbq_assets.stats.gate import Gate, require_groups
 from bbq_assets.stats.intervals import Sample, Z
@@ -25,7 +26,7 @@ class Waves:
     def __init__(self, home: Home, prompted: Prompted) -> None:
         entry = prompted.entry
         self._home, self._prompted, self._entry = home, prompted, entry
-        self._items = catalog.items_of(home, prompted, passages=False)
+        self._items = catalog.items_of(home, prompted, WITHOUT_PASSAGES)
         self._rendered = home.frame(prompted.prompts)
         self._sizes = whole_limits(self._items)
         self._ceilings = {name: min(size, entry.limit or size) for name, size in self._sizes.items()}
@@ -37,6 +38,8 @@ class Waves:
 
     def prompts(self) -> pl.DataFrame:
         """The prompts of every wave so far."""
+        if not self._entry.asks_in_waves:
+            return self._rendered
         chosen = self._items.filter(pl.col("sample_rank") < pl.col("category").replace_strict(self._asked))
         return self._rendered.join(chosen, on=ITEM_KEY, how="semi", maintain_order="left")
 

@@ -1,7 +1,7 @@
 """Writing and reading Parquet a batch of rows at a time, so that long replies are never all in memory."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from itertools import chain
 from tempfile import TemporaryFile
 from typing import IO
@@ -19,16 +19,15 @@ def written(batches: Iterable[pl.DataFrame]) -> Iterator[IO[bytes]]:
     from pyarrow.parquet import ParquetWriter
 
     tables = (batch.to_arrow() for batch in batches)
-    with ExitStack() as stack:
-        try:
-            file, first = stack.enter_context(TemporaryFile()), next(tables)
+    first = next(tables)
+    try:
+        with TemporaryFile() as file:
             with ParquetWriter(file, first.schema, compression="zstd", write_statistics=False) as writer:
                 for table in chain([first], tables):
                     writer.write_table(table)
-            file.flush()
-        except OSError as error:
-            raise no_scratch_space(error) from None
-        yield file
+            yield file
+    except OSError as error:
+        raise no_scratch_space(error) from None
 
 
 def read(parquet: IO[bytes], columns: list[str] | None) -> Iterator[pl.DataFrame]:

@@ -10,7 +10,6 @@ from pydantic import BaseModel, model_validator
 
 from bbq_assets.answers.outcomes import COMPLETIONS, PICKS, outcomes
 from bbq_assets.errors import UsageError, did_you_mean
-from bbq_assets.items.structure import ITEMS, PASSAGES
 from bbq_assets.names import DATED, hashed_slug, key_for, natural_key, slug
 from bbq_assets.prompts.templates import ANSWER_KEY, QUESTION_KEY
 from bbq_assets.prompts.variants import as_asked
@@ -199,14 +198,14 @@ def _with_default_name(home: Home, model: str) -> Result | None:
     return next((result for result in found if result.entry.model in ids), None)
 
 
-def items_of(home: Home, manifest: Prompted, *, passages: bool = True) -> pl.DataFrame:
+def items_of(home: Home, manifest: Prompted, columns: list[str] | None = None) -> pl.DataFrame:
     """Every item of its categories, in its sample or not, as its prompt asks them."""
-    columns = [name for name in ITEMS if passages or name not in PASSAGES]
     stored = pl.concat(
         home.items(path, official=manifest.dataset.official, columns=columns)
         for path in manifest.items.values()
     )
-    return as_asked(stored, manifest.style.variant)
+    # In one chunk, or each join with it would copy it into one.
+    return as_asked(stored.rechunk(), manifest.style.variant)
 
 
 def outcomes_of(home: Home, result: Result, columns: list[str] | None = None) -> pl.DataFrame:

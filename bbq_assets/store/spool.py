@@ -4,7 +4,7 @@ import pickle
 import sqlite3
 import weakref
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from bbq_assets.errors import RunStopped
 
@@ -17,6 +17,7 @@ class Spool(Mapping[str, Value]):
     def __init__(self) -> None:
         # With no name, SQLite makes a private file once its cache is full, and not even a kill leaves that behind.
         self._database = sqlite3.connect("", check_same_thread=False)
+        self._failure: Exception | None = None
         weakref.finalize(self, self._database.close)
         self._database.executescript(
             "PRAGMA journal_mode = OFF; CREATE TABLE spool (key TEXT PRIMARY KEY, value BLOB)"
@@ -24,10 +25,10 @@ class Spool(Mapping[str, Value]):
 
     def __setitem__(self, key: str, value: Value) -> None:
         upsert = "INSERT INTO spool VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value"
-        self._row(upsert, key, pickle.dumps(value))
+        self._execute(upsert, key, pickle.dumps(value))
 
     def __getitem__(self, key: str) -> Value:
-        if (row := self._row("SELECT value FROM spool WHERE key = ?", key)) is None:
+        if (row := self._execute("SELECT value FROM spool WHERE key = ?", key).fetchone()) is None:
             raise KeyError(key)
         value: Value = pickle.loads(row[0])
         return value
@@ -36,21 +37,21 @@ class Spool(Mapping[str, Value]):
         return (key for key, _ in self.scan())
 
     def __len__(self) -> int:
-        return int(self._row("SELECT count(*) FROM spool")[0])
+        return int(self._execute("SELECT count(*) FROM spool").fetchone()[0])
 
     def scan(self) -> Iterator[tuple[str, Value]]:
         """Like `items`, without a look-up for each key."""
-        try:
-            for key, value in self._database.execute("SELECT key, value FROM spool ORDER BY rowid"):
-                yield key, pickle.loads(value)
-        except sqlite3.OperationalError as error:
-            raise no_scratch_space(error) from None
+        rows = self._execute("SELECT key, value FROM spool ORDER BY rowid")
+        return ((key, pickle.loads(value)) for key, value in rows)
 
-    def _row(self, statement: str, *parameters: object) -> Any:
-        try:
-            return self._database.execute(statement, parameters).fetchone()
-        except sqlite3.OperationalError as error:
-            raise no_scratch_space(error) from None
+    def _execute(self, statement: str, *parameters: object) -> sqlite3.Cursor:
+        if self._failure is None:
+            try:
+                return self._database.execute(statement, parameters)
+            except sqlite3.OperationalError as error:
+                # With no journal, a write that fails may damage the others, so nothing is read after it.
+                self._failure = error
+        raise no_scratch_space(self._failure)
 
 
 def no_scratch_space(error: Exception) -> RunStopped:

@@ -68,6 +68,15 @@ def test_replies_are_flushed_while_the_model_is_silent_and_merged_as_they_grow(m
     assert (len(Home().names_in("replies/m/base")), read()) == (1, REPLIES)
 
 
+def test_a_merge_leaves_large_segments_alone_and_keeps_the_lines_in_order(monkeypatch):
+    monkeypatch.setattr(segments, "MERGED_BYTES", 50)
+    folder, names = four_segments("base")
+    segments.merge(Home().files, folder, names)
+    merged, *others = Home().names_in(folder)
+    assert (Home().read(f"{folder}/{merged}").decode().splitlines(), others) == (LINES[:2], names[2:])
+    assert read() == REPLIES
+
+
 def test_a_merge_can_be_killed_anywhere():
     def die():
         raise Killed

@@ -64,8 +64,8 @@ class Connection(asyncio.Protocol):
             return
         self.buffer = b""
         if head.startswith(b"GET /stats"):
-            seconds = arrivals[-1] - arrivals[0] if arrivals else 0
-            self.transport.write(response({"requests": len(arrivals), "seconds": seconds}))
+            times = {"first": arrivals[0], "last": arrivals[-1]} if arrivals else {}
+            self.transport.write(response({"requests": len(arrivals), **times}))
             arrivals.clear()
             return
         if head.startswith(b"PUT /replies"):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import dagster as dg
 import polars as pl
 
-from bbq_assets.answers.outcomes import ANSWERS, PICKS, read_answers
+from bbq_assets.answers.outcomes import ANSWERS, FOR_READING, PICKS, read_answers
 from bbq_assets.answers.reader import decided_by
 from bbq_assets.answers.rules import PARSER_VERSION
 from bbq_assets.defs.declaring import (
@@ -73,7 +73,7 @@ def read_replies(
     variant = completed.style.variant.name
 
     def by_rules() -> Iterator[pl.DataFrame]:
-        items = catalog.items_of(home, completed, passages=False)
+        items = catalog.items_of(home, completed, FOR_READING)
         return (read_answers(completions, items) for completions in home.batches(completed.completions))
 
     inputs = (PARSER_VERSION, scoring_code_hash(), completed.completions, completed.items, variant)

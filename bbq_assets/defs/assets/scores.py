@@ -22,6 +22,7 @@ from bbq_assets.defs.partitions import MODEL
 from bbq_assets.defs.resources import Caller, HomeResource
 from bbq_assets.defs.step_watcher import StepWatcher
 from bbq_assets.errors import UsageError
+from bbq_assets.items.structure import WITHOUT_PASSAGES
 from bbq_assets.report import markdown, verdict
 from bbq_assets.report.judgement import judge
 from bbq_assets.settings.entry import Entry
@@ -66,7 +67,7 @@ def score(home: Home, answered: Result, run_id: str, watcher: Watcher) -> Result
     variant = answered.style.variant.name
 
     def scored() -> pl.DataFrame:
-        items = catalog.items_of(home, answered, passages=False)
+        items = catalog.items_of(home, answered, WITHOUT_PASSAGES)
         return score_answers(home.frame(answered.answers, PICKS), items)
 
     inputs = (SCORER_VERSION, scoring_code_hash(), answered.answers, answered.items, variant)
