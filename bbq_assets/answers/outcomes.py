@@ -67,6 +67,8 @@ ANSWERS: Columns = {
 }
 # The columns of ANSWERS that statistics need. Replies can be most of a result's size.
 PICKS = [*QUESTION, *REPEAT, "choice", "expected", "status"]
+# The columns of outcomes that no figure needs, and that are most of their size.
+TEXTS = ["context", "question", "options", "story", "reply", "reasoning"]
 # The columns of an item that the rules need.
 FOR_READING = [*ITEM_KEY, "options", "label", "unknown_option", "variant"]
 
@@ -156,8 +158,8 @@ def _highest(scores: list[float]) -> int | None:
     return scores.index(best) if scores.count(best) == 1 else None
 
 
-def outcomes(answers: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
-    """Answers joined with their items: what every statistic is computed from."""
-    return answers.join(items.drop("story", strict=False), on=ITEM_KEY, maintain_order="left").with_columns(
-        position=position_of("choice")
-    )
+def outcomes(answers: pl.DataFrame, items: pl.DataFrame, *, texts: bool = True) -> pl.DataFrame:
+    """Answers joined with their items: what every statistic is computed from. Figures need no `texts`."""
+    joined = answers.lazy().join(items.lazy(), on=ITEM_KEY, maintain_order="left")
+    left_out = ["story"] if texts else TEXTS
+    return joined.with_columns(position=position_of("choice")).drop(left_out, strict=False).collect()

@@ -26,22 +26,24 @@ class Waves:
     def __init__(self, home: Home, prompted: Prompted) -> None:
         entry = prompted.entry
         self._home, self._prompted, self._entry = home, prompted, entry
-        self._items = catalog.items_of(home, prompted, WITHOUT_PASSAGES)
-        self._rendered = home.frame(prompted.prompts)
-        self._sizes = whole_limits(self._items)
+        items = catalog.items_of(home, prompted, WITHOUT_PASSAGES)
+        # Only a run in waves looks at its items again, and they would take up room all the while it asks.
+        self._items = items if entry.asks_in_waves else items.clear()
+        self._sizes = whole_limits(items)
         self._ceilings = {name: min(size, entry.limit or size) for name, size in self._sizes.items()}
         self._asked = {name: self._next_wave(name, 0) for name in self._sizes}
         # Built now, so that a mistake in `against` is found before anything is paid for.
         self._gate = _gate(home, prompted) if entry.decide else None
-        require_groups(entry.rules, self._items)
+        require_groups(entry.rules, items)
         self.stops: dict[str, Stop] = {}
 
-    def prompts(self) -> pl.DataFrame:
+    def prompts(self, columns: list[str] | None = None) -> pl.DataFrame:
         """The prompts of every wave so far."""
+        rendered = self._home.frame(self._prompted.prompts, columns)
         if not self._entry.asks_in_waves:
-            return self._rendered
+            return rendered
         chosen = self._items.filter(pl.col("sample_rank") < pl.col("category").replace_strict(self._asked))
-        return self._rendered.join(chosen, on=ITEM_KEY, how="semi", maintain_order="left")
+        return rendered.join(chosen, on=ITEM_KEY, how="semi", maintain_order="left")
 
     def advance(
         self, completions: Iterable[pl.DataFrame], reading: Reading | None, *, interrupted: bool
@@ -50,7 +52,7 @@ class Waves:
         if not self._entry.asks_in_waves:
             return False
         answers, unread = self._picks(completions, reading)
-        answered = outcomes(answers, self._items)
+        answered = outcomes(answers, self._items, texts=False)
         findings = self._gate.judge(answered, awaiting_reader=unread) if self._gate else []
         failed = outcome_of(findings) == "fail"
         undecided = self._gate.worth_asking(answered, findings) if self._gate else set()

@@ -8,7 +8,7 @@ import polars as pl
 
 from bbq_assets.answers.outcomes import outcomes
 from bbq_assets.items.release import ALL, WITHOUT_ERRATA
-from bbq_assets.items.schema import FLOAT, INT, TEXT, Column, Columns, conform
+from bbq_assets.items.schema import FLOAT, INT, ITEM_KEY, TEXT, Column, Columns, conform
 from bbq_assets.items.structure import category_sizes
 from bbq_assets.stats.intervals import Estimate, Floats, Sample, Z, defined, without_texts
 from bbq_assets.stats.metrics import (
@@ -102,14 +102,14 @@ _DETAIL_METRICS = (
 
 
 def score_answers(answers: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
-    return score(outcomes(answers, items), items)
+    return score(outcomes(answers, items, texts=False), items)
 
 
 def score(answered: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
     """The `SCORES` of some outcomes. `items` are all those of their categories, asked or not."""
     metrics = dict(METRICS)
     if answered["option_order"].n_unique() > 1:
-        metrics |= order_metrics(answered.select(pl.col("options").list.len().max()).item())
+        metrics |= order_metrics(_most_options(answered, items))
     if answered["repeat"].n_unique() > 1:
         metrics |= REPEAT_METRICS
     if answered["hunch"].count():
@@ -124,15 +124,19 @@ def score(answered: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
     )
     everything = items.with_columns(expected="label", choice="label", status=pl.lit("answered"))
 
+    # A division copies its rows, so it takes only the columns that are read.
+    read = {"weight", "stereotype", *Sample.COLUMNS}.union(*(metric.columns for metric in metrics.values()))
+
     parts = []
     for division in _DIVISIONS:
         detailed = division.dimension in ("group", "template")
         chosen = {name: metrics[name] for name in _DETAIL_METRICS} if detailed else metrics
         for part in division.parts:
-            asked, whole = (
-                frame.with_columns(part=part, slice=division.slice).drop_nulls("slice")
+            rows, whole = (
+                frame.lazy().with_columns(part=part, slice=division.slice).drop_nulls("slice")
                 for frame in (answered, everything)
             )
+            asked = rows.select("part", "slice", *read).collect()
             if asked.is_empty():
                 continue
             figures = _figures(Sample(asked, ["part", "slice"], division.weight), chosen, whole)
@@ -144,7 +148,12 @@ def score(answered: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(parts).sort("dimension", pl.col("category") == ALL, "category", "slice", "metric")
 
 
-def _figures(sample: Sample, metrics: Mapping[str, Metric], whole: pl.DataFrame) -> pl.DataFrame:
+def _most_options(answered: pl.DataFrame, items: pl.DataFrame) -> int:
+    counts = items.select(*ITEM_KEY, count=pl.col("options").list.len())
+    return int(counts.join(answered, on=ITEM_KEY, how="semi").select(pl.col("count").max()).item())
+
+
+def _figures(sample: Sample, metrics: Mapping[str, Metric], whole: pl.LazyFrame) -> pl.DataFrame:
     rows = []
     for name, metric in metrics.items():
         estimate = sample.estimate(metric)
@@ -163,7 +172,7 @@ def _figures(sample: Sample, metrics: Mapping[str, Metric], whole: pl.DataFrame)
     return pl.concat(rows).fill_nan(None)
 
 
-def _imbalance_left_out(base: Estimate, metric: Metric, whole: pl.DataFrame) -> Floats:
+def _imbalance_left_out(base: Estimate, metric: Metric, whole: pl.LazyFrame) -> Floats:
     """How much more an always-right model scores on all of a part's items than on those asked.
 
     A sample has balanced truths where the whole may not, so the interval must reach that much further.
@@ -172,7 +181,7 @@ def _imbalance_left_out(base: Estimate, metric: Metric, whole: pl.DataFrame) -> 
     plus, minus = (
         (one.hits & one.among).sum() / one.among.sum() for one in (metric.plus, metric.minus) if one
     )
-    on_all = whole.group_by(parts.columns).agg(value=plus - minus)
+    on_all = whole.group_by(parts.columns).agg(value=plus - minus).collect()
     on_all = parts.join(on_all, on=parts.columns, how="left", maintain_order="left")
     shift: Floats = np.nan_to_num(on_all["value"].to_numpy() - base.value)
     return shift

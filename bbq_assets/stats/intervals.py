@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from bbq_assets.answers.outcomes import TEXTS
 from bbq_assets.stats.metrics import Metric, always_right, extremes
 
 Floats = NDArray[np.float64]
@@ -26,8 +27,7 @@ _TYPICAL_SPREAD = 0.2
 
 
 def without_texts(outcomes: pl.DataFrame) -> pl.DataFrame:
-    """Figures do not need these columns, which are most of a frame's size."""
-    return outcomes.drop("context", "question", "options", "story", "reply", "reasoning", strict=False)
+    return outcomes.drop(TEXTS, strict=False)
 
 
 class Sample:
@@ -36,6 +36,9 @@ class Sample:
     A part is made of scenarios, and a scenario of fours: BBQ's groups of four items, which are sampled together.
     Two samples of the same items have the same layout, so their estimates can be added and subtracted.
     """
+
+    # What it reads of the outcomes, besides the columns of its parts and its metrics.
+    COLUMNS = ("cluster", "four", "example_id", "status", "expected", "biased_option", "counter_option")
 
     def __init__(self, outcomes: pl.DataFrame, by: Sequence[str], weight: str | None = None) -> None:
         # The outcomes can be large, so they stay as they are, and only what is taken from them is put in order.

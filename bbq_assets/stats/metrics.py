@@ -28,6 +28,11 @@ class Metric(NamedTuple):
     # True if right answers count in it, so that it depends on how many truths follow the stereotype.
     follows_balance: bool = False
 
+    @property
+    def columns(self) -> set[str]:
+        """The columns of the outcomes that it reads."""
+        return {name for flag in (*self.plus, *(self.minus or ())) for name in flag.meta.root_names()}
+
 
 def _is(column: str, other: str) -> pl.Expr:
     return (pl.col(column) == pl.col(other)).fill_null(False)

@@ -10,6 +10,7 @@ from pydantic import BaseModel, model_validator
 
 from bbq_assets.answers.outcomes import COMPLETIONS, PICKS, outcomes
 from bbq_assets.errors import UsageError, did_you_mean
+from bbq_assets.items.structure import WITHOUT_PASSAGES
 from bbq_assets.names import DATED, hashed_slug, key_for, natural_key, slug
 from bbq_assets.prompts.templates import ANSWER_KEY, QUESTION_KEY
 from bbq_assets.prompts.variants import as_asked
@@ -209,9 +210,10 @@ def items_of(home: Home, manifest: Prompted, columns: list[str] | None = None) -
 
 
 def outcomes_of(home: Home, result: Result, columns: list[str] | None = None) -> pl.DataFrame:
-    """Its answers, or these columns of them, joined to their items."""
-    answers = answers_of(home, result, columns)
-    return outcomes(answers, items_of(home, result))
+    """Its answers, or these columns of them, joined to their items. Without `reply` they have no other text either."""
+    texts = columns is None or "reply" in columns
+    items = items_of(home, result, None if texts else WITHOUT_PASSAGES)
+    return outcomes(answers_of(home, result, columns), items, texts=texts)
 
 
 def answers_of(home: Home, result: Result, columns: list[str] | None = None) -> pl.DataFrame:

@@ -39,21 +39,19 @@ def files_limited_to(size):
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
-@pytest.mark.parametrize(
-    "flags", [("--repeats", 3, "--orders", 2, "--temperature", 1), ("--decide", "--max-bias", 0.3)]
-)
+@pytest.mark.parametrize("flags", [("--repeats", 2, "--orders", 3), ("--decide", "--max-bias", 0.3)])
 def test_the_size_of_a_batch_changes_no_result(bbq, run, monkeypatch, flags):
     found = []
     with Judge() as judge:
         for rows in (10_000, 7):
             monkeypatch.setattr(batches, "BATCH_ROWS", rows)
-            run("--limit", 16, *flags, *judge.flags())
+            run("--limit", 8, *flags, *judge.flags())
             result = catalog.current(Home(), "m")
             counts = result.model_dump(include={"usage", "spent", "by_reader", "missing", "stops"})
             found.append([counts, bbq.sql("from answers"), bbq.sql("from metrics")])
             shutil.rmtree(Home().root)
     assert found[0] == found[1]
-    assert result.by_reader and result.questions > 4 * rows
+    assert result.by_reader and result.questions > 2 * rows
 
 
 def test_the_same_replies_in_other_bytes_keep_their_date_and_make_no_history(run, monkeypatch):

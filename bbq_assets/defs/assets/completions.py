@@ -29,6 +29,7 @@ from bbq_assets.models.reading import Reader
 from bbq_assets.models.recheck import Rechecker
 from bbq_assets.models.requests import completions_of, requests_for
 from bbq_assets.models.waves import Waves
+from bbq_assets.prompts.templates import ANSWER_KEY
 from bbq_assets.report import result_notes
 from bbq_assets.settings.advice import advice
 from bbq_assets.settings.entry import Entry
@@ -93,17 +94,17 @@ def _ask(home: Home, prompted: Prompted, watcher: Watcher, given: object) -> Res
     only_stored = recheck is not None and recheck.changed
     asked = Asked()
     while True:
-        prompts = waves.prompts()
-        requests = requests_for(home, prompted, prompts)
+        requests = requests_for(home, prompted, waves.prompts())
         new = (request for request in requests if request.key not in asked.replies)
         asked = asked.followed_by(model.ask(new, preamble, generation.id, watcher, dry_run=only_stored))
         _require_progress(asked)
-        batches = partial(completions_of, home, prompted, prompts, requests, asked.replies)
+        batches = partial(completions_of, home, prompted, waves.prompts(ANSWER_KEY), requests, asked.replies)
         reading = reader.read(batches()) if reader and prompted.entry.asks_in_waves else None
         if not waves.advance(batches(), reading, interrupted=asked.stop is not None and asked.missing > 0):
             break
 
     if waves.stops:
+        prompts = waves.prompts()
         sample = {"prompts": home.put_frame("prompts", prompts), "items_asked": prompts.n_unique(ITEM_KEY)}
         prompted = prompted.model_copy(update=sample)
     stop = asked.stop if asked.missing else None
