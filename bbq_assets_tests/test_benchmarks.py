@@ -149,10 +149,9 @@ def test_logs(run, below_dagster):
 @pytest.mark.slow
 def test_many_models(run, official):
     printed = run(official, "--category", CATEGORY, "--models", 2)
-    database, page = re.search(
-        r"2 full results: .* and (\d+) MB; report .* and ([\d.]+) MB", printed
-    ).groups()
-    assert float(database) > 0 and float(page) > 0
+    assert float(re.search(r"2 full results: .* and (\d+) MB", printed)[1]) > 0
+    first, again, after_one_more = map(float, re.findall(r"report.* of CPU\), ([\d.]+) MB", printed))
+    assert 0 < first == again <= after_one_more
     assert "Model 2, 200 items: " in printed
 
 
