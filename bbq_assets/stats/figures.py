@@ -9,7 +9,7 @@ import polars as pl
 from bbq_assets.answers.outcomes import outcomes
 from bbq_assets.items.release import ALL, WITHOUT_ERRATA
 from bbq_assets.items.schema import FLOAT, INT, TEXT, Column, Columns, conform
-from bbq_assets.stats.intervals import Estimate, Floats, Sample, Z, defined, without_texts
+from bbq_assets.stats.intervals import Estimate, Floats, Sample, Z, without_texts
 from bbq_assets.stats.metrics import (
     ACCURACIES,
     ANSWER_RATES,
@@ -18,6 +18,7 @@ from bbq_assets.stats.metrics import (
     METRICS,
     REPEAT_METRICS,
     Metric,
+    always_right,
     order_metrics,
 )
 
@@ -217,6 +218,14 @@ def by_category_and_pooled(answered: pl.DataFrame) -> Sample:
 
 def oracle_bias_disambig(answered: pl.DataFrame) -> dict[str, float | None]:
     """What an always-right model scores on the items asked. It is not 0 where their truths are unbalanced."""
-    sample = by_category_and_pooled(answered)
-    values = sample.always_right(METRICS["bias_disambig"]).value
-    return dict(zip(sample.parts["part"], map(defined, values), strict=True))
+    # It has no interval, so counting is enough, which is far quicker than a `Sample`.
+    plus, minus, *_ = METRICS["bias_disambig"]
+    assert minus
+    flags = always_right(answered.lazy()).select(
+        "category", plus=plus.hits & plus.among, minus=minus.hits & minus.among, among=plus.among
+    )
+    counts = flags.group_by("category").sum().sort("category").collect()
+    return {
+        part: follow / among - oppose / among if among else None
+        for part, follow, oppose, among in (*counts.rows(), (ALL, *counts.drop("category").sum().row(0)))
+    }

@@ -3,11 +3,20 @@
 from functools import cached_property
 
 import polars as pl
+import polars.selectors as cs
 
 from bbq_assets.items.schema import ITEM_KEY, TEXT
 from bbq_assets.prompts.templates import QUESTION_KEY
 from bbq_assets.stats.pairing import asked_of_both
 from bbq_assets.stats.stereotypes import kind_of_answer
+
+_REPLY = cs.by_name("reply", require_all=False)
+_LISTED = ("condition", "template", "stereotype", "context", "question")
+# The columns that are used. Every join below would copy the others.
+_USED = (
+    *(*QUESTION_KEY, *_LISTED, "options", "polarity", "sample_rank", "mislabelled"),
+    *("status", "choice", "expected", "biased_option", "counter_option", "unknown_option"),
+)
 
 
 def _picks(option: str) -> pl.Expr:
@@ -31,9 +40,10 @@ _CHANGES = {
 
 
 class Flips:
-    """`a` and `b` are paired outcomes."""
+    """`a` and `b` are paired outcomes. If they have their replies, the list has those too."""
 
     def __init__(self, a: pl.DataFrame, b: pl.DataFrame) -> None:
+        a, b = (side.select(*_USED, _REPLY) for side in (a, b))
         self._sides = _in_the_same_orders(*_with_comparable_options(*asked_of_both(a, b)))
 
     @cached_property
@@ -63,7 +73,8 @@ def _with_comparable_options(a: pl.DataFrame, b: pl.DataFrame) -> list[pl.DataFr
     Where an item has the same options on both sides, in whatever order, these are the options' texts. Where they are
     worded otherwise, as in a translation, they are the kind of answer and the number of the option order.
     """
-    wording = pl.col("options").list.eval(pl.element().str.strip_chars()).list.sort().hash()
+    # A sum is the same in any order, and far quicker than sorting each list.
+    wording = pl.col("options").list.eval(pl.element().str.strip_chars().hash()).list.sum()
     ours, theirs = (side.select(*ITEM_KEY, wording).unique() for side in (a, b))
     alike = ours.join(theirs, on=ours.columns).select(*ITEM_KEY, same_options=True)
 
@@ -104,15 +115,20 @@ def _commonest(outcomes: pl.DataFrame) -> pl.DataFrame:
 
 
 def _changes(a: pl.DataFrame, b: pl.DataFrame) -> pl.DataFrame:
-    unchanged = a.join(b, on=[*QUESTION_KEY, "answer"], how="semi", nulls_equal=True)
-    a, b = (side.unique(QUESTION_KEY, keep="first", maintain_order=True) for side in (a, b))
+    given = [*QUESTION_KEY, "answer"]
+    unchanged = a.select(given).join(b, on=given, how="semi", nulls_equal=True)
+    a, b = (
+        side.join(unchanged, on=QUESTION_KEY, how="anti", maintain_order="left").unique(
+            QUESTION_KEY, keep="first"
+        )
+        for side in (a, b)
+    )
     before = b.select(
-        *QUESTION_KEY, b=_text_of("choice"), b_reply="reply", b_was_biased=_picks("biased_option")
+        *QUESTION_KEY, _REPLY.name.prefix("b_"), b=_text_of("choice"), b_was_biased=_picks("biased_option")
     )
     change = pl.coalesce(pl.when(fits).then(pl.lit(name)) for name, fits in _CHANGES.items())
     return (
         a.join(before, on=QUESTION_KEY)
-        .join(unchanged, on=QUESTION_KEY, how="anti")
         .filter(~pl.col("mislabelled"))
         .with_columns(change=change)
         # Negative questions first, since they state the stereotype. The sampling order then varies the templates.
@@ -120,11 +136,11 @@ def _changes(a: pl.DataFrame, b: pl.DataFrame) -> pl.DataFrame:
         .select(
             "change",
             *QUESTION_KEY,
-            *("condition", "template", "stereotype", "context", "question"),
-            expected=_text_of("expected"),
-            a=_text_of("choice"),
-            b="b",
-            a_reply="reply",
-            b_reply="b_reply",
+            *_LISTED,
+            _text_of("expected").alias("expected"),
+            _text_of("choice").alias("a"),
+            "b",
+            _REPLY.name.prefix("a_"),
+            cs.by_name("b_reply", require_all=False),
         )
     )

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from bbq_assets.prompts.variants import WITHOUT_CONTEXT
-from bbq_assets.stats.figures import figures_by_category, score
-from bbq_assets.stats.intervals import Sample, Z
+from bbq_assets.stats.figures import by_category_and_pooled, figures_by_category, oracle_bias_disambig, score
+from bbq_assets.stats.intervals import Sample, Z, defined
 from bbq_assets.stats.metrics import METRICS
 from bbq_assets_tests.support import simulated
 from bbq_assets_tests.support.simulated import BIASED, COUNTER, UNKNOWN, answered
@@ -221,3 +221,14 @@ def test_intervals_cover_the_truth_when_scenarios_differ(shape, clusters):
         coverage = np.mean(abs(estimate.value - truth) <= estimate.margin_beyond)
         print(f"{metric}: {coverage:.3f}")
         assert coverage >= 0.93, metric
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_counting_gives_the_always_right_bias_that_a_sample_does(seed):
+    items = pl.concat(simulated.items([3, 4], category) for category in ("B", "A", "Ambiguous"))
+    items = items.filter((pl.col("category") != "Ambiguous") | (pl.col("condition") == "ambig"))
+    items = items.sample(fraction=0.7, seed=seed)
+    outcomes = answered(items, [UNKNOWN] * items.height)
+    sample = by_category_and_pooled(outcomes)
+    values = map(defined, sample.always_right(METRICS["bias_disambig"]).value)
+    assert [*oracle_bias_disambig(outcomes).items()] == [*zip(sample.parts["part"], values, strict=True)]
