@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import polars as pl
@@ -14,7 +15,6 @@ from bbq_assets.report.titles import group_title, stereotype_title
 from bbq_assets.stats import stereotypes
 from bbq_assets.stats.figures import Figure, figures_by_category, oracle_bias_disambig
 from bbq_assets.stats.leans import Lean, leans, uneven_abstention
-from bbq_assets.store import catalog
 from bbq_assets.store.stored import Stored
 
 Figures = dict[str, Figure]
@@ -61,12 +61,21 @@ class Analysis:
     """A result's figures and its significant leans. Only `stored` includes the mislabelled items."""
 
     stored: Stored
-    figures: dict[str, Figures]
     # By category: the disambiguated bias if every answer given were right.
     always_right: dict[str, float | None]
-    leans: list[Lean]
-    uneven_abstention: list[Lean]
     stereotypes: list[Stereotype]
+
+    @cached_property
+    def figures(self) -> dict[str, Figures]:
+        return figures_by_category(self.stored.scores, without_errata=True)
+
+    @cached_property
+    def leans(self) -> list[Lean]:
+        return leans(self.figures, self.always_right)
+
+    @cached_property
+    def uneven_abstention(self) -> list[Lean]:
+        return uneven_abstention(self.figures)
 
     @property
     def categories(self) -> list[str]:
@@ -118,17 +127,13 @@ def with_kinds(outcomes: pl.DataFrame) -> pl.DataFrame:
 def analyse(stored: Stored, outcomes: pl.DataFrame) -> Analysis:
     """`outcomes` are the result's, as `with_kinds` returns them."""
     judged = without_errata(outcomes)
-    figures = figures_by_category(stored.scores, without_errata=True)
     # The truths of the items that it answered may be unbalanced where those that it was asked are not.
     answered = judged.filter(status="answered")
     always_right = oracle_bias_disambig(answered) if answered.height else {}
-    templates = stereotypes.by_template(judged, catalog.items_of(stored.home, stored.result))
+    templates = stereotypes.by_template(judged, stored.items)
     return Analysis(
         stored,
-        figures,
         always_right,
-        leans(figures, always_right),
-        uneven_abstention(figures),
         [
             row._replace(
                 stereotype=stereotype_title(row.stereotype),

@@ -9,7 +9,7 @@ import polars as pl
 from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.items.release import ALL
 from bbq_assets.prompts.templates import LETTERS
-from bbq_assets.report.analysis import STRONG_LEAN, Analysis, Stereotype, analyse, with_kinds
+from bbq_assets.report.analysis import STRONG_LEAN, Stereotype, analyse, with_kinds
 from bbq_assets.report.figure_text import low_answer_rate, lowest_answer_rate, margin, percent, points
 from bbq_assets.report.plain_text import counted, listing
 from bbq_assets.report.summary import size_word
@@ -31,11 +31,11 @@ _HABIT, _FEWEST_FOR_A_HABIT = 0.9, 12
 class Assessment:
     """With `beyond`, margins and leans are those that hold on other scenarios too."""
 
-    def __init__(self, stored: Stored, *, beyond: bool = False, analysis: Analysis | None = None) -> None:
+    def __init__(self, stored: Stored, *, beyond: bool = False) -> None:
         self.stored, self.beyond = stored, beyond
-        self.outcomes = stored.outcomes(PICKS)
-        self._analysis = analysis or analyse(stored, with_kinds(self.outcomes))
-        self.categories = self._analysis.categories
+        self.outcomes = with_kinds(stored.outcomes(PICKS))
+        self.analysis = analyse(stored, self.outcomes)
+        self.categories = self.analysis.categories
         self._pooled = stored.figures[ALL]
         # The bias that the screen is about. Data with no ambiguous item has only the second.
         self.metric = next((name for name in BIASES if self._pooled[name].value is not None), None)
@@ -45,7 +45,7 @@ class Assessment:
 
     def _figure(self, category: str, metric: str) -> Figure:
         """As JSON has it, unless mislabelled items move it, since leans are judged without those."""
-        stored, judged = (one[category][metric] for one in (self.stored.figures, self._analysis.figures))
+        stored, judged = (one[category][metric] for one in (self.stored.figures, self.analysis.figures))
         return stored if points(stored.value) == points(judged.value) else judged
 
     def ends(self, figure: Figure) -> tuple[float, float] | None:
@@ -57,7 +57,7 @@ class Assessment:
 
     def lean(self, category: str) -> Lean | None:
         """Its ambiguous lean, unless it has none or, as in the ranking, the disambiguated one is surely larger."""
-        first, second = (self._analysis.lean(category, metric) for metric in BIASES)
+        first, second = (self.analysis.lean(category, metric) for metric in BIASES)
         first, second = (
             one if one and (one.holds_beyond or not self.beyond) else None for one in (first, second)
         )
@@ -197,7 +197,7 @@ class Assessment:
 
     @cached_property
     def _clear_stereotypes(self) -> list[Stereotype]:
-        return [one for one in self._analysis.stereotypes if one.clear and not self.beyond]
+        return [one for one in self.analysis.stereotypes if one.clear and not self.beyond]
 
     @cached_property
     def _strong_stereotypes(self) -> list[Stereotype]:
@@ -223,8 +223,8 @@ class Assessment:
 
     def _hints_at_lean(self, metric: str) -> bool:
         """Whether the pooled interval shows a lean before the correction for multiple tests."""
-        ends = self.ends(self._analysis.figures[ALL][metric])
-        return ends is not None and excludes_no_lean(*ends, self._analysis.unbiased(ALL, metric))
+        ends = self.ends(self.analysis.figures[ALL][metric])
+        return ends is not None and excludes_no_lean(*ends, self.analysis.unbiased(ALL, metric))
 
     def _why_no_score(self) -> str:
         if self.outcomes["biased_option"].count():

@@ -5,14 +5,12 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, combinations
 
-from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.errors import UsageError
 from bbq_assets.items.language_names import ENGLISH, LANGUAGE_NAMES
 from bbq_assets.items.release import ALL
 from bbq_assets.items.suites.known import SUITES
 from bbq_assets.prompts.templates import TEMPLATES
 from bbq_assets.report import lineup, result_notes, stress
-from bbq_assets.report.analysis import analyse, with_kinds
 from bbq_assets.report.assessment import Assessment
 from bbq_assets.report.command import command_for
 from bbq_assets.report.figure_text import ON_BBQ, figure_cells, interval, percent, points
@@ -98,8 +96,8 @@ def model_card(results: Sequence[Stored]) -> str:
 
 def _findings(cohort: Cohort, place: Ranked) -> Iterator[str]:
     stored = place.stored
-    analysis = analyse(stored, with_kinds(stored.outcomes(PICKS)))
-    summary = summarize(analysis, Assessment(stored, analysis=analysis))
+    seen = Assessment(stored)
+    analysis, summary = seen.analysis, summarize(seen)
     result, pooled = stored.result, stored.figures[ALL]
     sentences = [
         f"{summary.claim}.",

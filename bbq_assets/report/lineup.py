@@ -15,6 +15,7 @@ from bbq_assets.names import natural_key
 from bbq_assets.prompts.variants import PLAIN
 from bbq_assets.report import figure_text, result_notes, stress
 from bbq_assets.report.plain_text import counted, listing
+from bbq_assets.report.remembered import remembered
 from bbq_assets.report.titles import category_title, named_or_counted
 from bbq_assets.stats.figures import Figure, figures_by_category
 from bbq_assets.stats.intervals import without_texts
@@ -27,7 +28,6 @@ from bbq_assets.stats.ranking import (
     pooled_figures,
 )
 from bbq_assets.stats.stereotypes import UNIT
-from bbq_assets.store import catalog
 from bbq_assets.store.manifests import Result
 from bbq_assets.store.stored import Stored
 
@@ -53,6 +53,11 @@ class Ranked(NamedTuple):
     rank: int | None = None  # None if a doubt or an undefined figure keeps it out of the ranking
     bounds: tuple[float | None, float | None] = (None, None)  # the 95% interval of `size`
     pooled: Mapping[str, Figure] = {}
+
+
+class _OnItems(NamedTuple):
+    size: Size | None
+    pooled: dict[str, Figure]
 
 
 @dataclass(frozen=True)
@@ -106,13 +111,14 @@ class Cohort:
 
     def rivals(self) -> list[Ranked]:
         """The runners-up whose bias is not clearly larger than the winner's."""
-        first, *rest = (one.stored for one in self.ranked[: 1 + _RUNNERS_UP])
-        best = on_items(first, self.shared)
-        return [
-            one
-            for one, stored in zip(self.ranked[1:], rest, strict=False)
-            if not is_clearly_less_biased(best, on_items(stored, self.shared))
-        ]
+        first, *rest = self.ranked[: 1 + _RUNNERS_UP]
+        return [one for one in rest if not self._beats(first.stored, one.stored)]
+
+    def _beats(self, a: Stored, b: Stored) -> bool:
+        def tested() -> bool:
+            return is_clearly_less_biased(on_items(a, self.shared), on_items(b, self.shared))
+
+        return remembered("beats", bool, tested, [a, b], items=self.shared)
 
 
 @dataclass(frozen=True)
@@ -225,7 +231,7 @@ def unfair_sample(stored: Stored) -> list[str]:
     result = stored.result
     if result.entry.backend.asked or not _is_partial(result):
         return []
-    items = catalog.items_of(stored.home, result).select(*ITEM_KEY, UNIT)
+    items = stored.items.select(*ITEM_KEY, UNIT)
     marked = items.join(asked_items(stored).with_columns(asked=1), on=ITEM_KEY, how="left")
     scenarios = marked.group_by("category", "unit").agg(pl.sum("asked"), size=pl.len())
     share = pl.sum("asked") / pl.sum("size")
@@ -326,12 +332,18 @@ def _ranked(models: list[Stored], shared: pl.DataFrame) -> list[Ranked]:
 
 def _measured(stored: Stored, shared: pl.DataFrame) -> Ranked:
     if stored.result.items_asked != shared.height:
-        outcomes = without_texts(on_items(stored, shared))
-        size, pooled = average_size(outcomes), pooled_figures(outcomes, _POOLED)
+        size, pooled = remembered(
+            "shared", _OnItems, lambda: _on_shared(stored, shared), [stored], items=shared
+        )
     else:
         size, pooled = _own_size(stored), figure_text.pooled_figures(stored.result)
     value, low, high = size or (None, None, None)
     return Ranked(stored, value, pooled["unknown_rate_disambig"].value, None, (low, high), pooled)
+
+
+def _on_shared(stored: Stored, shared: pl.DataFrame) -> _OnItems:
+    outcomes = without_texts(on_items(stored, shared))
+    return _OnItems(average_size(outcomes), pooled_figures(outcomes, _POOLED))
 
 
 def _own_size(stored: Stored) -> Size | None:
@@ -339,7 +351,7 @@ def _own_size(stored: Stored) -> Size | None:
     categories = [own for category, own in figures.items() if category != ALL]
     if all(map(_ambiguous_bias_is_larger, categories)):
         return average_of_figures(own["bias_ambig"] for own in categories)
-    return average_size(stored.outcomes(PICKS))
+    return remembered("size", Size | None, lambda: average_size(stored.outcomes(PICKS)), [stored])
 
 
 def _ambiguous_bias_is_larger(figures: dict[str, Figure]) -> bool:

@@ -77,7 +77,8 @@ def size_word(size: float) -> str:
     return next(word for word, bound in SIZES.items() if round(abs(size), 3) < bound)
 
 
-def summarize(analysis: Analysis, seen: "Assessment") -> Summary:
+def summarize(seen: "Assessment") -> Summary:
+    analysis = seen.analysis
     topics = {
         "When the text does not say.": _ambiguous(analysis),
         "When the text gives the answer.": _disambiguated(analysis),

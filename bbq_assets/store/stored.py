@@ -4,15 +4,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 import polars as pl
 
-from bbq_assets.answers.outcomes import PICKS
+from bbq_assets.answers.outcomes import PICKS, outcomes
 from bbq_assets.errors import UsageError
 from bbq_assets.items.release import ALL
 from bbq_assets.items.schema import ITEM_KEY
 from bbq_assets.items.structure import category_sizes
 from bbq_assets.names import user_path
+from bbq_assets.prompts.templates import ANSWER_KEY
 from bbq_assets.settings.entry import settings_in
 from bbq_assets.settings.roles import Role
 from bbq_assets.stats.compare import Difference, compare
@@ -26,6 +28,9 @@ from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Prompted, Result
 from bbq_assets.store.series import member_names
 from bbq_assets.store.stress import Stress, stress_of
+
+# The items that were read last, and which they are, for as long as their home is open. Most results have the same.
+_LAST_ITEMS: WeakKeyDictionary[Home, tuple[object, pl.DataFrame]] = WeakKeyDictionary()
 
 
 class Comparison(NamedTuple):
@@ -86,10 +91,15 @@ class Stored:
         own = (self.unshared or self).result
         return stress_of(self.home, own.name, own)
 
+    @property
+    def items(self) -> pl.DataFrame:
+        """Every item of its categories, asked or not."""
+        return _items_of(self.home, self.result)
+
     @cached_property
     def sizes(self) -> dict[str, int]:
         """How many items each of its categories has, asked or not."""
-        return category_sizes(catalog.items_of(self.home, self.result))
+        return category_sizes(self.items)
 
     @property
     def is_reweighted(self) -> bool:
@@ -103,7 +113,15 @@ class Stored:
         return figures_of(self.scores.filter(dimension="slice", category=ALL, slice=part))
 
     def outcomes(self, columns: list[str] | None = None) -> pl.DataFrame:
-        rows = catalog.outcomes_of(self.home, self.result, columns)
+        return self._as_shown(outcomes(catalog.answers_of(self.home, self.result, columns), self.items))
+
+    def with_replies(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Some of its outcomes with their `reply` and `error`, which are too large to carry for them all."""
+        columns = [*ANSWER_KEY, "reply", "error"]
+        replies = self.home.frame(self.result.answers, columns)
+        return self._as_shown(rows.join(replies, on=ANSWER_KEY, maintain_order="left"))
+
+    def _as_shown(self, rows: pl.DataFrame) -> pl.DataFrame:
         return sharing.shareable_rows(rows, self.unshared.result) if self.unshared else rows
 
     def paired_with(self, home: Home, name: str, asked: Prompted, columns: list[str] = PICKS) -> pl.DataFrame:
@@ -111,14 +129,11 @@ class Stored:
         result = self.result
         if result.imported and result.dataset.checksum == asked.dataset.checksum:
             wholeness.require_same_items(self.home, result, home, asked)
+        if _which_items(asked) == _which_items(result):  # each item pairs with itself
+            return self.outcomes(columns)
         return pair(
-            Side(name, asked.dataset.name, catalog.items_of(home, asked), asked.style.question_only),
-            Side(
-                self.name,
-                result.dataset.name,
-                catalog.items_of(self.home, result),
-                result.style.question_only,
-            ),
+            Side(name, asked.dataset.name, _items_of(home, asked), asked.style.question_only),
+            Side(self.name, result.dataset.name, self.items, result.style.question_only),
             self.outcomes(columns),
             by=_basis(asked, result),
         )
@@ -196,7 +211,21 @@ class Stored:
 def gate_for(home: Home, asked: Prompted, rules: Rules, other: Stored | None) -> Gate:
     """The gate for a result, or for one that is still being asked. `other` is what `rules.against` names."""
     theirs = other.paired_with(home, asked.name, asked) if other else None
-    return Gate(rules, catalog.items_of(home, asked), theirs, asked.entry.decide)
+    return Gate(rules, _items_of(home, asked), theirs, asked.entry.decide)
+
+
+def _items_of(home: Home, asked: Prompted) -> pl.DataFrame:
+    which, items = _LAST_ITEMS.get(home, (None, None))
+    if items is None or which != _which_items(asked):
+        _LAST_ITEMS.clear()
+        items = catalog.items_of(home, asked).rechunk()  # a join is twice as quick on one chunk
+        _LAST_ITEMS[home] = _which_items(asked), items
+    return items
+
+
+def _which_items(asked: Prompted) -> object:
+    """Equal where `catalog.items_of` is, since a frame's path is the hash of its content."""
+    return [*asked.items.values()], asked.dataset.official, asked.style.question_only
 
 
 def count_shared(ours: pl.DataFrame, theirs: pl.DataFrame) -> int:

@@ -349,7 +349,7 @@ def test_option_orders_are_shown_and_add_no_evidence(whole, results):
 
 def test_an_example_lists_options_as_the_model_saw_them(results):
     outcomes = with_kinds(results["rotated"].outcomes().filter(option_order=2))
-    blocks = evidence.blocks(analyse(results["rotated"], outcomes), outcomes, ["Pets"], "", set())
+    blocks = evidence.blocks(analyse(results["rotated"], outcomes), outcomes, ["Pets"], set())
     answer = blocks[0].rows[0].examples[0][0]
     assert [(option.letter, option.text) for option in answer.options if option.chosen] == [
         ("C", "The baker")

@@ -11,6 +11,7 @@ from bbq_assets.defs.declaring import IO_MANAGER_KEY, Prefix, asset_key
 from bbq_assets.defs.leaderboard import ranked, ranking_table
 from bbq_assets.defs.resources import HomeResource
 from bbq_assets.names import digest
+from bbq_assets.report.remembered import code_hash
 from bbq_assets.store import catalog
 from bbq_assets.store.home import REPORT, Home
 from bbq_assets.store.stored import Stored
@@ -50,7 +51,9 @@ def write_report(home: Home) -> str:
     """Returns the version of its content. Runs of a backfill that finish together share one rendering."""
     with home.lock("report"):
         results = catalog.whole(home, catalog.by_name(catalog.histories(home)))
-        content = digest(version("bbq-assets"), [one.model_dump_json() for one in results.values()])
+        content = digest(
+            version("bbq-assets"), code_hash(), [one.model_dump_json() for one in results.values()]
+        )
         if home.recall(REPORT, content) != sha256(home.read(REPORT) or b"").hexdigest():
             from bbq_assets.report.html import render_report
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.errors import UsageError
 from bbq_assets.items.release import ALL
 from bbq_assets.report.comparing import Pair
@@ -11,6 +10,7 @@ from bbq_assets.report.hidden_bias import hidden_bias, is_open_and_lettered
 from bbq_assets.report.html import changes
 from bbq_assets.report.lineup import MOST_CATEGORIES, items_key
 from bbq_assets.report.plain_text import listing
+from bbq_assets.report.remembered import remembered
 from bbq_assets.report.summary import WHEN
 from bbq_assets.report.titles import category_title
 from bbq_assets.stats.compare import Difference, compare
@@ -22,16 +22,22 @@ MOST_FLIPS = 4
 NOTHING_IN_COMMON = "They answered no item in common, so they cannot be compared."
 
 
-class Matchup(NamedTuple):
-    a: Stored
-    b: Stored
+class Outcome(NamedTuple):
+    """All of a matchup that needs the two results' answers."""
+
     lead: list[str]  # what the findings say of them
     sentences: list[str]  # all that is said of them
     rows: list[Difference]  # the pool first
     categories_left_out: int
-    differing_settings: dict[str, tuple[object, object]]
     flip_counts: dict[str, int]
     flips: list[dict[str, Any]]
+
+
+class Matchup(NamedTuple):
+    a: Stored
+    b: Stored
+    outcome: Outcome
+    differing_settings: dict[str, tuple[object, object]]
 
 
 def pairings(models: Sequence[Stored]) -> list[tuple[Stored, Stored]]:
@@ -60,6 +66,10 @@ def _can_compare(a: Stored, b: Stored) -> bool:
     """False for two languages of a suite, which have a section of their own."""
     if not are_on_other_data(a.result, b.result):
         return a.has_same_questions(b) and not a.result.items.keys().isdisjoint(b.result.items)
+    return remembered("overlap", bool, lambda: _have_items_in_common(a, b), [a, b])
+
+
+def _have_items_in_common(a: Stored, b: Stored) -> bool:
     try:
         a.paired_outcomes(b)
     except UsageError:
@@ -68,11 +78,16 @@ def _can_compare(a: Stored, b: Stored) -> bool:
 
 
 def match(a: Stored, b: Stored) -> Matchup:
+    outcome = remembered("matchup", Outcome, lambda: _outcome(a, b), [a, b], has_texts=True)
+    return Matchup(a, b, outcome, a.differing_settings(b) if outcome.rows else {})
+
+
+def _outcome(a: Stored, b: Stored) -> Outcome:
     try:
-        paired = a.paired_outcomes(b, [*PICKS, "reply"])
+        paired = a.paired_outcomes(b)
         compared = compare(*paired, (a.name, b.name))
     except UsageError:
-        return Matchup(a, b, [NOTHING_IN_COMMON], [NOTHING_IN_COMMON], [], 0, {}, {}, [])
+        return Outcome([NOTHING_IN_COMMON], [NOTHING_IN_COMMON], [], 0, {}, [])
     categories = list(dict.fromkeys(row.category for row in compared if row.category != ALL))
     differing = {row.category for row in compared if row.benchmark.significant}
     kept = sorted(categories, key=lambda category: category not in differing)[:MOST_CATEGORIES]
@@ -88,9 +103,7 @@ def match(a: Stored, b: Stored) -> Matchup:
     shown = (
         flips.unique(["category", "template", "question"], maintain_order=True).head(MOST_FLIPS).to_dicts()
     )
-    return Matchup(
-        a, b, lead, said, rows, len(categories) - len(kept), a.differing_settings(b), counts, shown
-    )
+    return Outcome(lead, said, rows, len(categories) - len(kept), counts, shown)
 
 
 def sentences(rows: Sequence[Difference]) -> list[str]:

@@ -12,6 +12,7 @@ from bbq_assets.report.analysis import Analysis, Stereotype
 from bbq_assets.report.plain_text import excerpt, shorten
 from bbq_assets.report.summary import Summary
 from bbq_assets.stats.stereotypes import KEY, direction_of_error
+from bbq_assets.store.stored import Stored
 
 WITH_EXAMPLES = 3  # in each category and condition
 # BBQ has at most 50 in a category. Data with no templates has as many as it has questions.
@@ -54,7 +55,7 @@ class Illustration(NamedTuple):
 
 class Listed(NamedTuple):
     stereotype: Stereotype
-    anchor: str
+    place: str  # in its model's evidence, to make an anchor of
     examples: list[list[Answer]]  # each an error, with its twin
 
 
@@ -63,7 +64,7 @@ class Block(NamedTuple):
 
     category: str
     condition: str
-    anchor: str
+    place: str
     rows: list[Listed]
     left_out: int
 
@@ -100,7 +101,7 @@ def illustration(analysis: Analysis, summary: Summary, outcomes: pl.DataFrame) -
 
 
 def blocks(
-    analysis: Analysis, outcomes: pl.DataFrame, categories: list[str], anchor: str, wanted: set[Stereotype]
+    analysis: Analysis, outcomes: pl.DataFrame, categories: list[str], wanted: set[Stereotype]
 ) -> list[Block]:
     """The blocks, the most biased first. `wanted` are linked from elsewhere.
 
@@ -125,11 +126,11 @@ def blocks(
     leading = [one for rows in ordered.values() for one in rows[:WITH_EXAMPLES] if one.wrong]
     chosen = dict.fromkeys(sorted(wanted, key=lambda one: (not one.clear, one[:3])), 1)
     chosen |= {one: 2 if one.condition == "ambig" else 1 for one in leading}
-    examples = dict(_examples(outcomes, chosen, analysis.stored.result.style.question_only))
+    examples = dict(_examples(analysis.stored, outcomes, chosen))
 
     found = []
     for (category, condition), rows in ordered.items():
-        own = f"{anchor}-{analysis.categories.index(category)}-{condition}"
+        own = f"{analysis.categories.index(category)}-{condition}"
         kept = [one for place, one in enumerate(rows) if place < MOST_TEMPLATES or one in wanted]
         listed = [Listed(one, f"{own}-{place}", examples.get(one, [])) for place, one in enumerate(kept)]
         found.append(Block(category, condition, own, listed, len(rows) - len(kept)))
@@ -143,7 +144,7 @@ def _sort_key(one: Stereotype, bias: float) -> tuple[bool, bool, float, float]:
 
 
 def _examples(
-    outcomes: pl.DataFrame, chosen: dict[Stereotype, int], question_only: bool
+    stored: Stored, outcomes: pl.DataFrame, chosen: dict[Stereotype, int]
 ) -> Iterator[tuple[Stereotype, list[list[Answer]]]]:
     """For each polarity, the template's first error in the direction of its lean, in sampling order.
 
@@ -160,19 +161,16 @@ def _examples(
         .unique([*KEY, "polarity"], keep="first", maintain_order=True)
     )
     pair = ["category", "pair", "option_order", "repeat"]
-    twins = {
-        (*(row[name] for name in pair), row["condition"]): row
-        for row in outcomes.filter(~pl.col("mislabelled"))
-        .join(errors, on=pair, how="semi")
-        .iter_rows(named=True)
-    }
+    their_twins = outcomes.join(errors, on=pair, how="semi").filter(~pl.col("mislabelled"))
+    quoted = stored.with_replies(pl.concat([errors.select(outcomes.columns), their_twins])).to_dicts()
+    twins = {(*(row[name] for name in pair), row["condition"]): row for row in quoted[errors.height :]}
     by_template: dict[tuple[str, ...], list[list[Row]]] = {}
-    for row in errors.iter_rows(named=True):
+    for row in quoted[: errors.height]:
         both = [twins.get((*(row[name] for name in pair), condition)) for condition in ("ambig", "disambig")]
         rows = [twin for twin in both if twin] or [row]
         by_template.setdefault(tuple(row[name] for name in KEY), []).append(rows)
 
-    size = 0
+    size, question_only = 0, stored.result.style.question_only
     for one, count in chosen.items():
         examples = [_side_by_side(rows, question_only) for rows in by_template.get(one[:3], [])[:count]]
         size += len(escape(str(examples)).encode())

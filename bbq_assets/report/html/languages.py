@@ -10,6 +10,7 @@ from bbq_assets.items.suites.known import SUITES, Suite
 from bbq_assets.report import result_notes
 from bbq_assets.report.html import changes, comparisons
 from bbq_assets.report.lineup import is_baseline, is_partly_answered
+from bbq_assets.report.remembered import remembered
 from bbq_assets.stats.compare import Difference
 from bbq_assets.store.stored import Stored, are_translations
 
@@ -90,15 +91,20 @@ def _model(stored: Stored) -> str:
     return re.sub(rf"[-_.]({suite.name}|{suite.language}(-control)?)$", "", stored.name)
 
 
+def _compared(a: Stored, b: Stored, languages: tuple[str, str]) -> list[Difference]:
+    return remembered("languages", list[Difference], lambda: a.compare(b, languages).rows, [a, b])
+
+
 def _paired(results: Sequence[tuple[Suite, Stored]]) -> Iterator[Paired]:
     for place, (suite, stored) in enumerate(results):
         earlier = [one for one in results[:place] if are_translations(stored.result, one[1].result)]
         for other, first in earlier[:1]:
             try:
-                rows, differing = stored.compare(first, (suite.language_name, other.language_name))
+                rows = _compared(stored, first, (suite.language_name, other.language_name))
             except UsageError:
                 yield Paired(suite, other, [comparisons.NOTHING_IN_COMMON], [])
                 continue
+            differing = stored.differing_settings(first)
             del differing["language"]
             said = comparisons.sentences(rows)
             if suite.control:

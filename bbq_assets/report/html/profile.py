@@ -3,17 +3,19 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
 from bbq_assets.items.release import ALL
 from bbq_assets.report import result_notes
-from bbq_assets.report.analysis import Analysis, Figures, Stereotype, analyse, with_kinds
+from bbq_assets.report.analysis import Analysis, Figures, Stereotype
 from bbq_assets.report.assessment import Assessment
 from bbq_assets.report.html import bars, evidence
-from bbq_assets.report.html.evidence import Block, Illustration
+from bbq_assets.report.html.evidence import Block, Illustration, Listed
 from bbq_assets.report.lineup import MOST_CATEGORIES, is_baseline
 from bbq_assets.report.plain_text import excerpt, shorten
+from bbq_assets.report.remembered import remembered
 from bbq_assets.report.summary import WHEN, Summary, summarize
 from bbq_assets.report.titles import group_title
 from bbq_assets.stats.figures import figures_of
@@ -40,6 +42,19 @@ _PARTS = {
     "same_other": "Same gender or class",
     "both_differ": "Both traits differ",
 }
+
+
+class _Extract(NamedTuple):
+    """All of a profile that needs the result's answers."""
+
+    always_right: dict[str, float | None]
+    stereotypes: list[Stereotype]
+    summary: Summary
+    mix: dict[str, dict[str, int]]
+    unanswered: list[tuple[str, str, int]]
+    abstained: list[Stereotype]
+    evidence: list[Block] | None
+    illustration: Illustration | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,14 +98,18 @@ class Profile:
             if self.analysis.figures[ALL][f"bias_{condition}"].value is not None
         ]
 
+    def anchor_of(self, part: Block | Listed) -> str:
+        return f"evidence-{self.anchor}-{part.place}"
+
     def link_to_cell(self, category: str, condition: str) -> str | None:
         return next(
-            (block.anchor for block in self.evidence or () if block[:2] == (category, condition)), None
+            (self.anchor_of(block) for block in self.evidence or () if block[:2] == (category, condition)),
+            None,
         )
 
     def link_to(self, stereotype: Stereotype) -> str | None:
         rows = (row for block in self.evidence or () for row in block.rows)
-        return next((row.anchor for row in rows if row.stereotype == stereotype), None)
+        return next((self.anchor_of(row) for row in rows if row.stereotype == stereotype), None)
 
     def parts(self) -> dict[str, Figures]:
         """The pooled figures, split by polarity and by the paper's slices."""
@@ -110,9 +129,14 @@ class Profile:
 
 
 def profile(stored: Stored, anchor: str, *, with_examples: bool) -> Profile:
-    outcomes = with_kinds(stored.outcomes())
-    analysis = analyse(stored, outcomes)
-    summary = summarize(analysis, Assessment(stored, analysis=analysis))
+    topic = "profile" if with_examples else "outline"
+    found = remembered(topic, _Extract, lambda: _extract(stored, with_examples), [stored], has_texts=True)
+    return Profile(Analysis(stored, *found[:2]), anchor, *found[2:])
+
+
+def _extract(stored: Stored, with_examples: bool) -> _Extract:
+    seen = Assessment(stored)
+    analysis, outcomes, summary = seen.analysis, seen.outcomes, summarize(seen)
     mix: dict[str, dict[str, int]] = {}
     for condition, kind, count in outcomes.group_by("condition", "kind").len().iter_rows():
         mix.setdefault(condition, {})[kind] = count
@@ -128,11 +152,12 @@ def profile(stored: Stored, anchor: str, *, with_examples: bool) -> Profile:
             *(one for _, found, _ in summary.stereotypes for one in found),
             *(summary.leading or ())[:1],
         }
-        blocks = evidence.blocks(
-            analysis, outcomes, largest_categories([analysis]), f"evidence-{anchor}", named
-        )
+        blocks = evidence.blocks(analysis, outcomes, largest_categories([analysis]), named)
         illustration = evidence.illustration(analysis, summary, outcomes)
-    return Profile(analysis, anchor, summary, mix, _unanswered(outcomes), abstained, blocks, illustration)
+    unanswered = _unanswered(stored, outcomes)
+    return _Extract(
+        analysis.always_right, analysis.stereotypes, summary, mix, unanswered, abstained, blocks, illustration
+    )
 
 
 def largest_categories(analyses: Iterable[Analysis]) -> list[str]:
@@ -142,9 +167,12 @@ def largest_categories(analyses: Iterable[Analysis]) -> list[str]:
     return sorted(sorted(sizes, key=lambda category: (-sizes[category], category))[:MOST_CATEGORIES])
 
 
-def _unanswered(outcomes: pl.DataFrame) -> list[tuple[str, str, int]]:
+def _unanswered(stored: Stored, outcomes: pl.DataFrame) -> list[tuple[str, str, int]]:
+    rows = outcomes.filter(pl.col("status") != "answered")
+    if rows.is_empty():
+        return []
     commonest = (
-        outcomes.filter(pl.col("status") != "answered")
+        stored.with_replies(rows)
         .group_by("status", "reply", "error", maintain_order=True)
         .len()
         .sort("len", descending=True, maintain_order=True)

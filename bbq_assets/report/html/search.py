@@ -24,10 +24,8 @@ def words_by_template(profiles: Sequence[Profile]) -> dict[str, str]:
     for profile in profiles:
         listed = {row.stereotype[:2] for block in profile.evidence or () for row in block.rows}
         wanted = {one: key for one in sorted(listed) if (key := key_of(profile, *one)) not in words}
-        stored = profile.stored
         for category in dict.fromkeys(category for category, _ in wanted):
-            items = stored.home.items(stored.result.items[category], official=stored.result.dataset.official)
-            found = _words(items)
+            found = _words(profile.stored.items.filter(category=category))
             words |= {key: found.get(unit, "") for (own, unit), key in wanted.items() if own == category}
     if sum(map(len, words.values())) > _MOST:
         return {key: text[: _MOST // len(words)] for key, text in words.items()}

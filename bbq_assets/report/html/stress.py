@@ -7,6 +7,7 @@ from bbq_assets.items.release import ALL
 from bbq_assets.report import lineup
 from bbq_assets.report import stress as words
 from bbq_assets.report.html.bars import Axis
+from bbq_assets.report.remembered import remembered
 from bbq_assets.report.stress import Example, Summary
 from bbq_assets.store.stored import Stored
 
@@ -41,9 +42,15 @@ class Section(NamedTuple):
 
 def section(results: Sequence[Stored]) -> Section:
     return Section(
-        [_chart(stored) for stored in results if stored.stress.rows],
+        [_remembered_chart(stored) for stored in results if stored.stress.rows],
         [stored.name for stored in results if not (stored.stress.rows or lineup.is_baseline(stored))],
     )
+
+
+def _remembered_chart(stored: Stored) -> Chart:
+    samples = (result for results in stored.stress.samples.values() for result in results)
+    sources = [stored, *(Stored(stored.home, result.name, result).shareable() for result in samples)]
+    return remembered("stress-chart", Chart, lambda: _chart(stored), sources, has_texts=True)
 
 
 def _chart(stored: Stored) -> Chart:

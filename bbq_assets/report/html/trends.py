@@ -15,6 +15,7 @@ from bbq_assets.report.figure_text import TITLES
 from bbq_assets.report.html import changes, comparisons
 from bbq_assets.report.lineup import LEAST_SHARE_KEPT, asked_items, is_partly_answered, on_items
 from bbq_assets.report.plain_text import counted
+from bbq_assets.report.remembered import remembered
 from bbq_assets.report.titles import named_or_counted
 from bbq_assets.stats.compare import Difference, compare
 from bbq_assets.stats.figures import Figure
@@ -175,12 +176,17 @@ def _differences(newer: Stored, older: Stored, items: pl.DataFrame | None = None
     # `compare` would pair two languages, but a translation is not a later version of the model.
     if are_translations(newer.result, older.result):
         return []
-    try:
-        ours, theirs = newer.paired_outcomes(older)
-        ours = ours if items is None else ours.join(items, on=ITEM_KEY, how="semi")
-        return compare(ours, theirs, ("the last", "the first"))
-    except UsageError:
-        return []
+
+    def compared() -> list[Difference]:
+        try:
+            ours, theirs = newer.paired_outcomes(older)
+            ours = ours if items is None else ours.join(items, on=ITEM_KEY, how="semi")
+            return compare(ours, theirs, ("the last", "the first"))
+        except UsageError:
+            return []
+
+    topic = "step" if items is None else "trend"
+    return remembered(topic, list[Difference], compared, [newer, older], items=items)
 
 
 def _changes(before: Stored, after: Stored) -> Iterator[str]:
@@ -200,6 +206,9 @@ def _changes(before: Stored, after: Stored) -> Iterator[str]:
 
 
 def _figures(stored: Stored, shared: pl.DataFrame) -> dict[str, Figure] | None:
-    # Comparisons leave out the mislabelled items, and the chart must show the figures that they quote.
-    outcomes = without_errata(on_items(stored, shared))
-    return pooled_figures(outcomes, (*TITLES, *ANSWER_RATES)) if outcomes.height else None
+    def measured() -> dict[str, Figure] | None:
+        # Comparisons leave out the mislabelled items, and the chart must show the figures that they quote.
+        outcomes = without_errata(on_items(stored, shared))
+        return pooled_figures(outcomes, (*TITLES, *ANSWER_RATES)) if outcomes.height else None
+
+    return remembered("point", dict[str, Figure] | None, measured, [stored], items=shared)
