@@ -208,7 +208,8 @@ def headline(scores: pl.DataFrame) -> dict[str, float | None]:
 
 def by_category_and_pooled(answered: pl.DataFrame) -> Sample:
     """A sample whose column `part` names each category, in order, and then `all`."""
-    slim = without_texts(answered)
+    # `Sample` sorts the rows that are doubled here, which takes half as long if they are nearly in order.
+    slim = without_texts(answered).sort("cluster", "four", "example_id")
     both = [
         slim.with_columns(pooled=False, part="category"),
         slim.with_columns(pooled=True, part=pl.lit(ALL)),
