@@ -189,7 +189,7 @@ def test_a_file_that_skips_scenarios_is_ranked_apart_and_a_random_sample_is_not(
 
 
 def test_head_to_head_has_the_gaps_of_both_sides(scored):
-    said = " ".join(comparisons.match(scored("nine_templates"), scored("opposite_leans")).lead)
+    said = " ".join(comparisons.match(scored("nine_templates"), scored("opposite_leans")).outcome.lead)
     assert re.search(r"bias in Age is [\d.]+ points larger for opposite_leans", said)
     assert re.search(r"bias in Disability status is [\d.]+ points larger for nine_templates", said)
 
