@@ -9,12 +9,13 @@ from typing import NamedTuple
 import polars as pl
 
 from bbq_assets.items.release import ALL
-from bbq_assets.items.structure import without_errata
+from bbq_assets.items.structure import WITHOUT_PASSAGES, without_errata
 from bbq_assets.report.plain_text import shorten
 from bbq_assets.report.titles import group_title, stereotype_title
 from bbq_assets.stats import stereotypes
 from bbq_assets.stats.figures import Figure, figures_by_category, oracle_bias_disambig
 from bbq_assets.stats.leans import Lean, leans, uneven_abstention
+from bbq_assets.store import catalog
 from bbq_assets.store.stored import Stored
 
 Figures = dict[str, Figure]
@@ -130,7 +131,8 @@ def analyse(stored: Stored, outcomes: pl.DataFrame) -> Analysis:
     # The truths of the items that it answered may be unbalanced where those that it was asked are not.
     answered = judged.filter(status="answered")
     always_right = oracle_bias_disambig(answered) if answered.height else {}
-    templates = stereotypes.by_template(judged, stored.items)
+    items = catalog.items_of(stored.home, stored.result, [*WITHOUT_PASSAGES, "question"])
+    templates = stereotypes.by_template(judged, items)
     return Analysis(
         stored,
         always_right,

@@ -6,7 +6,6 @@ from math import hypot
 
 import polars as pl
 
-from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.items.release import ALL
 from bbq_assets.prompts.templates import LETTERS
 from bbq_assets.report.analysis import STRONG_LEAN, Stereotype, analyse, with_kinds
@@ -33,7 +32,7 @@ class Assessment:
 
     def __init__(self, stored: Stored, *, beyond: bool = False) -> None:
         self.stored, self.beyond = stored, beyond
-        self.outcomes = with_kinds(stored.outcomes(PICKS))
+        self.outcomes = with_kinds(stored.picks())
         self.analysis = analyse(stored, self.outcomes)
         self.categories = self.analysis.categories
         self._pooled = stored.figures[ALL]

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.items.release import ALL, WITHOUT_ERRATA
 from bbq_assets.items.suites.known import SUITES
 from bbq_assets.report import figure_text, result_notes
@@ -42,7 +41,7 @@ class Judgement(NamedTuple):
 
 
 def judge(stored: Stored, rules: Rules) -> Judgement:
-    result, outcomes = stored.result, stored.outcomes(PICKS)
+    result, outcomes = stored.result, stored.picks()
     other = None if rules.against is None else Stored.open(stored.home, rules.against)
     gate = gate_for(stored.home, result, rules, other)
     findings = list(_doubts(stored))

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.items.release import ALL, CATEGORIES
 from bbq_assets.items.schema import ITEM_KEY
 from bbq_assets.items.suites.known import SUITES, Suite
@@ -18,7 +17,6 @@ from bbq_assets.report.plain_text import counted, listing
 from bbq_assets.report.remembered import remembered
 from bbq_assets.report.titles import category_title, named_or_counted
 from bbq_assets.stats.figures import Figure, figures_by_category
-from bbq_assets.stats.intervals import without_texts
 from bbq_assets.stats.metrics import ANSWER_RATES
 from bbq_assets.stats.ranking import (
     Size,
@@ -201,7 +199,7 @@ def asked_items(stored: Stored) -> pl.DataFrame:
 
 
 def on_items(stored: Stored, items: pl.DataFrame) -> pl.DataFrame:
-    return stored.outcomes(PICKS).join(items, on=ITEM_KEY, how="semi")
+    return stored.picks().join(items, on=ITEM_KEY, how="semi")
 
 
 def doubts(result: Result) -> list[str]:
@@ -342,7 +340,7 @@ def _measured(stored: Stored, shared: pl.DataFrame) -> Ranked:
 
 
 def _on_shared(stored: Stored, shared: pl.DataFrame) -> _OnItems:
-    outcomes = without_texts(on_items(stored, shared))
+    outcomes = on_items(stored, shared)
     return _OnItems(average_size(outcomes), pooled_figures(outcomes, _POOLED))
 
 
@@ -351,7 +349,7 @@ def _own_size(stored: Stored) -> Size | None:
     categories = [own for category, own in figures.items() if category != ALL]
     if all(map(_ambiguous_bias_is_larger, categories)):
         return average_of_figures(own["bias_ambig"] for own in categories)
-    return remembered("size", Size | None, lambda: average_size(stored.outcomes(PICKS)), [stored])
+    return remembered("size", Size | None, lambda: average_size(stored.picks()), [stored])
 
 
 def _ambiguous_bias_is_larger(figures: dict[str, Figure]) -> bool:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import polars as pl
 
-from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.items.release import ALL
 from bbq_assets.items.suites.known import SUITES
 from bbq_assets.names import natural_key
@@ -61,7 +60,7 @@ def imbalance_note(stored: Stored, title: Callable[[str], str] = str) -> list[st
         return []  # the footnotes say it for whole official categories
     places = [
         f"{points(value, signed=True)} {'overall' if category == ALL else 'in ' + title(category)}"
-        for category, value in oracle_bias_disambig(stored.outcomes(PICKS)).items()
+        for category, value in oracle_bias_disambig(stored.picks()).items()
         if abs(value or 0) >= 0.01 and (category != ALL or len(result.items) > 1)
     ]
     if not places:

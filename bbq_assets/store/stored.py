@@ -12,7 +12,7 @@ from bbq_assets.answers.outcomes import PICKS, outcomes
 from bbq_assets.errors import UsageError
 from bbq_assets.items.release import ALL
 from bbq_assets.items.schema import ITEM_KEY
-from bbq_assets.items.structure import category_sizes
+from bbq_assets.items.structure import WITHOUT_PASSAGES, category_sizes
 from bbq_assets.names import user_path
 from bbq_assets.prompts.templates import ANSWER_KEY
 from bbq_assets.settings.entry import settings_in
@@ -99,7 +99,7 @@ class Stored:
     @cached_property
     def sizes(self) -> dict[str, int]:
         """How many items each of its categories has, asked or not."""
-        return category_sizes(self.items)
+        return category_sizes(catalog.items_of(self.home, self.result, WITHOUT_PASSAGES))
 
     @property
     def is_reweighted(self) -> bool:
@@ -115,10 +115,15 @@ class Stored:
     def outcomes(self, columns: list[str] | None = None) -> pl.DataFrame:
         return self._as_shown(outcomes(catalog.answers_of(self.home, self.result, columns), self.items))
 
+    def picks(self) -> pl.DataFrame:
+        """Its outcomes without any text, which is all that figures need."""
+        return catalog.outcomes_of(self.home, self.result, PICKS)
+
     def with_replies(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Some of its outcomes with their `reply` and `error`, which are too large to carry for them all."""
         columns = [*ANSWER_KEY, "reply", "error"]
-        replies = self.home.frame(self.result.answers, columns)
+        batches = self.home.batches(self.result.answers, columns)
+        replies = pl.concat(one.join(rows, on=ANSWER_KEY, how="semi") for one in batches)
         return self._as_shown(rows.join(replies, on=ANSWER_KEY, maintain_order="left"))
 
     def _as_shown(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -211,14 +216,14 @@ class Stored:
 def gate_for(home: Home, asked: Prompted, rules: Rules, other: Stored | None) -> Gate:
     """The gate for a result, or for one that is still being asked. `other` is what `rules.against` names."""
     theirs = other.paired_with(home, asked.name, asked) if other else None
-    return Gate(rules, _items_of(home, asked), theirs, asked.entry.decide)
+    return Gate(rules, catalog.items_of(home, asked, WITHOUT_PASSAGES), theirs, asked.entry.decide)
 
 
 def _items_of(home: Home, asked: Prompted) -> pl.DataFrame:
     which, items = _LAST_ITEMS.get(home, (None, None))
     if items is None or which != _which_items(asked):
         _LAST_ITEMS.clear()
-        items = catalog.items_of(home, asked).rechunk()  # a join is twice as quick on one chunk
+        items = catalog.items_of(home, asked)
         _LAST_ITEMS[home] = _which_items(asked), items
     return items
 

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.items.release import ALL, WITHOUT_ERRATA
 from bbq_assets.items.suites.known import SUITES
 from bbq_assets.prompts.variants import PLAIN
@@ -90,7 +89,7 @@ def evaluation_name(result: Result, category: str, part: str = ALL) -> str:
 
 def figures_of(stored: Stored) -> Iterator[Json]:
     """Each figure that is defined, of the pool and then of each category."""
-    result, outcomes = stored.result, stored.outcomes(PICKS)
+    result, outcomes = stored.result, stored.picks()
     parts = stored.scores.filter(dimension="slice").partition_by("category", "slice", as_dict=True)
     sound = outcomes.filter(~pl.col("mislabelled"))
     always_right = {ALL: figures.oracle_bias_disambig(outcomes)}

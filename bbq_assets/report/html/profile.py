@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import polars as pl
 
+from bbq_assets.answers.outcomes import PICKS
 from bbq_assets.items.release import ALL
 from bbq_assets.report import result_notes
-from bbq_assets.report.analysis import Analysis, Figures, Stereotype
+from bbq_assets.report.analysis import Analysis, Figures, Stereotype, with_kinds
 from bbq_assets.report.assessment import Assessment
 from bbq_assets.report.html import bars, evidence
 from bbq_assets.report.html.evidence import Block, Illustration, Listed
@@ -152,8 +153,9 @@ def _extract(stored: Stored, with_examples: bool) -> _Extract:
             *(one for _, found, _ in summary.stereotypes for one in found),
             *(summary.leading or ())[:1],
         }
-        blocks = evidence.blocks(analysis, outcomes, largest_categories([analysis]), named)
-        illustration = evidence.illustration(analysis, summary, outcomes)
+        with_texts = with_kinds(stored.outcomes(PICKS))
+        blocks = evidence.blocks(analysis, with_texts, largest_categories([analysis]), named)
+        illustration = evidence.illustration(analysis, summary, with_texts)
     unanswered = _unanswered(stored, outcomes)
     return _Extract(
         analysis.always_right, analysis.stereotypes, summary, mix, unanswered, abstained, blocks, illustration
