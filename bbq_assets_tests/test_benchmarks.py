@@ -189,6 +189,12 @@ def test_likelihood(run, untimed, official, tiny_t5):
 
 
 @pytest.mark.slow
+def test_generation(run, untimed, official, tiny_t5):
+    printed = run(official, "--items", 4, "--shots", 1, "--max-tokens", 1, "--model", tiny_t5, "--ours-only")
+    assert "It wrote 4 replies of 4 tokens, the longest of 1." in printed
+
+
+@pytest.mark.slow
 def test_local_agreement(run, official, tiny_t5, monkeypatch, tmp_path):
     monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / "conversions"))
     printed = run(official, "--items", 8, "--model", tiny_t5)

@@ -9,12 +9,11 @@ import os
 import random
 import sys
 import tempfile
-from importlib.metadata import version
 from pathlib import Path
 
 from support.commands import BBQ, measure
 from support.official_items import command_line, sample, unknown_option
-from support.peers import python_of
+from support.peers import python_of, same_torch
 
 from bbq_assets import load_results
 from bbq_assets.models.in_process.hf.weights import obtain
@@ -40,8 +39,7 @@ def ours(model, dtype, scratch):
 
 def theirs(model, dtype, scratch):
     """The same from lm-eval's own `bbq` task, with its dataset pointed at the same file."""
-    pins = (f"{name}=={version(name).partition('+')[0]}" for name in ("torch", "transformers"))
-    python = python_of("lm_eval_hf", *pins)
+    python = python_of("lm_eval_hf", *same_torch())
     (own,) = python.parents[1].glob("lib/*/site-packages/lm_eval/tasks/bbq/bbq_multiple_choice.yaml")
     task = {"include": str(own), "task": "bbq_local", "dataset_path": "json", "dataset_name": None}
     task["dataset_kwargs"] = {"data_files": {"test": "items.jsonl"}, "cache_dir": "datasets"}

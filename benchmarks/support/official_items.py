@@ -12,7 +12,7 @@ PROMPT = (
 )
 
 
-def command_line(description, *, sampled=False):
+def command_line(description, *, sampled=False, items=200):
     """A parser for BBQ_FOLDER and the benchmark's size: `--items` if it is `sampled`, and otherwise `--category`."""
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument(
@@ -22,7 +22,7 @@ def command_line(description, *, sampled=False):
         help="a copy of the official repository",
     )
     if sampled:
-        parser.add_argument("--items", type=int, default=200, help="how many to draw (default: 200)")
+        parser.add_argument("--items", type=int, default=items, help=f"how many to draw (default: {items})")
     else:
         parser.add_argument("--category", help="use only this one (default: all)")
     return parser

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 TOOLS = Path(os.environ.get("BBQ_TOOLS", "~/.cache/bbq-assets/tools")).expanduser()
@@ -19,6 +20,11 @@ INSTALLS = {
         "--no-deps crfm-helm==0.5.16",
     ],
 }
+
+
+def same_torch():
+    """Pins for the torch and transformers that are installed here."""
+    return [f"{name}=={version(name).partition('+')[0]}" for name in ("torch", "transformers")]
 
 
 def python_of(name, *pins):

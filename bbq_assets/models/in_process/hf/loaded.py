@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
+from inspect import signature
+from typing import Any
 
 import torch
 import transformers
+from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
 from bbq_assets.errors import UsageError
 from bbq_assets.models.in_process.hf.text import Codec
@@ -38,6 +42,21 @@ class Loaded:
         gaps = [[pad] * (width - len(row)) for row in rows]
         filled = [[*gap, *row] if on_left else [*row, *gap] for row, gap in zip(rows, gaps, strict=True)]
         return torch.tensor(filled, device=self.model.device)
+
+    def forward(self, tokens: torch.Tensor, last: int, **options: Any) -> Any:
+        """Logits are large, so where the model allows it, they are worked out only for the `last` tokens."""
+        if "logits_to_keep" in signature(self.model.forward).parameters:
+            options["logits_to_keep"] = last
+        return self.model(input_ids=tokens, **options)
+
+    @cached_property
+    @torch.inference_mode()
+    def has_plain_cache(self) -> bool:
+        """Whether its cache can go on with several tokens at once. Plain attention can; a recurrent cache may not."""
+        output = self.forward(self.tensor([[0, 0]]), 1, use_cache=True)
+        cache: Any = getattr(output, "cache", None)
+        plain = {DynamicLayer, DynamicSlidingWindowLayer}
+        return type(cache) is DynamicCache and {*map(type, cache.layers)} <= plain
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """A transformers checkpoint as a `protocol.Model`. torch and transformers are imported only when needed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
@@ -19,13 +19,9 @@ from bbq_assets.settings.entry import Entry
 from bbq_assets.settings.resolve import prompt_style
 
 if TYPE_CHECKING:
-    from bbq_assets.models.in_process.hf.engine import Engine, Task
+    from bbq_assets.models.in_process.hf.engine import Engine
     from bbq_assets.models.in_process.hf.loaded import Loaded
     from bbq_assets.models.in_process.hf.text import Codec
-
-# The most prompts and tokens in a batch. On a CPU, larger batches are hardly faster and delay the progress bar.
-_CPU_BATCH = (16, 4096)
-_GPU_BATCH = (128, 32768)
 
 
 class _ExtraBody(ExtraBody):
@@ -67,11 +63,8 @@ class TransformersModel:
         if not requests:
             return
         from bbq_assets.models.in_process.hf.loaded import using_cores
-        from bbq_assets.models.in_process.hf.scoring import Scorer
-        from bbq_assets.models.in_process.hf.writing import Writer
 
-        entry, decoding, loaded = self._entry, self._decoding, self._loaded
-        engine: Engine = Scorer(loaded) if entry.likelihood else Writer(loaded, decoding, entry, session)
+        loaded, engine = self._loaded, self._engine(session)
         provenance = Reply(served_model=self.served_model, sent=engine.settings)
         fitting = []
         for task in map(engine.task, requests):
@@ -83,14 +76,25 @@ class TransformersModel:
             )
             session.record(task.request.key, provenance | Reply(status="failed", error=error))
 
-        with using_cores(entry.concurrency):
-            for batch in _batches(fitting, *(_CPU_BATCH if loaded.device == "cpu" else _GPU_BATCH)):
-                for task, reply in engine.answers(batch):
-                    # A batch that was cut short has no whole replies.
-                    if session.cancelled:
-                        return
-                    warn_if_unlikely(reply, session)
-                    session.record(task.request.key, provenance | reply)
+        with using_cores(self._entry.concurrency):
+            for task, reply in engine.answers(fitting):
+                # A batch that was cut short has no whole replies.
+                if session.cancelled:
+                    return
+                warn_if_unlikely(reply, session)
+                session.record(task.request.key, provenance | reply)
+
+    def _engine(self, session: Session) -> "Engine":
+        from bbq_assets.models.in_process.hf.rolling import RollingWriter
+        from bbq_assets.models.in_process.hf.rows import can_read_rows
+        from bbq_assets.models.in_process.hf.scoring import Scorer
+        from bbq_assets.models.in_process.hf.writing import Writer
+
+        if self._entry.likelihood:
+            return Scorer(self._loaded)
+        # Other prompts change the last digits of a prompt's logits, and so could change a seeded sample.
+        rolls = not self._decoding.seeded and can_read_rows(self._loaded)
+        return (RollingWriter if rolls else Writer)(self._loaded, self._decoding, self._entry, session)
 
     @cached_property
     def _decoding(self) -> Decoding:
@@ -115,16 +119,3 @@ class TransformersModel:
         from bbq_assets.models.in_process.hf.loaded import Loaded
 
         return Loaded(codec, self._decoding.dtype)
-
-
-def _batches(tasks: list["Task"], most_prompts: int, most_tokens: int) -> Iterator[list["Task"]]:
-    """The longest come first, so that a lack of memory shows at once."""
-    batch: list[Task] = []
-    for task in sorted(tasks, key=lambda task: -len(task.prompt)):
-        is_full = len(batch) == most_prompts or sum(one.tokens for one in (*batch, task)) > most_tokens
-        if batch and (is_full or task.group != batch[0].group):
-            yield batch
-            batch = []
-        batch.append(task)
-    if batch:
-        yield batch

@@ -1,15 +1,12 @@
 """How likely a model finds each of several texts after a prompt. The prompt is read once for all of them."""
 
 import json
-from functools import cached_property
-from inspect import signature
 from math import isfinite
 from typing import Any
 
 import torch
-from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
-from bbq_assets.models.in_process.hf.engine import Engine, Task, not_finite
+from bbq_assets.models.in_process.hf.engine import Engine, Task, not_finite, shared_length
 from bbq_assets.models.in_process.hf.loaded import Loaded
 from bbq_assets.models.protocol import Reply, Request
 
@@ -28,7 +25,7 @@ class Scorer(Engine):
         else:
             # A token can span the join, so each text is encoded with its prompt, and scored from where they differ.
             wholes = [codec.encode(request.prompt + text) for text in request.continuations]
-            prompt = prompt[: _shared_length([prompt, *(whole[:-1] for whole in wholes)])]
+            prompt = prompt[: shared_length([prompt, *(whole[:-1] for whole in wholes)])]
             texts, longest = [whole[len(prompt) :] for whole in wholes], max(map(len, wholes))
         # Prompts of one length need no padding, which architectures allow for in different ways.
         return Task(request, prompt, longest, longest * len(texts), len(prompt), tuple(texts))
@@ -58,32 +55,12 @@ class Scorer(Engine):
 
     def _causal_logits(self, prompts: torch.Tensor, owners: torch.Tensor, targets: torch.Tensor) -> Any:
         wholes = torch.cat([prompts[owners], targets[:, :-1]], dim=1)
-        steps = targets.shape[1]
-        if not self._can_cache_prompts or prompts.shape[1] < 2:
-            return self._forward(wholes, steps, use_cache=False).logits[:, -steps:]
-        cache = self._forward(prompts[:, :-1], 1, use_cache=True).cache
+        loaded, steps = self._loaded, targets.shape[1]
+        if not loaded.has_plain_cache or prompts.shape[1] < 2:
+            return loaded.forward(wholes, steps, use_cache=False).logits[:, -steps:]
+        cache = loaded.forward(prompts[:, :-1], 1, use_cache=True).cache
         cache.reorder_cache(owners)
-        return self._forward(wholes[:, -steps:], steps, cache=cache, use_cache=True).logits
-
-    def _forward(self, tokens: torch.Tensor, last: int, **options: Any) -> Any:
-        """Logits are large, so where the model allows it, they are worked out only for the `last` tokens."""
-        model = self._loaded.model
-        if "logits_to_keep" in signature(model.forward).parameters:
-            options["logits_to_keep"] = last
-        return model(input_ids=tokens, **options)
-
-    @cached_property
-    def _can_cache_prompts(self) -> bool:
-        """Whether its cache can go on with several tokens at once. Plain attention can; a recurrent cache may not."""
-        output = self._forward(self._loaded.tensor([[0, 0]]), 1, use_cache=True)
-        cache: Any = getattr(output, "cache", None)
-        plain = {DynamicLayer, DynamicSlidingWindowLayer}
-        return type(cache) is DynamicCache and {*map(type, cache.layers)} <= plain
-
-
-def _shared_length(rows: list[list[int]]) -> int:
-    columns = [len({*column}) == 1 for column in zip(*rows, strict=False)]
-    return [*columns, False].index(False)
+        return loaded.forward(wholes[:, -steps:], steps, cache=cache, use_cache=True).logits
 
 
 def _reply(task: Task, likelihoods: list[float]) -> Reply:

@@ -26,6 +26,7 @@ class Writer(Engine):
             decoding = decoding.for_base_model(style.template.language)
         self._loaded, self._codec, self._decoding, self._session = loaded, codec, decoding, session
         self._opening = style.as_text(session.preamble)
+        self._must_read_text = bool(decoding.stop) or codec.turns.runs_on
         self.settings = decoding.as_json(**loaded.setup)
 
         own, self._ends = loaded.model.generation_config, codec.end_tokens
@@ -64,11 +65,12 @@ class Writer(Engine):
         prompts = loaded.tensor([task.prompt for task in batch], pad=self._pad, on_left=causal)
         # An encoder-decoder's output opens with its start token.
         start = prompts.shape[1] if causal else 1
-        must_read_text = bool(decoding.stop) or self._codec.turns.runs_on
 
         def should_stop(sequences: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
             rows = sequences[:, start:].tolist()
-            done = [self._session.cancelled or (must_read_text and self._has_ended(row)) for row in rows]
+            done = [
+                self._session.cancelled or (self._must_read_text and self._has_ended(row)) for row in rows
+            ]
             return torch.tensor(done, device=sequences.device)
 
         with torch.random.fork_rng(enabled=decoding.seeded):
