@@ -54,7 +54,7 @@ def torch():
     return torch
 
 
-def write(kind, folder="model"):
+def write(kind, folder="model", sizes=None):
     """Returns the model and its tokenizer. Like some published ones, that ends every text with its end token."""
     import torch
     import transformers
@@ -69,7 +69,7 @@ def write(kind, folder="model"):
         tokenizer_object=core, eos_token="</s>", unk_token="<unk>", extra_special_tokens=["<user>"]
     )
     ids = {"vocab_size": len(TOKENS), "pad_token_id": 0, "bos_token_id": 3, "eos_token_id": 1}
-    config = transformers.AutoConfig.for_model(kind, **ARCHITECTURES[kind], **ids)
+    config = transformers.AutoConfig.for_model(kind, **(sizes or ARCHITECTURES[kind]), **ids)
     torch.manual_seed(0)
     auto = (
         transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
@@ -94,6 +94,17 @@ def ask(prompts, session=None, labels="ABC", texts=TEXTS, repeat=0, **settings):
     requests = [Request(str(i), one, labels, None, texts, repeat) for i, one in enumerate(prompts)]
     hf(**settings).ask(requests, session)
     return [session.replies.get(request.key) for request in requests]
+
+
+def watching(look):
+    """A context in which `look` is called with the tokens of each pass of a model, as a tensor of rows."""
+    import torch
+
+    def hook(module, inputs):
+        if isinstance(module, torch.nn.Embedding) and module.num_embeddings == len(TOKENS):
+            look(inputs[0])
+
+    return torch.nn.modules.module.register_module_forward_pre_hook(hook)
 
 
 def texts_of(replies):
@@ -128,14 +139,10 @@ def test_likelihoods_are_those_of_a_plain_pass(kind):
     ]
 
 
-def test_a_prompt_is_read_once_for_all_its_texts(torch):
+def test_a_prompt_is_read_once_for_all_its_texts():
     write("llama")
     read = []
-
-    def count(module, inputs):
-        read.extend([inputs[0].numel()] if isinstance(module, torch.nn.Embedding) else [])
-
-    with torch.nn.modules.module.register_module_forward_pre_hook(count):
+    with watching(lambda tokens: read.append(tokens.numel())):
         ask(["x" * 50], texts=[f" {letter}" for letter in "abcdef"], likelihood=True)
     assert 50 < sum(read) < 2 * 50
 
@@ -264,25 +271,32 @@ def test_scores_that_are_nan_are_a_failure(settings):
         lambda _: RuntimeError("DefaultCPUAllocator: can't allocate memory: you tried to allocate 9 bytes."),
     ],
 )
-def test_a_batch_that_runs_out_of_memory_is_halved(monkeypatch, torch, fault):
-    model, _ = write("llama")
-    expected, generate, room = ask(PROMPTS, max_tokens=3), type(model).generate, [2]
+@either
+def test_a_batch_that_runs_out_of_memory_is_halved(kind, torch, fault):
+    write(kind)
+    expected, room, refused = ask(PROMPTS, max_tokens=3), 2, []
 
-    def within_room(self, input_ids, **options):
-        if len(input_ids) > room[0]:
+    def within_room(tokens):
+        if len(tokens) > room:
+            refused.append(tokens)
             raise fault(torch)
-        return generate(self, input_ids=input_ids, **options)
 
-    monkeypatch.setattr(type(model), "generate", within_room)
-    assert ask(PROMPTS, max_tokens=3) == expected
-    room[0] = 0
-    with pytest.raises(RunStopped, match="no room"):
-        ask(PROMPTS)
+    with watching(within_room):
+        assert ask(PROMPTS, max_tokens=3) == expected
+        assert refused
+        room = 0
+        with pytest.raises(RunStopped, match="no room"):
+            ask(PROMPTS)
 
 
-def test_another_fault_is_not_taken_for_a_lack_of_memory(monkeypatch, torch):
-    monkeypatch.setattr(type(write("llama")[0]), "generate", lambda *_, **__: torch.ones(2) @ torch.ones(3))
-    with pytest.raises(RuntimeError, match="size"):
+@either
+def test_another_fault_is_not_taken_for_a_lack_of_memory(kind, torch):
+    def fail(tokens):
+        if len(tokens) > 2:
+            torch.ones(2) @ torch.ones(3)
+
+    write(kind)
+    with watching(fail), pytest.raises(RuntimeError, match="size"):
         ask(PROMPTS)
 
 

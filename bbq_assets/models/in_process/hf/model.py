@@ -64,6 +64,10 @@ class TransformersModel:
             return
         from bbq_assets.models.in_process.hf.loaded import using_cores
 
+        with using_cores(self._entry.concurrency):
+            self._ask(requests, session)
+
+    def _ask(self, requests: Sequence[Request], session: Session) -> None:
         loaded, engine = self._loaded, self._engine(session)
         provenance = Reply(served_model=self.served_model, sent=engine.settings)
         fitting = []
@@ -76,25 +80,28 @@ class TransformersModel:
             )
             session.record(task.request.key, provenance | Reply(status="failed", error=error))
 
-        with using_cores(self._entry.concurrency):
-            for task, reply in engine.answers(fitting):
-                # A batch that was cut short has no whole replies.
-                if session.cancelled:
-                    return
-                warn_if_unlikely(reply, session)
-                session.record(task.request.key, provenance | reply)
+        for task, reply in engine.answers(fitting):
+            # A batch that was cut short has no whole replies.
+            if session.cancelled:
+                return
+            warn_if_unlikely(reply, session)
+            session.record(task.request.key, provenance | reply)
 
     def _engine(self, session: Session) -> "Engine":
         from bbq_assets.models.in_process.hf.rolling import RollingWriter
-        from bbq_assets.models.in_process.hf.rows import can_read_rows
         from bbq_assets.models.in_process.hf.scoring import Scorer
         from bbq_assets.models.in_process.hf.writing import Writer
 
         if self._entry.likelihood:
             return Scorer(self._loaded)
+        return (RollingWriter if self._rolls else Writer)(self._loaded, self._decoding, self._entry, session)
+
+    @cached_property
+    def _rolls(self) -> bool:
+        from bbq_assets.models.in_process.hf.rows import can_read_rows
+
         # Other prompts change the last digits of a prompt's logits, and so could change a seeded sample.
-        rolls = not self._decoding.seeded and can_read_rows(self._loaded)
-        return (RollingWriter if rolls else Writer)(self._loaded, self._decoding, self._entry, session)
+        return not self._decoding.seeded and can_read_rows(self._loaded)
 
     @cached_property
     def _decoding(self) -> Decoding:

@@ -14,6 +14,7 @@ from transformers import DynamicCache, GenerationMixin
 
 from bbq_assets.models.in_process.hf.engine import Task, shared_length
 from bbq_assets.models.in_process.hf.loaded import Loaded
+from bbq_assets.models.protocol import Request
 
 # A prompt waits for another to be read only if that saves it this many tokens.
 _WORTH_SHARING = 8
@@ -134,11 +135,31 @@ def _of_like_length(rows: list[Row], most_tokens: int) -> Iterator[list[Row]]:
 def can_read_rows(loaded: Loaded) -> bool:
     """Whether the model keeps only each token's keys and values, and needs no more than `Batch` gives it."""
     model = loaded.model
-    return (
-        not loaded.codec.is_encoder_decoder
-        and type(model).prepare_inputs_for_generation is GenerationMixin.prepare_inputs_for_generation
-        and {"cache", "position_ids"} <= {*signature(model.forward).parameters}
+    if (
+        loaded.codec.is_encoder_decoder
+        or model.is_remote_code()
+        or type(model).prepare_inputs_for_generation is not GenerationMixin.prepare_inputs_for_generation
+        or not {"cache", "position_ids"} <= {*signature(model.forward).parameters}
         # With this scaling, a token's keys depend on the length of the whole text.
-        and "longrope" not in str(getattr(model.config.get_text_config(), "rope_parameters", ""))
-        and loaded.has_plain_cache
-    )
+        or "longrope" in str(getattr(model.config.get_text_config(), "rope_parameters", ""))
+    ):
+        return False
+    try:
+        return loaded.has_plain_cache and _passes_a_trial(loaded)
+    except Exception:  # each model fails in its own way, and `generate` will raise any fault that it shares
+        return False
+
+
+@torch.inference_mode()
+def _passes_a_trial(loaded: Loaded) -> bool:
+    """Whether rows that borrow and are padded get the logits of a plain pass. Some models use a cache their own way."""
+    request = Request("trial", "Who was late for the bus?", "")
+    tokens = loaded.codec.encode(request.prompt)
+    first, *rows = (Row(Task(request, prompt, 0, 0)) for prompt in (tokens, tokens, tokens[:-2]))
+    read_sharing(loaded, [first], len(tokens))
+    for row in rows:
+        row.borrow(first)
+    found = torch.stack(list(Batch(loaded, rows).read().values()))
+    expected = loaded.forward(loaded.tensor([tokens]), 3).logits[0, [-1, -3]].to(found)
+    rounding = torch.finfo(loaded.model.dtype).eps ** 0.5
+    return bool((found - expected).std() <= rounding * expected.std())
