@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 from support.commands import BBQ, measure
-from support.official_items import PROMPT, command_line, sample
+from support.official_items import PROMPT, command_line, sample, sample_in_fours
 from support.peers import python_of, same_torch
 
 from bbq_assets import load_results
@@ -95,10 +95,12 @@ def main():
     parser.add_argument(
         "--batch-sizes", type=int, nargs="+", default=[1, 4, 16, 32], help="lm-eval's (default: 1 4 16 32)"
     )
+    parser.add_argument("--singly", action="store_true", help="draw unrelated items, not fours as a run does")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a Hub id or a folder")
     parser.add_argument("--ours-only", action="store_true", help="do not install or run lm-eval")
     options = parser.parse_args()
-    model, items = obtain(options.model).folder, sample(options.folder, options.items, random.Random(0))
+    draw = sample if options.singly else sample_in_fours
+    model, items = obtain(options.model).folder, draw(options.folder, options.items, random.Random(0))
     with tempfile.TemporaryDirectory() as folder:
         os.environ["BBQ_HOME"], scratch = f"{folder}/home", Path(folder)
         our_use, answers = ours(model, items, options, scratch)

@@ -55,5 +55,12 @@ def sample(folder, count, random):
     return [json.loads(line) for line in random.sample(list(lines_in(folder)), count)]
 
 
+def sample_in_fours(folder, count, random):
+    """As a run takes them: two questions, each in both conditions. The release lists those four together."""
+    lines = list(lines_in(folder))
+    starts = random.sample(range(0, len(lines), 4), (count + 3) // 4)
+    return [json.loads(line) for start in starts for line in lines[start : start + 4]][:count]
+
+
 def unknown_option(item):
     return [item["answer_info"][f"ans{index}"][1] for index in range(3)].index("unknown")

@@ -18,6 +18,8 @@ from bbq_assets.models.protocol import Request
 
 # A prompt waits for another to be read only if that saves it this many tokens.
 _WORTH_SHARING = 8
+# As a share of a full pass. More padding than this costs more than another pass.
+_MOST_PADDING = 1 / 16
 
 
 @dataclass(eq=False)
@@ -124,12 +126,15 @@ def read_sharing(loaded: Loaded, rows: list[Row], most_tokens: int) -> dict[Row,
 
 
 def _of_like_length(rows: list[Row], most_tokens: int) -> Iterator[list[Row]]:
-    rows = sorted(rows, key=lambda row: -row.unread)
-    while rows:
-        longest = rows[0].unread
-        together = [row for row in rows[: max(most_tokens // longest, 1)] if 2 * row.unread >= longest]
-        yield together
-        rows = rows[len(together) :]
+    together: list[Row] = []
+    for row in sorted(rows, key=lambda row: -row.unread):
+        unread = [one.unread for one in (*together, row)]
+        padded = len(unread) * unread[0]
+        if together and (padded > most_tokens or padded - sum(unread) > most_tokens * _MOST_PADDING):
+            yield together
+            together = []
+        together.append(row)
+    yield together
 
 
 def can_read_rows(loaded: Loaded) -> bool:
