@@ -89,11 +89,11 @@ def count_equal(some, others):
 
 
 def main():
-    parser = command_line(__doc__, sampled=True, items=64)
+    parser = command_line(__doc__, sampled=True, items=128)
     parser.add_argument("--shots", type=int, default=0, help="worked examples (default: 0)")
     parser.add_argument("--max-tokens", type=int, default=256, help="for both (default: 256, as in lm-eval)")
     parser.add_argument(
-        "--batch-sizes", type=int, nargs="+", default=[1, 4, 16, 32], help="lm-eval's (default: 1 4 16 32)"
+        "--batch-sizes", type=int, nargs="+", default=[1, 8, 32, 64], help="lm-eval's (default: 1 8 32 64)"
     )
     parser.add_argument("--singly", action="store_true", help="draw unrelated items, not fours as a run does")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a Hub id or a folder")
