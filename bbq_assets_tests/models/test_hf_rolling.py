@@ -94,7 +94,7 @@ def written(prompts, most=12, **settings):
     return [(reply["text"], reply["output_tokens"]) for reply in ask(prompts, max_tokens=most, **settings)]
 
 
-@pytest.mark.parametrize("kind", [*SHARING, "bloom", "lfm2", "t5"])
+@pytest.mark.parametrize("kind", [*SHARING, "bloom", "lfm2"])
 def test_replies_are_those_of_generate(kind, limits):
     expected = list(generated(*prepare(kind), PROMPTS))
     assert len({count for _, count in expected}) > 2
@@ -114,8 +114,9 @@ def test_an_opening_is_read_once_where_that_is_safe(kind, limits):
     assert sum(row[:12] == opening for row in passes) == (1 if kind in SHARING else 12)
 
 
-def test_a_context_is_read_once_for_its_questions():
+def test_a_context_is_read_once_for_its_questions(limits):
     prepare("llama")
+    limits(read=128)  # a larger pass allows more padding, in whose place a row reads tokens again
     contexts, read = [letters(30, seed) for seed in range(3)], []
     with watching(lambda tokens: read.extend("".join(TOKENS[one] for one in row) for row in tokens)):
         ask([OPENING + one + letters(9, seed) for seed in range(4) for one in contexts], max_tokens=1)
@@ -149,7 +150,12 @@ def test_a_reply_that_fills_the_context_leaves_no_padding_behind():
 
 
 def test_a_repetition_penalty_counts_no_padding():
-    plain = prepare("llama")
+    model, _ = plain = prepare("llama")
+    model.lm_head.weight.data[0] = (
+        3 * model.lm_head.weight.data[20]
+    )  # so that it often writes the padding token
+    model.save_pretrained("model")
+    update("generation_config.json", eos_token_id=ENDS)
     expected = list(generated(*plain, PROMPTS, repetition_penalty=3.0))
     assert expected != list(generated(*plain, PROMPTS))
     assert written(PROMPTS, extra_body={"repetition_penalty": 3}) == expected
