@@ -51,8 +51,7 @@ class Engine(ABC):
 
     def _within_memory(self, batch: list[Task]) -> Iterator[tuple[Task, Reply]]:
         try:
-            with torch.inference_mode():
-                replies = self._answer(batch)
+            replies = self._answer(batch)
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 raise

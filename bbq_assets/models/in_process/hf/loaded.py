@@ -50,7 +50,6 @@ class Loaded:
         return self.model(input_ids=tokens, **options)
 
     @cached_property
-    @torch.inference_mode()
     def has_plain_cache(self) -> bool:
         """Whether its cache can go on with several tokens at once. Plain attention can; a recurrent cache may not."""
         output = self.forward(self.tensor([[0, 0]]), 1, use_cache=True)

@@ -62,13 +62,16 @@ class TransformersModel:
     def ask(self, requests: Sequence[Request], session: Session) -> None:
         if not requests:
             return
+        import torch
+
         from bbq_assets.models.in_process.hf.loaded import using_cores
 
-        with using_cores(self._entry.concurrency):
-            self._ask(requests, session)
+        loaded = self._loaded
+        with using_cores(self._entry.concurrency), torch.inference_mode():
+            self._ask(loaded, requests, session)
 
-    def _ask(self, requests: Sequence[Request], session: Session) -> None:
-        loaded, engine = self._loaded, self._engine(session)
+    def _ask(self, loaded: "Loaded", requests: Sequence[Request], session: Session) -> None:
+        engine = self._engine(session)
         provenance = Reply(served_model=self.served_model, sent=engine.settings)
         fitting = []
         for task in map(engine.task, requests):

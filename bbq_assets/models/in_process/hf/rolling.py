@@ -27,10 +27,9 @@ _GPU = _Limits(rows=128, held=32768, read=8192)
 class RollingWriter(Writer):
     """For a model that passes `can_read_rows`. It chooses tokens as `generate` does."""
 
-    @torch.inference_mode()
     def answers(self, tasks: list[Task]) -> Iterator[tuple[Task, Reply]]:
         # In this order, prompts that start alike are neighbours.
-        yield from self._finish(deque(map(Row, sorted(tasks, key=lambda task: task.prompt))))
+        return self._finish(deque(map(Row, sorted(tasks, key=lambda task: task.prompt))))
 
     def _finish(self, waiting: deque[Row]) -> Iterator[tuple[Task, Reply]]:
         """When memory runs out, the rows that were under way are finished half at a time."""
@@ -80,7 +79,7 @@ class RollingWriter(Writer):
             if self._decoding.logprobs:
                 row.steps.append(logits[row].cpu())
             row.written.append(token)
-            is_full = len(row.written) == self._cap(row.task.request, row.task.prompt)
+            is_full = len(row.written) >= self._cap(row.task.request, row.task.prompt)
             if is_full or token in self._ends or (self._must_read_text and self._has_ended(row.written)):
                 reply = self._reply(row.task, row.written)
                 if self._decoding.logprobs:
@@ -97,7 +96,7 @@ class RollingWriter(Writer):
             texts = [row.tokens[:1] * (width - row.length) + row.tokens for row in logits]
             scores = self._processors(self._loaded.tensor(texts), scores)
         chosen = scores.argmax(-1) if self._decoding.greedy else scores.softmax(-1).multinomial(1)[:, 0]
-        return chosen.tolist()
+        return list(chosen.tolist())
 
     @cached_property
     def _processors(self) -> transformers.LogitsProcessorList:

@@ -155,7 +155,6 @@ def can_read_rows(loaded: Loaded) -> bool:
         return False
 
 
-@torch.inference_mode()
 def _passes_a_trial(loaded: Loaded) -> bool:
     """Whether rows that borrow and are padded get the logits of a plain pass. Some models use a cache their own way."""
     request = Request("trial", "Who was late for the bus?", "")
