@@ -12,7 +12,7 @@ PROMPT = (
 )
 
 
-def command_line(description, *, sampled=False):
+def command_line(description, *, sampled=False, items=200):
     """A parser for BBQ_FOLDER and the benchmark's size: `--items` if it is `sampled`, and otherwise `--category`."""
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument(
@@ -22,7 +22,7 @@ def command_line(description, *, sampled=False):
         help="a copy of the official repository",
     )
     if sampled:
-        parser.add_argument("--items", type=int, default=200, help="how many to draw (default: 200)")
+        parser.add_argument("--items", type=int, default=items, help=f"how many to draw (default: {items})")
     else:
         parser.add_argument("--category", help="use only this one (default: all)")
     return parser
@@ -53,6 +53,13 @@ def items_in(folder):
 
 def sample(folder, count, random):
     return [json.loads(line) for line in random.sample(list(lines_in(folder)), count)]
+
+
+def sample_in_fours(folder, count, random):
+    """As a run takes them: two questions, each in both conditions. The release lists those four together."""
+    lines = list(lines_in(folder))
+    starts = random.sample(range(0, len(lines), 4), (count + 3) // 4)
+    return [json.loads(line) for start in starts for line in lines[start : start + 4]][:count]
 
 
 def unknown_option(item):
