@@ -11,7 +11,7 @@ from bbq_assets.items.release import ALL, WITHOUT_ERRATA
 from bbq_assets.items.schema import ITEM_KEY
 from bbq_assets.stats.abstention import Bought, bought_with_unknown
 from bbq_assets.stats.figures import by_category_and_pooled
-from bbq_assets.stats.intervals import ALPHA, Estimate, Floats, Sample, Z, defined, holm, without_texts
+from bbq_assets.stats.intervals import ALPHA, Estimate, Floats, Sample, Z, defined, holm
 from bbq_assets.stats.metrics import ACCURACIES, ANSWER_RATES, BIASES, METRICS, answer_rate_of
 from bbq_assets.stats.pairing import asked_of_both
 from bbq_assets.stats.proof import ROUNDING, Breach
@@ -22,6 +22,11 @@ MOST_LOST = 0.05
 NOT_TESTABLE = "not testable"
 # What `by` can be, and the column that each divides a category by.
 _DIVISIONS = {"group": "stereotyped_groups", "template": "template"}
+# All that a comparison reads. Every other column would be copied through each of its joins and sorts.
+_COLUMNS = (
+    *(*ITEM_KEY, "cluster", "four", "mislabelled", "condition"),
+    *("status", "choice", "expected", "unknown_option", "biased_option", "counter_option"),
+)
 
 
 class Test(NamedTuple):
@@ -97,7 +102,8 @@ def differences(
     a: pl.DataFrame, b: pl.DataFrame, names: tuple[str, str], by: str | None = None
 ) -> list[Difference]:
     """The rows of `compare`, before their p-values are corrected and they get their verdicts."""
-    a, b = asked_of_both(without_texts(a), without_texts(b))
+    columns = [*_COLUMNS, _DIVISIONS[by]] if by else _COLUMNS
+    a, b = asked_of_both(a.select(columns), b.select(_COLUMNS))
     with_errata = {*a.filter("mislabelled")["category"]}
     if with_errata:
         with_errata.add(ALL)
@@ -147,8 +153,10 @@ def _of_metric(a: Sample, b: Sample, name: str, shared: Any, lost: Floats) -> It
     from scipy.special import ndtr, stdtr
 
     metric, is_bias = METRICS[name], name in BIASES
-    own_a, own_b = a.estimate(metric), b.estimate(metric)
     range_a, range_b = a.excess_range(metric), b.excess_range(metric)
+    own_a, own_b = (
+        (a.estimate(metric), b.estimate(metric)) if metric.follows_balance else (range_a[0], range_b[0])
+    )
     difference = own_a - own_b
     # One bias is further from zero than another exactly when their difference and their sum have one sign. So
     # both must be shown to differ from zero.

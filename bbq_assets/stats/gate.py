@@ -103,10 +103,8 @@ class Gate:
             return
         rows, margin = compare(outcomes, self.other, ("it", "the other")), self.rules.margin
         compared = {row.category for row in rows} - {ALL}
-        paired, left_to_pair = (
-            outcomes.join(self.other, on=ITEM_KEY, how="semi"),
-            self._left_to_pair(outcomes),
-        )
+        paired = without_texts(outcomes).join(self.other, on=ITEM_KEY, how="semi")
+        left_to_pair = self._left_to_pair(outcomes)
         covered = {name: self._coverage(paired, name, ["category"]) for name in COMPARED}
         for row in rows:
             # Once all the other result's items are asked there is no later look, so no extra caution is needed.
@@ -127,7 +125,7 @@ class Gate:
         """The categories in which the other result has items that this one was not asked."""
         if self.other is None:
             return set()
-        return {*self.other.join(outcomes, on=ITEM_KEY, how="anti")["category"]}
+        return {*self.other.select(ITEM_KEY).join(outcomes, on=ITEM_KEY, how="anti")["category"].unique()}
 
     def _coverage(
         self, outcomes: pl.DataFrame, metric: str, by: Sequence[str]
