@@ -10,7 +10,7 @@ from bbq_assets.stats.findings import outcome_of
 from bbq_assets.stats.gate import Gate, require_groups
 from bbq_assets.stats.intervals import Sample, Z
 from bbq_assets.stats.metrics import METRICS
-from bbq_assets.stats.stopping import waves
+from bbq_assets.stats.stopping import FIRST_WAVE, waves
 from bbq_assets.store import catalog, decisions
 from bbq_assets.store.home import Home
 from bbq_assets.store.manifests import Prompted, Reading, Stop, StopReason
@@ -27,10 +27,12 @@ class Waves:
         self._rendered = home.frame(prompted.prompts)
         self._sizes = whole_limits(self._items)
         self._ceilings = {name: min(size, entry.limit or size) for name, size in self._sizes.items()}
-        self._asked = {name: self._next_wave(name, 0) for name in self._sizes}
         # Built now, so that a mistake in `against` is found before anything is paid for.
         self._gate = _gate(home, prompted) if entry.decide else None
         require_groups(entry.rules, self._items)
+        # A batch can take a day, which is too long to wait for so few replies.
+        self._early = self._gate.early_waves if self._gate and not entry.batch else []
+        self._asked = {name: self._next_wave(name, 0) for name in self._sizes}
         self.stops: dict[str, Stop] = {}
 
     def prompts(self) -> pl.DataFrame:
@@ -51,6 +53,8 @@ class Waves:
         findings = self._gate.judge(answered, awaiting_reader=unread) if self._gate else []
         failed = outcome_of(findings) == "fail"
         undecided = self._gate.worth_asking(answered, findings) if self._gate else set()
+        if not failed:
+            undecided |= {name for name, asked in self._asked.items() if self._is_early(name, asked)}
         imprecise, unmeasurable = self._short_of_precision(answered)
         cut_short = {*answered.filter(status="failed")["category"]}
 
@@ -87,9 +91,11 @@ class Waves:
     def _next_wave(self, category: str, asked: int) -> int:
         if not self._entry.asks_in_waves:
             return self._ceilings[category]
-        return min(
-            self._ceilings[category], next(size for size in waves(self._sizes[category]) if size > asked)
-        )
+        larger = (size for size in waves(self._sizes[category], self._early) if size > asked)
+        return min(self._ceilings[category], next(larger))
+
+    def _is_early(self, category: str, asked: int) -> bool:
+        return asked < min(FIRST_WAVE, self._ceilings[category])
 
     def _short_of_precision(self, answered: pl.DataFrame) -> tuple[set[str], set[str]]:
         """The categories whose interval is too wide, and those that have none."""

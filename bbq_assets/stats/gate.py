@@ -14,7 +14,7 @@ from bbq_assets.stats.findings import Finding, Rules, outcome_of
 from bbq_assets.stats.intervals import Sample, without_texts
 from bbq_assets.stats.proof import Coverage, coverage, scenario_sizes
 from bbq_assets.stats.regressions import judge_difference, not_compared
-from bbq_assets.stats.stopping import Caution, caution
+from bbq_assets.stats.stopping import Caution, caution, early_waves
 from bbq_assets.stats.thresholds import Threshold, judge_threshold, thresholds
 
 # Items that name no group are judged together, so that no bias can hide among them.
@@ -37,6 +37,7 @@ class Gate:
         self.rules, self.other, self.sizes = rules, other, category_sizes(items)
         self._items = without_texts(items).with_columns(_GROUP, expected="label")
         self._scenario_sizes: dict[tuple[str, ...], pl.DataFrame] = {}
+        self.early_waves = early_waves(len(self.sizes)) if in_waves and other is not None else []
         self._cautions = self._cautions_for_waves() if in_waves else {}
 
     @property
@@ -112,7 +113,8 @@ class Gate:
             needed = self._caution(row.category) if has_more else Caution()
             own = covered[row.metric]
             # The pool takes the coverage of its least covered category.
-            share = own.get((row.category,)) or min(own.values(), default=_NOTHING_TO_ASK)
+            least = min(own.values(), default=_NOTHING_TO_ASK)
+            share = least if row.category == ALL else own.get((row.category,), _NOTHING_TO_ASK)
             finding = judge_difference(row, margin, share, needed)
             if finding.needs == "more items" and not has_more:
                 finding = replace(finding, needs="a larger baseline")
@@ -147,8 +149,14 @@ class Gate:
         figures_judged = sum(groups if one.by_group else categories for one in thresholds(self.rules))
         if self.other is not None:
             figures_judged += len(COMPARED) * categories
-        sizes = {**self.sizes, ALL: max(self.sizes.values())}
-        return {category: caution(size, figures_judged) for category, size in sizes.items()}
+        in_pool = figures_judged
+        if self.early_waves:
+            # Only the pool has the items to fail so early, so its few figures get half of the chance of error.
+            figures_judged, in_pool = 2 * figures_judged, 2 * len(COMPARED)
+        return {
+            **{name: caution(size, figures_judged, self.early_waves) for name, size in self.sizes.items()},
+            ALL: caution(max(self.sizes.values()), in_pool, self.early_waves),
+        }
 
 
 def require_groups(rules: Rules, items: pl.DataFrame) -> None:

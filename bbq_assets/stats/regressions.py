@@ -26,6 +26,8 @@ def judge_difference(row: Difference, margin: float | None, covered: Coverage, c
             return replace(
                 finding, outcome="pass", message="cannot be worse, since the other's figure is undefined"
             )
+        if covered.share < 1:
+            return replace(finding, message="has no answer to go by yet", needs="more items")
         return replace(finding, outcome="fail", message="is undefined, so it cannot be tested")
 
     amount, allowed = worsening.bound(), _RULED_OUT if margin is None else margin
