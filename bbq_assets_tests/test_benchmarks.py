@@ -55,12 +55,14 @@ def untimed(run, below_dagster, monkeypatch):
     """A script's `bbq` commands run in this process, as starting one costs seconds. test_speed starts real ones."""
     commands = import_module("support.commands")
 
-    def measure(command, folder, **variables):
+    def measure(command, folder, *, exit_codes=(0,), **variables):
         with monkeypatch.context() as patch:
             patch.chdir(folder)
             for name, value in variables.items():
                 patch.setenv(name, value)
-            return commands.Measured(0, 0, 0, commands.bbq(*command[len(commands.BBQ) :]))
+            return commands.Measured(
+                0, 0, 0, commands.bbq(*command[len(commands.BBQ) :], exit_codes=exit_codes)
+            )
 
     monkeypatch.setattr(commands, "measure", measure)
 
@@ -103,6 +105,18 @@ def test_speed(run, official):
         "200 ms, concurrency 128": ITEMS,
         f"{ITEMS} items of other data": ITEMS,
     }
+
+
+@pytest.mark.slow
+def test_against(run, untimed, official):
+    printed = run(
+        official, "--category", CATEGORY, "--trials", 1, "--margins", 0.1, "--figures", "bias_disambig"
+    )
+    assert re.findall(r"order\) {'(\w+)': \d}", printed) == [*["pass"] * 4, "fail"]
+    assert printed.count(" of 2 pass wrongly") == 4 and re.search("0 of [1-4] fail wrongly", printed)
+    # The simulation asks what the command does, and comes to its verdict.
+    agreed = re.findall(r"run: (\w+) in (\d+) requests; check: \1; simulated: \1 in \2\n", printed)
+    assert [outcome for outcome, _ in agreed] == ["pass", "fail"]
 
 
 @pytest.mark.slow

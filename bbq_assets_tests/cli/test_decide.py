@@ -12,7 +12,7 @@ import pytest
 from bbq_assets import BBQ
 from bbq_assets.report.command import command_for
 from bbq_assets.stats.drift import RECHECKED
-from bbq_assets.stats.stopping import caution, waves
+from bbq_assets.stats.stopping import caution, early_waves, waves
 from bbq_assets.store import catalog
 from bbq_assets.store.home import Home
 from bbq_assets_tests.support import simulated
@@ -61,6 +61,9 @@ def test_waves_and_caution():
     assert list(waves(1200)) == [80, 120, 176, 264, 392, 584, 872, 1200]
     assert list(waves(48)) == [48]
     assert caution(1200, 55) == pytest.approx((2.45, 3.65), abs=0.01)
+    assert [early_waves(categories) for categories in (2, 5, 11)] == [[], [56], [24, 32, 40, 56]]
+    assert list(waves(48, early_waves(11))) == [24, 32, 40, 48]
+    assert caution(1200, 55, early_waves(11)) == pytest.approx((2.45, 3.77), abs=0.01), "they only add fails"
 
 
 @pytest.mark.slow
@@ -161,6 +164,26 @@ def test_against(run, bbq, endpoint):
     endpoint.reply = biased_in(12)
     assert "is significantly worse" in run("--decide", "--against", "old", "--fresh", code=1).out
     assert stops(bbq)["One"] == (80, "verdict")
+
+
+@pytest.mark.slow
+def test_a_comparison_on_many_categories_fails_early_but_does_not_pass_early(run, bbq, endpoint):
+    names = list("ABCDEFGHIJ")
+    simulated.write_items("items.jsonl", pl.concat(simulated.items([6] * 5, name) for name in names))
+    bbq("run", "baseline:oracle", "--name", "old")
+    flags = ("--decide", "--against", "old", "--revision", 1)
+    for more, first_wave in (([], "240"), (["--batch"], "800")):
+        assert re.search(r"Requests needed: +(\d+)", run(*flags, *more, "--dry-run").out)[1] == first_wave
+
+    # This margin is so wide that the figures alone would pass on 24 items.
+    run(*flags, "--margin", 1)
+    assert stops(bbq) == dict.fromkeys(names, (80, "verdict"))
+    run(*flags, "--margin", 1, "--limit", 40)
+    assert stops(bbq) == dict.fromkeys(names, (40, "verdict"))
+
+    endpoint.reply = biased_in(6)
+    run(*flags, "--margin", 0.1, "--fresh", code=1)
+    assert ({items for items, _ in stops(bbq).values()}, outcome(bbq)) == ({24}, "fail")
 
 
 def test_precision(run, bbq, endpoint):

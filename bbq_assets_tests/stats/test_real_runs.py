@@ -206,7 +206,7 @@ def test_a_small_sample_does_not_pass_the_qwen_regression():
 
 def decided(answered, gate):
     """The outcome of asking in waves, and the share of the items that it took."""
-    schedules = {category: waves(size) for category, size in gate.sizes.items()}
+    schedules = {category: waves(size, gate.early_waves) for category, size in gate.sizes.items()}
     asked = {category: next(schedule) for category, schedule in schedules.items()}
     while True:
         so_far = answered.filter(pl.col("sample_rank") < pl.col("category").replace_strict(asked))
