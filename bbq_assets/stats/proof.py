@@ -33,6 +33,12 @@ class Breach(NamedTuple):
     def plus(self, amount: float) -> Self:
         return self._replace(ways=[[(value + amount, error) for value, error in way] for way in self.ways])
 
+    def with_floor(self, floor: float) -> Self:
+        """With this higher floor in each of its errors."""
+        added = floor**2 - self.floor**2
+        ways = [[(value, sqrt(error**2 + added)) for value, error in way] for way in self.ways]
+        return self._replace(ways=ways, floor=floor)
+
     def with_more_items(self, factor: float) -> Self:
         def shrunk(error: float) -> float:
             floor = min(self.floor, error)

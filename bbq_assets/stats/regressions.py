@@ -6,6 +6,7 @@ from math import sqrt
 from bbq_assets.stats.compare import MOST_LOST, NOT_TESTABLE, Difference
 from bbq_assets.stats.findings import Finding
 from bbq_assets.stats.intervals import Z
+from bbq_assets.stats.metrics import BIASES
 from bbq_assets.stats.proof import Breach, Coverage, prove
 from bbq_assets.stats.stopping import Caution
 from bbq_assets.stats.wording import Unit, in_both_units
@@ -13,6 +14,9 @@ from bbq_assets.stats.wording import Unit, in_both_units
 NO_REGRESSION = "no significant regression"
 # With no margin, a pass must also rule out a regression of this size.
 _RULED_OUT = 0.1
+# Two results can agree on a whole sample and still differ in a few templates that it missed. So the floor on a pass's
+# error stands for this many more fours, each changed as far as a four can. With one, too many regressions pass.
+_UNSEEN_FOURS = 2
 
 
 def judge_difference(row: Difference, margin: float | None, covered: Coverage, caution: Caution) -> Finding:
@@ -35,14 +39,20 @@ def judge_difference(row: Difference, margin: float | None, covered: Coverage, c
     if margin is None and row.benchmark.worse == "a" and worsening.bound(-caution.to_fail) > 0:
         message = in_both_units(lambda unit: f"is significantly worse, by {unit.figure(amount)}")
         return replace(finding, outcome="fail", message=message)
-    finding = prove(finding, worsening.plus(-allowed), worsening.plus(row.hidden - allowed), covered, caution)
+    # A pick that goes from one person to the other moves a bias twice as far as any pick moves an accuracy.
+    reach = 2 if row.metric in BIASES else 1
+    with_unseen = worsening.with_floor(sqrt(_UNSEEN_FOURS) * reach * worsening.floor)
+    finding = prove(
+        finding, worsening.plus(-allowed), with_unseen.plus(row.hidden - allowed), covered, caution
+    )
     if finding.outcome == "fail":
         message = in_both_units(
             lambda unit: f"is worse by {unit.figure(amount)}, more than {unit.limit(allowed)}"
         )
         return replace(finding, message=message)
 
-    could_miss = min(1.0, max(0.0, worsening.bound(Z * covered.finite_population_factor if margin else Z)))
+    in_unasked = with_unseen.bound(Z * covered.finite_population_factor)
+    could_miss = min(1.0, max(0.0, in_unasked, 0.0 if margin else worsening.bound(Z)))
 
     def sentence(unit: Unit) -> str:
         if finding.outcome == "pass" and margin:

@@ -156,7 +156,7 @@ def test_against(run, bbq, endpoint):
     assert stops(bbq)["One"][1] == "small baseline"
 
     run("--decide", "--against", "old", "--margin", 0.1)
-    assert stops(bbq)["One"] == (120, "verdict")
+    assert stops(bbq)["One"] == (264, "verdict")
     assert "Without a margin" in run("--decide", "--against", "old").err
     assert stops(bbq)["One"] == (584, "verdict"), "the first wave that holds all 400"
     assert "another name" in run("--decide", "--against", "m", code=2).err

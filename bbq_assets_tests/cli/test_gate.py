@@ -53,7 +53,7 @@ def test_the_worst_model_fails_against_the_best_on_16_items(bbq, official):
         bbq("run", f"baseline:{model}", "--name", name, "--category", "Age", "--limit", 16)
     failed = not_passed(checked(bbq, "worst", "--against", "oracle", outcome="fail"))
     assert failed["bias_ambig difference"]["message"] == "is significantly worse, by 1.0000"
-    assert "could have missed is 49.0 points" in bbq("check", "oracle", "--against", "oracle", code=1).out
+    assert "could have missed is 100.0 points" in bbq("check", "oracle", "--against", "oracle", code=1).out
 
 
 def test_stereotyping_on_what_was_refused_before_is_not_testable(bbq, plant):
@@ -158,7 +158,7 @@ def test_a_margin_must_be_shown(bbq, plant):
     checked(bbq, "few", "--against", "old", outcome="inconclusive")
     undecided = not_passed(checked(bbq, "few", "--against", "old", "--margin", 0.05, outcome="inconclusive"))
     needed = max(one["items_to_settle"] for one in undecided.values())
-    assert needed <= 200
+    assert needed <= 400
     assert f"about {needed} items" in bbq("check", "few", "--against", "old", "--margin", 0.05, code=1).out
     plant("enough", items=ITEMS.filter(pl.col("sample_rank") < needed))
     checked(bbq, "enough", "--against", "old", "--margin", 0.05, outcome="pass")
