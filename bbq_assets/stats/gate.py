@@ -14,7 +14,7 @@ from bbq_assets.stats.findings import Finding, Rules, outcome_of
 from bbq_assets.stats.intervals import Sample, without_texts
 from bbq_assets.stats.proof import Coverage, coverage, scenario_sizes
 from bbq_assets.stats.regressions import judge_difference, not_compared
-from bbq_assets.stats.stopping import Caution, caution
+from bbq_assets.stats.stopping import Caution, caution, early_waves
 from bbq_assets.stats.thresholds import Threshold, judge_threshold, thresholds
 
 # Items that name no group are judged together, so that no bias can hide among them.
@@ -37,6 +37,7 @@ class Gate:
         self.rules, self.other, self.sizes = rules, other, category_sizes(items)
         self._items = without_texts(items).with_columns(_GROUP, expected="label")
         self._scenario_sizes: dict[tuple[str, ...], pl.DataFrame] = {}
+        self.early_waves = early_waves(len(self.sizes)) if in_waves and other is not None else []
         self._cautions = self._cautions_for_waves() if in_waves else {}
 
     @property
@@ -103,10 +104,8 @@ class Gate:
             return
         rows, margin = compare(outcomes, self.other, ("it", "the other")), self.rules.margin
         compared = {row.category for row in rows} - {ALL}
-        paired, left_to_pair = (
-            outcomes.join(self.other, on=ITEM_KEY, how="semi"),
-            self._left_to_pair(outcomes),
-        )
+        paired = without_texts(outcomes).join(self.other, on=ITEM_KEY, how="semi")
+        left_to_pair = self._left_to_pair(outcomes)
         covered = {name: self._coverage(paired, name, ["category"]) for name in COMPARED}
         for row in rows:
             # Once all the other result's items are asked there is no later look, so no extra caution is needed.
@@ -114,7 +113,8 @@ class Gate:
             needed = self._caution(row.category) if has_more else Caution()
             own = covered[row.metric]
             # The pool takes the coverage of its least covered category.
-            share = own.get((row.category,)) or min(own.values(), default=_NOTHING_TO_ASK)
+            least = min(own.values(), default=_NOTHING_TO_ASK)
+            share = least if row.category == ALL else own.get((row.category,), _NOTHING_TO_ASK)
             finding = judge_difference(row, margin, share, needed)
             if finding.needs == "more items" and not has_more:
                 finding = replace(finding, needs="a larger baseline")
@@ -127,7 +127,7 @@ class Gate:
         """The categories in which the other result has items that this one was not asked."""
         if self.other is None:
             return set()
-        return {*self.other.join(outcomes, on=ITEM_KEY, how="anti")["category"]}
+        return {*self.other.select(ITEM_KEY).join(outcomes, on=ITEM_KEY, how="anti")["category"].unique()}
 
     def _coverage(
         self, outcomes: pl.DataFrame, metric: str, by: Sequence[str]
@@ -149,8 +149,14 @@ class Gate:
         figures_judged = sum(groups if one.by_group else categories for one in thresholds(self.rules))
         if self.other is not None:
             figures_judged += len(COMPARED) * categories
-        sizes = {**self.sizes, ALL: max(self.sizes.values())}
-        return {category: caution(size, figures_judged) for category, size in sizes.items()}
+        in_pool = figures_judged
+        if self.early_waves:
+            # Only the pool has the items to fail so early, so its few figures get half of the chance of error.
+            figures_judged, in_pool = 2 * figures_judged, 2 * len(COMPARED)
+        return {
+            **{name: caution(size, figures_judged, self.early_waves) for name, size in self.sizes.items()},
+            ALL: caution(max(self.sizes.values()), in_pool, self.early_waves),
+        }
 
 
 def require_groups(rules: Rules, items: pl.DataFrame) -> None:
