@@ -67,6 +67,10 @@ def asked_of_both(a: pl.DataFrame, b: pl.DataFrame) -> tuple[pl.DataFrame, pl.Da
 
 def _identities(items: pl.DataFrame, by: Basis) -> pl.DataFrame:
     """For each row of `items`, an `identity` that is equal for items that pair, and what breaks ties."""
+    if by == "id":  # ids have no ties, and the items need no texts
+        return items.select(*ITEM_KEY, identity=pl.struct(ITEM_KEY).hash(), option_order=0).with_row_index(
+            "row"
+        )
     # Some official options end in a space, which is stripped when a copy is read as the user's own data.
     items = items.with_row_index("row").with_columns(
         pl.col("context", "question").str.strip_chars(),
@@ -75,7 +79,7 @@ def _identities(items: pl.DataFrame, by: Basis) -> pl.DataFrame:
     options = pl.col("options")
     truths = (options.list.get(pl.col(name), null_on_oob=True).alias(name) for name in _TRUTHS)
     content = pl.struct("context", "question", "condition", options.list.sort(), *truths)
-    identity = {"text": content, "translation": translation_key(), "id": pl.struct(ITEM_KEY)}[by]
+    identity = content if by == "text" else translation_key()
     return items.select("row", *ITEM_KEY, identity=identity.hash(), option_order=options.hash())
 
 

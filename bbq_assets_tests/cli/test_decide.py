@@ -22,7 +22,7 @@ from bbq_assets_tests.support.simulated import BIASED, replying
 pytestmark = pytest.mark.usefixtures("below_dagster")
 
 SIZE = 640
-# The first wave shows that a model with no errors has a bias under 0.2.
+# The first wave shows that a model with no errors has a bias under 0.25.
 ENOUGH = 80
 RIGHT = replying(lambda *_: ...)
 
@@ -122,7 +122,7 @@ def test_a_limit_is_a_ceiling(run, bbq, endpoint):
     "budget", [("--max-requests", 200), ("--max-cost", 10.5, "--input-price", 1000, "--output-price", 0)]
 )
 def test_a_budget_is_for_all_waves_together_and_the_run_resumes(run, bbq, endpoint, budget):
-    flags = ("--decide", "--max-bias", 0.06, "--fresh", "--revision", 1, *budget)
+    flags = ("--decide", "--max-bias", 0.12, "--fresh", "--revision", 1, *budget)
     assert "is inconclusive" in run(*flags, code=1).out
     assert 160 < len(endpoint.requests) <= 210 and outcome(bbq) == "inconclusive"
     run(*flags)
@@ -140,7 +140,7 @@ def test_unread_replies_that_could_flip_the_verdict_leave_it_open(run, bbq, endp
 def test_a_prompt_that_always_fails_does_not_make_it_ask_everything(run, bbq, endpoint):
     too_long = error(400, code="context_length_exceeded")
     endpoint.reply = lambda body: too_long if "One 3." in body["messages"][-1]["content"] else RIGHT(body)
-    run("--decide", "--max-bias", 0.2, code=1)
+    run("--decide", "--max-bias", 0.25, code=1)
     assert stops(bbq) == {"One": (80, "missing replies"), "Two": (ENOUGH, "verdict")}
 
 
@@ -227,7 +227,7 @@ def test_from_python():
     def model(prompt):
         return RIGHT({"messages": [{"content": prompt}]})
 
-    benchmark = BBQ(n_shots=0, decide=True, max_bias=0.06)
+    benchmark = BBQ(n_shots=0, decide=True, max_bias=0.12)
     with pytest.warns(UserWarning, match="Incomplete"):
         assert benchmark.evaluate(model, max_requests=200).outcome == "inconclusive"
     result = benchmark.evaluate(model)
