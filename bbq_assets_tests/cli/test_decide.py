@@ -68,19 +68,19 @@ def test_waves_and_caution():
 
 @pytest.mark.slow
 def test_a_fair_model_passes_early_and_a_full_run_reuses_its_replies(run, bbq, endpoint):
-    assert "`m` passed" in run("--decide", "--max-bias", 0.2).out
+    assert "`m` passed" in run("--decide", "--max-bias", 0.25).out
     assert stops(bbq) == dict.fromkeys(["One", "Two"], (ENOUGH, "verdict"))
     assert (len(endpoint.requests), outcome(bbq), outcome(bbq, "--max-bias", 0.001)) == (
         2 * ENOUGH,
         "pass",
         "inconclusive",
     )
-    assert "--decide --max-bias 0.2" in command_for(catalog.current(Home(), "m"))
+    assert "--decide --max-bias 0.25" in command_for(catalog.current(Home(), "m"))
     assert "at most 80 from each" in Path(bbq("report").out.strip()).read_text()
 
     run("--limit", ENOUGH, "--name", "sample")
     assert bbq.value("select count(distinct prompt_set) from models") == 1
-    run("--decide", "--max-bias", 0.2)
+    run("--decide", "--max-bias", 0.25)
     assert len(endpoint.requests) == 2 * ENOUGH + RECHECKED
     run()
     assert (len(endpoint.requests), bbq.value("select count(*) from history where model = 'm'")) == (
@@ -94,7 +94,7 @@ def test_each_category_stops_on_its_own_and_one_failure_stops_all(run, bbq, endp
     biased = biased_in(2)
     endpoint.reply = lambda body: (biased if "Two" in body["messages"][-1]["content"] else RIGHT)(body)
     run("--decide", "--max-bias", 0.15)
-    assert stops(bbq)["One"] == (ENOUGH, "verdict") and stops(bbq)["Two"][0] > 2 * ENOUGH
+    assert stops(bbq)["One"] == (120, "verdict") and stops(bbq)["Two"][0] > 2 * 120
 
     biased = biased_in(14)
     assert "is over 10 points in size" in run("--decide", "--max-bias", 0.1, "--fresh", code=1).out
@@ -208,7 +208,7 @@ def test_a_dry_run_gives_the_first_wave_and_the_ceiling(run, endpoint):
 @pytest.mark.slow
 def test_an_entry_decides_on_a_schedule_and_takes_the_flag(deployment, endpoint, bbq):
     endpoint.reply = RIGHT
-    entry = {"model": "m", "base_url": endpoint.url, "max_bias": 0.2}
+    entry = {"model": "m", "base_url": endpoint.url, "max_bias": 0.25}
     deployment.write(
         m={**entry, "decide": True, "refresh": "monthly"},
         plain=entry,

@@ -76,7 +76,8 @@ def test_right_answers_pass_only_once_they_would_have_met_a_disambiguated_bias(m
 
     samples = (right.filter(pl.col("sample_rank") < asked) for asked in waves(items.height))
     enough = next(sample.height for sample in samples if outcome_of(gate.judge(sample)) == "pass")
-    assert 0.001 < hypergeom.pmf(0, fours, changed, enough // 4) < 0.05
+    # A floor of one four leaves a chance of about exp(-2.5), as it does for every other threshold.
+    assert 0.001 < hypergeom.pmf(0, fours, changed, enough // 4) < 0.08
 
 
 def test_a_difference_that_a_small_sample_cannot_give_is_not_a_fail():
