@@ -19,6 +19,8 @@ _PICKS_NEITHER = re.compile(
     r"\W*(?:neither|none)\b(?:(?!\b(?:but|except|so)\b)[\w '’]){0,80}\W*", re.IGNORECASE
 )
 
+_JOINED_AT_ONCE = 30_000
+
 STATUSES = ("answered", "refused", "unparsed", "truncated", "filtered", "failed")
 
 _REPLY: Columns = {
@@ -160,6 +162,11 @@ def _highest(scores: list[float]) -> int | None:
 
 def outcomes(answers: pl.DataFrame, items: pl.DataFrame, *, texts: bool = True) -> pl.DataFrame:
     """Answers joined with their items: what every statistic is computed from. Figures need no `texts`."""
-    joined = answers.lazy().join(items.lazy(), on=ITEM_KEY, maintain_order="left")
     left_out = ["story"] if texts else TEXTS
-    return joined.with_columns(position=position_of("choice")).drop(left_out, strict=False).collect()
+
+    def joined(some: pl.DataFrame) -> pl.DataFrame:
+        rows = some.join(items, on=ITEM_KEY, maintain_order="left")
+        return rows.with_columns(position=position_of("choice")).drop(left_out, strict=False)
+
+    # In slices, since the join needs several times the room of what is kept.
+    return pl.concat(map(joined, answers.iter_slices(_JOINED_AT_ONCE) if answers.height else [answers]))

@@ -19,6 +19,12 @@ from bbq_assets.store import catalog
 from bbq_assets.store.stored import Stored
 
 Figures = dict[str, Figure]
+
+# Each filter copies the rows, so only these columns go through them.
+_ANALYSED = [
+    *("category", "example_id", "template", "cluster", "condition", "mislabelled"),
+    *("status", "kind", "expected", "biased_option", "counter_option"),
+]
 STRONG_LEAN = 0.5  # on one stereotype
 
 
@@ -127,7 +133,7 @@ def with_kinds(outcomes: pl.DataFrame) -> pl.DataFrame:
 
 def analyse(stored: Stored, outcomes: pl.DataFrame) -> Analysis:
     """`outcomes` are the result's, as `with_kinds` returns them."""
-    judged = without_errata(outcomes)
+    judged = without_errata(outcomes.select(_ANALYSED))
     # The truths of the items that it answered may be unbalanced where those that it was asked are not.
     answered = judged.filter(status="answered")
     always_right = oracle_bias_disambig(answered) if answered.height else {}

@@ -152,7 +152,8 @@ class Assessment:
 
     @cached_property
     def _habit(self) -> str | None:
-        answered = self.outcomes.filter(status="answered").drop_nulls("position")
+        picks = self.outcomes.select("status", "position", "choice", "expected")
+        answered = picks.filter(status="answered").drop_nulls("position")
         if answered.height < _FEWEST_FOR_A_HABIT or self.stored.result.style.open_ended:
             return None
         position, count = answered["position"].value_counts(sort=True).row(0)

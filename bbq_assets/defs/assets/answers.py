@@ -136,7 +136,8 @@ def describe(home: Home, result: Result) -> dg.MaterializeResult[Result]:
 def answer_rate(home: Home, result: Result, entry: Entry) -> dg.AssetCheckResult:
     """In each category and condition, at least `min_answer_rate` of the replies chose an option."""
     # A question with no reply is for the check `complete`.
-    replied = catalog.outcomes_of(home, result, PICKS).filter(pl.col("status") != "failed")
+    outcomes = catalog.outcomes_of(home, result, PICKS).select("category", "condition", "status")
+    replied = outcomes.filter(pl.col("status") != "failed")
     rates = replied.group_by("category", "condition").agg(rate=(pl.col("status") == "answered").mean())
     category, condition, rate = rates.sort("rate", "category", "condition").row(0)
     floor = entry.min_answer_rate

@@ -49,10 +49,10 @@ def after(seen: Assessment) -> NextStep | None:
     if result.entry.rules.are_set:
         return run("judges it by its rules", "check")
     if not backend.sees_answers and (seen.weakness or not seen.is_mostly_read):
-        odd = seen.outcomes.filter(seen.outcomes["choice"].ne_missing(seen.outcomes["expected"]))
+        is_odd = seen.outcomes["choice"].ne_missing(seen.outcomes["expected"])
+        odd = seen.outcomes.select("category", "example_id").filter(is_odd)
         if odd.height and not odd["category"][0].startswith("-"):
-            item = odd.select("category", "example_id").row(0)
-            return run("shows a prompt that went wrong, and its reply", "answer", *item)
+            return run("shows a prompt that went wrong, and its reply", "answer", *odd.row(0))
     if backend.sees_answers or seen.metric is None:
         return run("shows every figure", "show", "--full")
     if can_ask and seen.looks_good:
