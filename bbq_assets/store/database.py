@@ -25,6 +25,7 @@ from bbq_assets.store.tables import PROMPTS_VIEW, TABLES, table_rows
 DATABASE = "bbq.duckdb"
 _ROWS_AT_ONCE = 8192  # each insert copies its rows
 _MOST_BYTES_HELD = 16 * 2**20  # until a checkpoint, DuckDB keeps rows in memory uncompressed
+_LEAST_MEMORY = 128 * 2**20
 _TIMES = re.compile(r"\b(DATE|TIME|INTERVAL)")
 _OFFLINE: dict[str, str | bool | int | float | list[str]] = {"autoinstall_known_extensions": False}
 
@@ -138,12 +139,16 @@ def build(home: Home, histories: list[History], path: Path) -> bool:
     results = catalog.by_name(histories)
     whole = catalog.whole(home, results)
     try:
-        with duckdb.connect(path, config={**_OFFLINE, "memory_limit": "256MB", "threads": 1}) as connection:
+        with duckdb.connect(path, config={**_OFFLINE, "threads": 1}) as connection:
             connection.begin()
             for name, table in TABLES.items():
                 connection.from_arrow(pl.DataFrame(schema=dtypes(table.columns)).to_arrow()).create(name)
-            held = 0.0
+            held = largest = 0.0
             for name, rows in table_rows(home, whole):
+                # DuckDB fills what memory it may, but it fails unless a few batches of the longest replies fit.
+                if name == "answers" and rows.estimated_size() > largest:
+                    largest = rows.estimated_size()
+                    connection.execute(f"SET memory_limit = '{int(_LEAST_MEMORY + 3 * largest)} bytes'")
                 for part in rows.iter_slices(_ROWS_AT_ONCE):
                     connection.from_arrow(part.to_arrow()).insert_into(name)
                 if (held := held + rows.estimated_size()) > _MOST_BYTES_HELD:

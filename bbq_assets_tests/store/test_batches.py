@@ -11,6 +11,7 @@ import pytest
 from bbq_assets.errors import RunStopped
 from bbq_assets.store import batches, catalog
 from bbq_assets.store.home import Home
+from bbq_assets.store.manifests import now
 from bbq_assets.store.spool import Spool
 from bbq_assets_tests.support.asking import ask_cached
 from bbq_assets_tests.support.endpoint import prompt_of
@@ -62,6 +63,18 @@ def test_the_same_replies_in_other_bytes_keep_their_date_and_make_no_history(run
     history = catalog.history(Home(), "m")
     assert history.current.completions != first.completions
     assert (history.current.completed, history.replaced) == (first.completed, {})
+
+
+@pytest.mark.slow
+def test_replies_that_outweigh_duckdbs_memory_are_published(bbq, run):
+    run("--limit", 48)
+    home, draw = Home(), random.Random(0)
+    result = catalog.current(home, "m")
+    lengths = [1_500_000] * result.questions  # in bytes, each of which takes two digits
+    thoughts = pl.Series(draw.randbytes(length).hex() for length in lengths)
+    answers = home.put_frame("answers", home.frame(result.answers).with_columns(reasoning=thoughts))
+    catalog.add(home, result.model_copy(update={"answers": answers, "requested": now()}))
+    assert bbq.value("select sum(length(reasoning)) from answers") == 2 * sum(lengths) > 256e6
 
 
 def test_a_frame_is_the_same_in_batches_as_whole(monkeypatch):
