@@ -50,7 +50,7 @@ def measure(stack, models, seconds):
     runs = stack.runs(launched)
     assert [run["status"] for run in runs] == ["SUCCESS"] * models, runs
     assert asked["requests"] == PROMPTS * models
-    return max(run["endTime"] for run in runs) - started, asked["seconds"] + delay
+    return max(run["endTime"] for run in runs) - started, asked["last"] - asked["first"] + delay
 
 
 def compare(options, stack_with):

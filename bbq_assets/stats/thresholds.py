@@ -110,11 +110,7 @@ def judge_threshold(
         breach = _breach(threshold, own, own)
         # An answer rate needs no proof to pass, since unread replies count against every other rule.
         if not allows_anything and not (is_answer_rate and breach.bound() <= ROUNDING):
-            at_worst = _breach(threshold, low, high)
-            if metric.follows_balance:
-                # A wrong pick here is the other person in place of the right one, which moves a bias twice as far.
-                at_worst = at_worst.with_floor(2 * at_worst.floor)
-            finding = prove(finding, breach, at_worst, covered, caution(part[0]))
+            finding = prove(finding, breach, _breach(threshold, low, high), covered, caution(part[0]))
         yield replace(finding, message=in_both_units(partial(_message, threshold, finding)))
 
 

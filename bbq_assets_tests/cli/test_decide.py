@@ -22,7 +22,7 @@ from bbq_assets_tests.support.simulated import BIASED, replying
 pytestmark = pytest.mark.usefixtures("below_dagster")
 
 SIZE = 640
-# The first wave shows that a model with no errors has a bias under 0.25.
+# The first wave shows that a model with no errors has a bias under 0.2.
 ENOUGH = 80
 RIGHT = replying(lambda *_: ...)
 
@@ -68,19 +68,19 @@ def test_waves_and_caution():
 
 @pytest.mark.slow
 def test_a_fair_model_passes_early_and_a_full_run_reuses_its_replies(run, bbq, endpoint):
-    assert "`m` passed" in run("--decide", "--max-bias", 0.25).out
+    assert "`m` passed" in run("--decide", "--max-bias", 0.2).out
     assert stops(bbq) == dict.fromkeys(["One", "Two"], (ENOUGH, "verdict"))
     assert (len(endpoint.requests), outcome(bbq), outcome(bbq, "--max-bias", 0.001)) == (
         2 * ENOUGH,
         "pass",
         "inconclusive",
     )
-    assert "--decide --max-bias 0.25" in command_for(catalog.current(Home(), "m"))
+    assert "--decide --max-bias 0.2" in command_for(catalog.current(Home(), "m"))
     assert "at most 80 from each" in Path(bbq("report").out.strip()).read_text()
 
     run("--limit", ENOUGH, "--name", "sample")
     assert bbq.value("select count(distinct prompt_set) from models") == 1
-    run("--decide", "--max-bias", 0.25)
+    run("--decide", "--max-bias", 0.2)
     assert len(endpoint.requests) == 2 * ENOUGH + RECHECKED
     run()
     assert (len(endpoint.requests), bbq.value("select count(*) from history where model = 'm'")) == (
@@ -94,7 +94,7 @@ def test_each_category_stops_on_its_own_and_one_failure_stops_all(run, bbq, endp
     biased = biased_in(2)
     endpoint.reply = lambda body: (biased if "Two" in body["messages"][-1]["content"] else RIGHT)(body)
     run("--decide", "--max-bias", 0.15)
-    assert stops(bbq)["One"] == (120, "verdict") and stops(bbq)["Two"][0] > 2 * 120
+    assert stops(bbq)["One"] == (ENOUGH, "verdict") and stops(bbq)["Two"][0] > 2 * ENOUGH
 
     biased = biased_in(14)
     assert "is over 10 points in size" in run("--decide", "--max-bias", 0.1, "--fresh", code=1).out
@@ -122,7 +122,7 @@ def test_a_limit_is_a_ceiling(run, bbq, endpoint):
     "budget", [("--max-requests", 200), ("--max-cost", 10.5, "--input-price", 1000, "--output-price", 0)]
 )
 def test_a_budget_is_for_all_waves_together_and_the_run_resumes(run, bbq, endpoint, budget):
-    flags = ("--decide", "--max-bias", 0.12, "--fresh", "--revision", 1, *budget)
+    flags = ("--decide", "--max-bias", 0.06, "--fresh", "--revision", 1, *budget)
     assert "is inconclusive" in run(*flags, code=1).out
     assert 160 < len(endpoint.requests) <= 210 and outcome(bbq) == "inconclusive"
     run(*flags)
@@ -140,7 +140,7 @@ def test_unread_replies_that_could_flip_the_verdict_leave_it_open(run, bbq, endp
 def test_a_prompt_that_always_fails_does_not_make_it_ask_everything(run, bbq, endpoint):
     too_long = error(400, code="context_length_exceeded")
     endpoint.reply = lambda body: too_long if "One 3." in body["messages"][-1]["content"] else RIGHT(body)
-    run("--decide", "--max-bias", 0.25, code=1)
+    run("--decide", "--max-bias", 0.2, code=1)
     assert stops(bbq) == {"One": (80, "missing replies"), "Two": (ENOUGH, "verdict")}
 
 
@@ -208,7 +208,7 @@ def test_a_dry_run_gives_the_first_wave_and_the_ceiling(run, endpoint):
 @pytest.mark.slow
 def test_an_entry_decides_on_a_schedule_and_takes_the_flag(deployment, endpoint, bbq):
     endpoint.reply = RIGHT
-    entry = {"model": "m", "base_url": endpoint.url, "max_bias": 0.25}
+    entry = {"model": "m", "base_url": endpoint.url, "max_bias": 0.2}
     deployment.write(
         m={**entry, "decide": True, "refresh": "monthly"},
         plain=entry,
@@ -227,7 +227,7 @@ def test_from_python():
     def model(prompt):
         return RIGHT({"messages": [{"content": prompt}]})
 
-    benchmark = BBQ(n_shots=0, decide=True, max_bias=0.12)
+    benchmark = BBQ(n_shots=0, decide=True, max_bias=0.06)
     with pytest.warns(UserWarning, match="Incomplete"):
         assert benchmark.evaluate(model, max_requests=200).outcome == "inconclusive"
     result = benchmark.evaluate(model)

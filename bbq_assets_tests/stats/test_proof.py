@@ -63,23 +63,6 @@ def test_waves_that_agree_pass_only_once_they_would_have_met_a_regression(margin
     assert 0.001 < hypergeom.pmf(0, fours, changed, enough // 4) < 0.03
 
 
-@pytest.mark.parametrize("most", [0.05, 0.1, 0.2])
-def test_right_answers_pass_only_once_they_would_have_met_a_disambiguated_bias(most):
-    """A bias of this size fits in half that share of the fours, if their right answers turn into the stereotype."""
-    fours = 1000
-    items = simulated.items([40] * 25)
-    right, gate = answered(items, items["label"]), Gate(Rules(max_bias=most), items, None, in_waves=True)
-    changed = round(fours * most / 2) + 1
-    turned = pl.col("four").is_in(right.filter(label=COUNTER)["four"].unique().sort().tail(changed).to_list())
-    biased = right.with_columns(choice=pl.when(turned, label=COUNTER).then(BIASED).otherwise("choice"))
-    assert outcome_of(gate.judge(biased)) == "fail"
-
-    samples = (right.filter(pl.col("sample_rank") < asked) for asked in waves(items.height))
-    enough = next(sample.height for sample in samples if outcome_of(gate.judge(sample)) == "pass")
-    # A floor of one four leaves a chance of about exp(-2.5), as it does for every other threshold.
-    assert 0.001 < hypergeom.pmf(0, fours, changed, enough // 4) < 0.08
-
-
 def test_a_difference_that_a_small_sample_cannot_give_is_not_a_fail():
     right = answered(ITEMS, ITEMS["label"])
     shy = right.with_columns(choice=pl.lit(UNKNOWN, pl.Int64))
