@@ -11,7 +11,7 @@ from bbq_assets.store.manifests import Result
 from bbq_assets.store.stored import Stored
 
 # A word that Markdown and its hosts leave alone: no link, mention, emphasis, emoji or HTML can start in it.
-_PLAIN = re.compile(r"[(“]?(--|[+-](?=\d))?[^\W_]+([_'-][^\W_]+|[.,]\d+)*%?[)”?]*[.,:;]?")
+_PLAIN = re.compile(r"×|[(“]?(--|[+-](?=\d))?[^\W_]+([_'/-][^\W_]+|[.,]\d+)*%?[)”?]*[.,:;]?")
 
 
 def code(text: object) -> str:

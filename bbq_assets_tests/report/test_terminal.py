@@ -17,7 +17,7 @@ from rich.cells import cell_len
 
 from bbq_assets.cli import main
 from bbq_assets.names import natural_key
-from bbq_assets.report import lineup, result_notes
+from bbq_assets.report import lineup, markdown, result_notes
 from bbq_assets.report.terminal.layout import Axis
 from bbq_assets.stats.wording import Worded, on_screen
 from bbq_assets.store.home import Home
@@ -391,3 +391,9 @@ def test_a_bar_is_solid_only_where_the_interval_leaves_out_zero(values, cells):
 def test_a_sentence_keeps_both_wordings_when_it_is_copied():
     copied = copy.deepcopy(Worded("is over 0.2", "is over 20 points"))
     assert (json.dumps(copied), on_screen(copied)) == ('"is over 0.2"', "is over 20 points")
+
+
+def test_markdown_leaves_the_titles_of_categories_as_words():
+    sentence = "It was not asked Race/ethnicity, or Race × gender."
+    assert markdown.plain(sentence) == sentence
+    assert markdown.plain("See a/b#1 or example.com/x.") == "See `a/b#1` or `example.com/x.`"
