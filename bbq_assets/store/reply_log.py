@@ -35,7 +35,7 @@ class ReplyLog:
     def read(self, wanted: Container[str]) -> Iterator[tuple[str, Any]]:
         """Keys and their rows. A key's last is its first real reply, or else its latest filtered or failed one."""
         statuses: dict[str, str | None] = {}
-        for name, row in self._rows():
+        for name, row in self._every_row():
             if (key := row.pop("key", "")) not in wanted:
                 continue
             if self._entry:
@@ -48,7 +48,7 @@ class ReplyLog:
                 statuses[key] = status
                 yield key, row
 
-    def _rows(self) -> Iterator[tuple[str, Row]]:
+    def _every_row(self) -> Iterator[tuple[str, Row]]:
         """Every row with its file's name, oldest first."""
         tried: set[str] = set()
         while unread := sorted(set(self._home.names_in(self._folder)) - tried):

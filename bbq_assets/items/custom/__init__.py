@@ -77,20 +77,21 @@ def _item_tables(
     """Each table with its default category, a file at a time. Adds a note to `skipped` for each that is left out."""
     # Hub repositories repeat every item in a subset called `all`.
     pooled = [path for path in paths if name_key(_file_category(path)) == ALL]
-    has_items, others, is_empty = False, [], True
+    with_items: list[AnyPath] = []
+    others = []
     for path in sorted(paths, key=lambda path: path in pooled):
-        if path in pooled and has_items:
+        if path in pooled and any(one not in pooled for one in with_items):
             skipped.append(f"Skipped {path}: by its name, it repeats the other files.")
             continue
         for table in read(path):
             category = table.name or (DEFAULT_CATEGORY if path in pooled else _file_category(path))
             # A table that is meant to hold items is not skipped, so that its faults are reported.
             if layout_of(table):
-                has_items, is_empty = has_items or path not in pooled, False
+                with_items.append(path)
                 yield table, category
             else:
                 others.append(table)
-    if is_empty:
+    if not with_items:
         yield others[0], DEFAULT_CATEGORY  # so that the error says which columns it lacks
     skipped += [f"Skipped {table.source}: it holds no items." for table in others]
 
